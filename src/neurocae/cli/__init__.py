@@ -1,0 +1,1 @@
+"""Arguments in, text out. Heavy imports happen inside each command."""

@@ -1,0 +1,1 @@
+"""Who is in the study: tables, importers, tasks, splits and the simulator."""

@@ -1,0 +1,21 @@
+"""The one schema of settings, and how presets, files and `--set` combine into it."""
+
+from neurocae.config.loading import load_settings
+from neurocae.config.schema import (
+    Augment,
+    CrossValidation,
+    Finetune,
+    Fit,
+    Preprocess,
+    Settings,
+)
+
+__all__ = [
+    "Augment",
+    "CrossValidation",
+    "Finetune",
+    "Fit",
+    "Preprocess",
+    "Settings",
+    "load_settings",
+]

@@ -1,0 +1,109 @@
+"""Settings come from a preset, then a file, then `KEY=VALUE` overrides; the later one wins."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from neurocae.config.schema import Settings
+from neurocae.support.errors import UserError, some_of
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+def load_settings(
+    *, preset: str | None = None, params: Path | None = None, overrides: Sequence[str] = ()
+) -> Settings:
+    layers = [(f"--preset {preset}", _read_preset(preset))] if preset else []
+    if params:
+        layers.append((str(params), _read_file(params)))
+    layers += [(f"--set {override}", _read_override(override)) for override in overrides]
+
+    values = dict(flatten(Settings().model_dump(mode="json")))
+    sources = dict.fromkeys(values, "defaults")
+    for source, layer in layers:
+        for key, value in flatten(layer):
+            if key in values:
+                values[key], sources[key] = value, source
+            elif value is not None or not any(known.startswith(f"{key}.") for known in values):
+                # What passes is a section whose lines are all commented out.
+                raise UserError(f"{source}: {_not_a_setting(key, list(values))}")
+    try:
+        return Settings.model_validate(_nest(values))
+    except ValidationError as error:
+        problems = {}
+        for problem in error.errors():
+            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+            cause = problem["msg"].removeprefix("Value error, ")
+            problems.setdefault(key, f"{sources[key]}: {key} cannot be {values[key]!r}. {cause}.")
+        raise UserError("\n".join(problems.values())) from None
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield nested values under dotted keys, as in `cv.folds`."""
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _nest(values: Mapping[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    return nested
+
+
+def _not_a_setting(key: str, known: list[str]) -> str:
+    if members := [name for name in known if name.startswith(f"{key}.")]:
+        return f"{key} is a section. Set one of {some_of(members)}."
+    same_name = [name for name in known if name.endswith(f".{key}")]
+    nearest = same_name or get_close_matches(key.lower(), known, n=1, cutoff=0)
+    return f"there is no setting {key}. Did you mean {' or '.join(nearest)}?"
+
+
+def _read_preset(name: str) -> Mapping[str, Any]:
+    presets = {file.stem: file for file in PRESETS.glob("*.yaml")}
+    if name not in presets:
+        raise UserError(f"There is no preset {name!r}. Choose from {some_of(presets)}.")
+    return _read_file(presets[name])
+
+
+def _read_file(path: Path) -> Mapping[str, Any]:
+    try:
+        content = _parse(path.read_bytes(), source=str(path)) or {}
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}. Check the path given to --params.") from None
+    if not isinstance(content, Mapping):
+        raise UserError(f"{path}: expected lines of the form `key: value`.")
+    return content
+
+
+def _read_override(override: str) -> Mapping[str, Any]:
+    key, equals, value = override.partition("=")
+    if not equals:
+        raise UserError(f"--set {override}: expected KEY=VALUE, such as --set cv.folds=3.")
+    return {key.strip(): _parse(value, source=f"--set {override}")}
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key given twice; PyYAML would silently drop the first, a whole section perhaps."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in keys[:index]:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again")
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | bytes, *, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from None

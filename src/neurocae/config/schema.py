@@ -1,0 +1,152 @@
+"""Every setting, with its default and meaning. `params.yaml` and the docs are made from this."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+TaskName = Literal[
+    "ad_vs_nc", "pmci_vs_nc", "smci_vs_nc", "pmci_vs_ad", "smci_vs_ad", "pmci_vs_smci", "ad_mci_nc"
+]
+NetworkName = Literal["cae", "icae"]
+Side = Annotated[int, Field(ge=8, le=512)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+Penalty = Annotated[float, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Preprocess(Section):
+    registration: Literal["affine", "diffeomorphic", "none"] = "affine"
+    """affine or diffeomorphic, to MNI space; none for scans that already share a grid."""
+    shape: tuple[Side, Side, Side] = (120, 160, 120)
+    """Voxels of the grid that registered scans are resampled to."""
+    input: Literal["t1", "grey_matter"] = "t1"
+    """What the models see: t1, or grey_matter, a Jacobian-modulated grey-matter map."""
+    orientation: str | None = None
+    """Where the voxel axes point, such as RAS or ASL, for scans whose header does not say."""
+
+    @field_validator("orientation")
+    @classmethod
+    def _names_three_axes(cls, codes: str | None) -> str | None:
+        return None if codes is None else axis_codes(codes)
+
+
+def axis_codes(text: str) -> str:
+    """Upper-case `text`, having checked that it gives each voxel axis a direction of its own."""
+    codes = text.upper()
+    if len(codes) != 3 or not all(set(codes) & set(axis) for axis in ("LR", "AP", "SI")):
+        raise ValueError("give three letters, one each of L/R, A/P and S/I, such as RAS")
+    return codes
+
+
+class CrossValidation(Section):
+    folds: int = Field(default=5, ge=2)
+    """Outer folds, by subject."""
+    repeats: int = Field(default=1, ge=1)
+    """How often the folds are drawn anew."""
+    inner_folds: int = Field(default=5, ge=0)
+    """Inner folds that choose among the values under `search`; under 2, nothing is searched."""
+    holdout: float = Field(default=0.2, ge=0, lt=1)
+    """Share of subjects that nothing is fitted on, chosen by a hash of the ID."""
+
+
+class Fit(Section):
+    epochs: int = Field(ge=0)
+    learning_rate: float = Field(gt=0)
+    """Adam's step size; the peak, under the one-cycle schedule."""
+
+
+class Pretrain(Fit):
+    epochs: int = Field(default=2, ge=0)
+    """Passes of the autoencoder over the fold's training scans; 0 trains from scratch."""
+    learning_rate: float = Field(default=3e-3, gt=0)
+    """Adam's step size; the peak, under the one-cycle schedule."""
+
+
+class Finetune(Fit):
+    epochs: int = Field(default=30, ge=1)
+    """Passes of the classifier over the fold's labelled scans."""
+    learning_rate: float = Field(default=1e-3, gt=0)
+    """Adam's step size; the peak, under the one-cycle schedule."""
+
+
+class Transfer(Fit):
+    epochs: int = Field(default=15, ge=0)
+    """Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged."""
+    learning_rate: float = Field(default=3e-4, gt=0)
+    """Adam's step size; the peak, under the one-cycle schedule."""
+    keep_head: bool = True
+    """Start from the source's output layers too, not only from its convolutions."""
+
+
+class Training(Section):
+    batch_size: int = Field(default=10, ge=1)
+    """Scans per step."""
+    schedule: Literal["one_cycle", "constant"] = "one_cycle"
+    """How the learning rate moves: one_cycle or constant."""
+    beta2: float = Field(default=0.999, gt=0, lt=1)
+    """Adam's second decay rate."""
+    weight_decay: Penalty = 1e-5
+    """Adam's weight decay."""
+    dropout: Dropout = 0.2
+    """Ratio p of the Gaussian dropout, which multiplies by N(1, p / (1 - p))."""
+    l1: Penalty = 1e-4
+    """Factor on the sum of the classifier's absolute weights."""
+    l2: Penalty = 1e-4
+    """Factor on the sum of the classifier's squared weights."""
+    class_weights: bool = True
+    """Weigh classes in the loss so that a rare one counts as much as a common one."""
+
+
+class Search(Section):
+    dropout: tuple[Dropout, ...] = ()
+    """Values of training.dropout that the inner folds choose among."""
+    penalty: tuple[Penalty, ...] = ()
+    """Values for both training.l1 and training.l2 that the inner folds choose among."""
+
+
+class Augment(Section):
+    rotation: float = Field(default=2, ge=0, le=45)
+    """Largest rotation about each axis, in degrees."""
+    shift: float = Field(default=0.01, ge=0, le=0.5)
+    """Largest shift along each axis, as a share of the grid."""
+    scale: float = Field(default=0.02, ge=0, lt=1)
+    """Largest change of size, as a share."""
+    brightness: float = Field(default=0.02, ge=0, le=1)
+    """Largest intensity added or taken away."""
+    contrast: float = Field(default=0.05, ge=0, lt=1)
+    """Largest change of contrast, as a share."""
+
+
+class Settings(Section):
+    name: str = Field(default="neurocae", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
+    """Names the MLflow experiment, and each registered model as <name>-<task>."""
+    seed: int = Field(default=0, ge=0)
+    """Every random draw derives from it. It does not move the hold-out."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """auto takes CUDA where there is one, else the CPU."""
+    tasks: tuple[TaskName, ...] | None = Field(default=None, min_length=1)
+    """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
+    models: tuple[NetworkName, ...] = Field(default=("icae",), min_length=1)
+    """Networks to train; the best by cross-validated AUC is registered."""
+    preprocess: Preprocess = Preprocess()
+    cv: CrossValidation = CrossValidation()
+    pretrain: Pretrain = Pretrain()
+    finetune: Finetune = Finetune()
+    transfer: Transfer = Transfer()
+    training: Training = Training()
+    search: Search = Search()
+    augment: Augment = Augment()
+
+    @field_validator("tasks", "models", mode="before")
+    @classmethod
+    def _lists_each_name_once(cls, names: object) -> object:
+        if isinstance(names, str):
+            names = names.split(",")
+        if isinstance(names, list | tuple):
+            return list(dict.fromkeys(str(name).strip().lower() for name in names))
+        return names

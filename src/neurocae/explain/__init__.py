@@ -1,0 +1,1 @@
+"""Saliency maps and the atlas regions that they fall in."""

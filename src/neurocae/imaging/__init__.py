@@ -1,0 +1,1 @@
+"""One scan at a time: reading, bias field, registration, quality control, template and atlas."""

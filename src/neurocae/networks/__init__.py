@@ -1,0 +1,1 @@
+"""One architecture per file; `catalogue` is the table of their names."""

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, files, hashes, progress and the machine's size."""

@@ -1,0 +1,22 @@
+"""Errors that are the user's to mend. The CLI prints them without a traceback and exits with 2."""
+
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in the input. The message names the file, the cause and the mend."""
+
+
+class LeakError(UserError):
+    """A subject would be both learnt from and tested on."""
+
+
+class ScanRejectedError(Exception):
+    """One scan is unusable. The message is the reason listed beside it; the others go on."""
+
+
+def some_of(names: Iterable[str], *, limit: int = 8) -> str:
+    """List names for a message, cut short where there are many."""
+    ordered = sorted(names)
+    more = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+    return ", ".join(ordered[:limit]) + more

@@ -1,0 +1,1 @@
+"""The only code that imports mlflow: runs, the model flavour and the registry."""

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    DO_NOT_TRACK="1",
+    DVC_NO_ANALYTICS="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_ENABLE_AI_GATEWAY="false",
+    MLFLOW_MODEL_CATALOG_URI="",
+    MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("NEUROCAE_TEST_DATA")
+    if not folder:
+        pytest.skip("NEUROCAE_TEST_DATA does not name the folder of real scans")
+    return Path(folder).resolve()
