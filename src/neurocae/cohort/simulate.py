@@ -1,0 +1,57 @@
+"""A simulated cohort, with atrophy planted in the hippocampus and the amygdala."""
+
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.phantom import simulate_head
+from neurocae.cohort.splits import in_holdout
+from neurocae.config import CrossValidation
+from neurocae.support.errors import UserError
+from neurocae.support.files import atomic_file
+from neurocae.support.hashing import derive_seed
+from neurocae.support.progress import progress
+from neurocae.support.spreadsheets import read_csv, write_csv
+
+__all__ = ["simulate_cohort", "simulate_head"]
+
+MEAN_ATROPHY = {"NC": 0.0, "sMCI": 0.25, "pMCI": 0.65, "AD": 1.0}
+ATROPHY_SD = 0.15
+
+
+def simulate_cohort(
+    folder: Path, *, subjects: int, seed: int, effect: float = 1.0, voxel_mm: float = 3.0
+) -> Path:
+    """Write scans and `cohort.csv`. A larger cohort of the same seed extends a smaller one."""
+    table = folder / "cohort.csv"
+    if table.exists() and "simulated" not in read_csv(table):
+        raise UserError(f"{table} is not a simulated cohort. Choose another folder.")
+
+    # Classes take turns on each side of the hold-out, so that both sides are balanced.
+    diagnoses = {side: cycle(MEAN_ATROPHY) for side in (True, False)}
+    rows = []
+    with progress("simulate", total=subjects) as advance:
+        for number in range(1, subjects + 1):
+            subject = f"sim{seed}-{number:04d}"
+            diagnosis = next(diagnoses[in_holdout(subject, CrossValidation().holdout)])
+            rng = np.random.default_rng(derive_seed("person", subject))
+            atrophy = effect * MEAN_ATROPHY[diagnosis] + rng.normal(0, ATROPHY_SD)
+            head = simulate_head(seed=derive_seed(subject), atrophy=atrophy, voxel_mm=voxel_mm)
+            path = f"scans/{subject}.nii.gz"
+            with atomic_file(folder / path) as temporary:
+                head.image.to_filename(temporary)
+            rows.append(
+                {
+                    "subject": subject,
+                    "path": path,
+                    "diagnosis": diagnosis,
+                    "age": round(float(np.clip(rng.normal(75, 7), 55, 92)), 1),
+                    "sex": rng.choice(["F", "M"]),
+                    "simulated": "yes",
+                }
+            )
+            advance(1)
+    write_csv(table, pd.DataFrame(rows))
+    return table
