@@ -1,0 +1,144 @@
+"""A table's wanted columns, found under any of their names, and all that is wrong with them."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from neurocae.cohort.tables.records import Records, readings
+from neurocae.support.errors import UserError, some_of
+from neurocae.support.spreadsheets import unquote_formula
+
+MAX_ROWS = 100_000
+HEADER_WITHIN_ROWS = 50
+
+Headings = Mapping[str, Sequence[str]]
+"""For each column, the headings that it goes by. Where a table has several, the first wins."""
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Sheet:
+    path: Path
+    rows: list[int] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    problems: dict[str, list[int]] = field(default_factory=dict)
+
+    def text(self, column: str) -> list[str]:
+        return self.columns.get(column) or [""] * len(self.rows)
+
+    def parse(self, column: str, parser: Callable[[str], Value], fallback: Value) -> list[Value]:
+        """Parse a column. A cell that raises `ValueError` is noted, and stands as `fallback`."""
+        parse_once = cache(parser)
+        values = []
+        for row, cell in zip(self.rows, self.text(column), strict=True):
+            try:
+                values.append(parse_once(cell))
+            except ValueError as error:
+                self.complain(str(error), row)
+                values.append(fallback)
+        return values
+
+    def complain(self, problem: str, *rows: int) -> None:
+        self.problems.setdefault(problem, []).extend(rows)
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            ordered = sorted(self.problems.items(), key=lambda entry: min(entry[1]))
+            lines = [f"  {name_rows(rows)}: {problem}" for problem, rows in ordered]
+            raise UserError("\n".join([f"{self.path} needs mending:", *lines]))
+
+
+def name_rows(rows: Iterable[int], *, limit: int = 12) -> str:
+    ordered = sorted(set(rows))
+    more = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
+    return ", ".join(f"row {row}" for row in ordered[:limit]) + more
+
+
+def read_sheet(path: Path, headings: Headings, *, required: Sequence[str]) -> Sheet:
+    """Read the columns in `headings`, from below the first row that names all of `required`."""
+    closest: tuple[tuple[int, int], list[str], list[str]] = ((-1, -1), list(required), [])
+    for records in readings(path):
+        for row, header in islice(records, HEADER_WITHIN_ROWS):
+            places = _places(header, headings)
+            missing = [column for column in required if column not in places]
+            if not missing:
+                return _read_rows(path, row, header, places, records)
+            if (likeness := (len(places), any(header))) > closest[0]:
+                closest = (likeness, missing, header)
+    _, missing, header = closest
+    mends = "; ".join(f"{name} (or {', '.join(headings[name][1:4])})" for name in missing)
+    seen = some_of((repr(cell[:30]) for cell in header if cell), limit=12) or "nothing"
+    raise UserError(
+        f"{path} has no column for {mends.replace(' (or )', '')}. Its header has {seen}. "
+        "Add or rename the column."
+    )
+
+
+def has_columns(path: Path, headings: Headings, required: Sequence[str]) -> bool:
+    return any(
+        _places(header, headings).keys() >= set(required)
+        for records in readings(path)
+        for _, header in islice(records, HEADER_WITHIN_ROWS)
+    )
+
+
+def _spelling(heading: str) -> str:
+    """What is left of a heading without case, punctuation and units. R turns `M/F` into `M.F`."""
+    return re.sub(r"\([^()]*\)|\[[^][]*]|[\W_]", "", heading[:200]).casefold()
+
+
+def _places(header: list[str], headings: Headings) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for place, heading in enumerate(header):
+        found.setdefault(_spelling(heading), []).append(place)
+    places = {}
+    for column, names in headings.items():
+        if spelling := next((name for name in map(_spelling, names) if name in found), None):
+            places[column] = found[spelling]
+    return places
+
+
+def _clean(cell: str) -> str:
+    return unquote_formula(cell.strip().strip("\ufeff\u200b").strip())
+
+
+def _read_rows(
+    path: Path, header_row: int, header: list[str], places: dict[str, list[int]], records: Records
+) -> Sheet:
+    sheet = Sheet(path, columns={column: [] for column in places})
+    width = len(header)
+    numbered = True  # R's write.table starts each row with a number that has no heading
+    for row, cells in records:
+        filled = [cell for cell in cells if cell.strip()]
+        is_comment = len(filled) == 1 and filled[0].startswith("#")
+        if not filled or is_comment or cells == header:
+            continue
+        if len(sheet.rows) == MAX_ROWS:
+            raise UserError(f"{path} is over the limit of {MAX_ROWS:,} rows. Use a part of it.")
+        numbered &= len(cells) == width + 1 and cells[0].isdecimal() and bool(cells[-1])
+        numbered &= bool(sheet.rows) or cells[0] == "1"
+        if numbered:
+            cells = cells[1:]
+        elif any(cell.strip() for cell in cells[width:]) and path.suffix.lower() != ".xlsx":
+            sheet.complain(
+                f"more cells than the header in row {header_row} has. "
+                "Put quotes around a value that holds the separator.",
+                row,
+            )
+        cells += [""] * (width - len(cells))
+        sheet.rows.append(row)
+        for column, (place, *others) in places.items():
+            value = _clean(cells[place])
+            if "\n" in value:
+                sheet.complain(f"the {column} runs over several lines. Close its quotes.", row)
+            if any(_clean(cells[other]) != value for other in others):
+                sheet.complain(f"two columns named {header[place]!r} disagree. Remove one.", row)
+            sheet.columns[column].append(value)
+    if not sheet.rows:
+        raise UserError(f"{path} has a header but no rows. Add them below row {header_row}.")
+    return sheet
