@@ -1,0 +1,68 @@
+"""Regions of the template that registration, scaling and quality control work with."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from neurocae.imaging.template import Tissue, grid_affine, load_template
+from neurocae.imaging.volume import Volume, grid_points
+
+# A 3 mm grid with room for the scalp. Whatever is estimated from a scan is estimated here, so that
+# no result depends on the output's shape.
+SPACING = 3.0
+SHAPE = (66, 78, 66)
+AFFINE = grid_affine((60, 72, 60))
+AFFINE[:3, 3] -= 3 * SPACING
+BRAIN_CENTRE = np.array([0.0, -20.0, 10.0])
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Maps on the working grid."""
+
+    t1: np.ndarray
+    grey: np.ndarray
+    white: np.ndarray
+    distance: np.ndarray
+    """Millimetres from the brain's surface, negative inside."""
+    near_ventricles: np.ndarray
+    """Where the ventricles of an atrophied brain may reach."""
+    vault: np.ndarray
+    """Above the base of the skull, where bone, scalp and air surround the brain in layers."""
+
+    @property
+    def brain(self) -> np.ndarray:
+        return self.distance < 0
+
+
+@cache
+def load_anatomy() -> Anatomy:
+    def resampled(tissue: Tissue) -> np.ndarray:
+        return Volume(*load_template(tissue)).binned(SPACING).on_grid(SHAPE, AFFINE)
+
+    t1, grey, white = resampled("t1"), resampled("gm"), resampled("wm")
+    distance = _surface_distance()
+    x, y, z = grid_points(SHAPE, AFFINE)
+    ventricles = (grey + white < 0.5) & (distance < -24) & (z > 0) & (np.abs(x) > 3) & (z < 35)
+    return Anatomy(
+        t1=t1,
+        grey=grey,
+        white=white,
+        distance=distance,
+        near_ventricles=ndimage.distance_transform_edt(~ventricles, sampling=SPACING) < 13,
+        # The plane from the brow to the back of the head.
+        vault=z > 0.25 * y - 5,
+    )
+
+
+def _surface_distance() -> np.ndarray:
+    t1, affine = load_template("t1")
+    share = Volume((t1 > 0).astype(np.float32), affine).binned(SPACING).on_grid(SHAPE, AFFINE)
+    inside = ndimage.binary_fill_holes(share > 0.5)
+    outward = ndimage.distance_transform_edt(~inside) - 0.5
+    inward = ndimage.distance_transform_edt(inside) - 0.5
+    steps = np.where(inside, -inward, outward)
+    # The brain's share of a voxel places the surface within it.
+    return (SPACING * np.where(np.abs(steps) <= 0.5, 0.5 - share, steps)).astype(np.float32)

@@ -1,0 +1,77 @@
+"""Voxels with a place in space, and the ways to smooth and resample them."""
+
+from dataclasses import dataclass
+
+import nibabel as nib
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from neurocae.imaging.template import Shape
+
+FWHM_PER_SIGMA = 2.355
+
+
+@dataclass(frozen=True)
+class Volume:
+    voxels: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return nib.affines.voxel_sizes(self.affine)
+
+    def moved(self, matrix: np.ndarray) -> "Volume":
+        """The same voxels, in the space that `matrix` maps this one to."""
+        return Volume(self.voxels, matrix @ self.affine)
+
+    def binned(self, millimetres: float) -> "Volume":
+        """Means over blocks of whole voxels, as large as fits this size: a cheap coarse copy."""
+        voxels, affine = self.voxels, self.affine
+        for axis, side in enumerate(self.spacing):
+            factor = min(int(millimetres / side + 0.01), voxels.shape[axis] // 2)
+            if factor > 1:
+                end = voxels.shape[axis] // factor * factor
+                before = (slice(None),) * axis
+                parts = [voxels[(*before, slice(first, end, factor))] for first in range(factor)]
+                voxels = sum(parts[1:], parts[0]) / np.float32(factor)
+                step = np.eye(4)
+                step[axis, axis], step[axis, 3] = factor, (factor - 1) / 2
+                affine = affine @ step
+        return Volume(voxels, affine)
+
+    def blurred_to(self, fwhm: float | np.ndarray) -> "Volume":
+        """Smoothed to this resolution in millimetres, counting the blur of its own voxels."""
+        sigma = np.sqrt(np.maximum((fwhm / self.spacing) ** 2 - 1, 0)) / FWHM_PER_SIGMA
+        sigma[sigma < 0.3] = 0  # such a kernel would leave the voxels almost as they are
+        smooth = ndimage.gaussian_filter(self.voxels, sigma, mode="nearest", truncate=3)
+        return Volume(smooth, self.affine)
+
+    def at(self, points: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
+        """Trilinear values at points of shape (3, ...); the outermost voxels count in full."""
+        inverse = np.linalg.inv(self.affine)
+        index = inverse[:3, :3] @ points.reshape(3, -1) + inverse[:3, 3:]
+        values = ndimage.map_coordinates(self.voxels, index, order=1, mode="nearest")
+        beyond = (index < -0.5) | (index > np.array(self.voxels.shape)[:, None] - 0.5)
+        values[beyond.any(axis=0)] = outside
+        return values.reshape(points.shape[1:])
+
+    def on_grid(self, shape: Shape, affine: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
+        """As `at`, for every voxel of a grid; ITK does this several times faster than scipy."""
+        # ITK orders axes the other way round.
+        index = (np.linalg.inv(self.affine) @ affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
+        resampled = sitk.Resample(
+            sitk.GetImageFromArray(self.voxels),
+            size=[int(side) for side in reversed(shape)],
+            transform=sitk.AffineTransform(index[:, :3].ravel().tolist(), index[:, 3].tolist()),
+            interpolator=sitk.sitkLinear,
+            defaultPixelValue=outside,
+        )
+        return sitk.GetArrayFromImage(resampled)
+
+
+def grid_points(shape: Shape, affine: np.ndarray) -> np.ndarray:
+    """The position of every voxel, with shape (3, *shape)."""
+    index = np.indices(shape, dtype=np.float32).reshape(3, -1)
+    matrix = affine.astype(np.float32)
+    return (matrix[:3, :3] @ index + matrix[:3, 3:]).reshape(3, *shape)
