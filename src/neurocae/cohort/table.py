@@ -10,7 +10,7 @@ from neurocae.cohort.tables import values
 from neurocae.cohort.tables.consistency import contradictions
 from neurocae.cohort.tables.dates import parse_dates
 from neurocae.cohort.tables.names import natural_key, session_key
-from neurocae.cohort.tables.sheet import Sheet, read_sheet
+from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet
 from neurocae.support.errors import UserError
 from neurocae.support.spreadsheets import write_csv
 
@@ -20,7 +20,8 @@ HEADINGS = {
     "session": ("session", "session_id", "VISCODE2", "VISCODE", "visit", "visit_id", "timepoint"),
     "path": ("path", "file", "filename", "file_path", "image_path", "scan_path", "image", "scan"),
     "diagnosis": ("diagnosis", "DX", "Group", "label", "research_group", "class"),
-    "date": ("date", "scan_date", "acq_date", "examination_date", "EXAMDATE", "visit_date"),
+    "date": ("date", "scan_date", "acq_date", "examination_date", "EXAMDATE", "visit_date",
+             "acq_time"),
     "age": ("age", "age_at_scan", "age_years"),
     "sex": ("sex", "gender", "PTGENDER", "M/F"),
     "site": ("site", "site_id", "centre", "center"),
@@ -41,7 +42,7 @@ def read_cohort(path: Path) -> pd.DataFrame:
     cohort = parse_cohort(sheet)
     for problem, rows in contradictions(cohort):
         sheet.complain(problem, *rows)
-    sheet.raise_problems()
+    raise_problems(sheet)
     return cohort
 
 

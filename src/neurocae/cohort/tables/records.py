@@ -20,7 +20,12 @@ MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 Records = Iterator[tuple[int, list[str]]]
 
 _SEPARATORS = ",;\t| "  # R's write.table separates by spaces
+_END_MARK = "\0"
 _SAVE_AGAIN = "Save it as CSV UTF-8 or as xlsx."
+
+
+class QuotingError(UserError):
+    """The text does not split into cells with this separator."""
 
 
 def readings(path: Path) -> Iterator[Records]:
@@ -60,14 +65,22 @@ def _too_large(path: Path, limit: int) -> str:
 
 
 def _lines(path: Path, text: str, separator: str) -> Records:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    # An unclosed quote swallows every later row, and shows by swallowing this mark too.
+    lines = io.StringIO(f"{text}\n{_END_MARK}", newline=None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
+            if cells == [_END_MARK]:
+                return
+            if cells and cells[-1].endswith(_END_MARK):
+                raise QuotingError(
+                    f"{path}, row {line}: a quote is never closed. Close or remove it."
+                )
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{path}, row {line}: {error}. Look for an unclosed quote.") from error
+        raise QuotingError(f"{path}, row {line}: {error}. Look for an unclosed quote.") from error
 
 
 def _worksheets(path: Path, content: bytes) -> Iterator[Records]:

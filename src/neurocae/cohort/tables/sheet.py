@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from neurocae.cohort.tables.records import Records, readings
+from neurocae.cohort.tables.records import QuotingError, Records, readings
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.spreadsheets import unquote_formula
 
@@ -46,11 +47,17 @@ class Sheet:
     def complain(self, problem: str, *rows: int) -> None:
         self.problems.setdefault(problem, []).extend(rows)
 
-    def raise_problems(self) -> None:
-        if self.problems:
-            ordered = sorted(self.problems.items(), key=lambda entry: min(entry[1]))
-            lines = [f"  {name_rows(rows)}: {problem}" for problem, rows in ordered]
-            raise UserError("\n".join([f"{self.path} needs mending:", *lines]))
+
+def raise_problems(*sheets: Sheet) -> None:
+    """Raise one error that lists all that was noted in the sheets, if anything was."""
+    lines = []
+    for sheet in sheets:
+        if sheet.problems:
+            ordered = sorted(sheet.problems.items(), key=lambda entry: min(entry[1]))
+            lines.append(f"{sheet.path} needs mending:")
+            lines += [f"  {name_rows(rows)}: {problem}" for problem, rows in ordered]
+    if lines:
+        raise UserError("\n".join(lines))
 
 
 def name_rows(rows: Iterable[int], *, limit: int = 12) -> str:
@@ -59,34 +66,45 @@ def name_rows(rows: Iterable[int], *, limit: int = 12) -> str:
     return ", ".join(f"row {row}" for row in ordered[:limit]) + more
 
 
-def read_sheet(path: Path, headings: Headings, *, required: Sequence[str]) -> Sheet:
+def read_sheet(
+    path: Path, headings: Headings, *, required: Sequence[str], may_be_empty: bool = False
+) -> Sheet:
     """Read the columns in `headings`, from below the first row that names all of `required`."""
     closest: tuple[tuple[int, int], list[str], list[str]] = ((-1, -1), list(required), [])
     for records in readings(path):
-        for row, header in islice(records, HEADER_WITHIN_ROWS):
+        for row, header in _top(records):
             places = _places(header, headings)
             missing = [column for column in required if column not in places]
             if not missing:
-                return _read_rows(path, row, header, places, records)
+                sheet = _read_rows(path, row, header, places, records)
+                if not sheet.rows and not may_be_empty:
+                    raise UserError(f"{path} has a header but no rows. Add them below row {row}.")
+                return sheet
             if (likeness := (len(places), any(header))) > closest[0]:
                 closest = (likeness, missing, header)
     _, missing, header = closest
-    mends = "; ".join(f"{name} (or {', '.join(headings[name][1:4])})" for name in missing)
+    wanted = "; ".join(" or ".join(headings[column][:3]) for column in missing)
     seen = some_of((repr(cell[:30]) for cell in header if cell), limit=12) or "nothing"
     raise UserError(
-        f"{path} has no column for {mends.replace(' (or )', '')}. Its header has {seen}. "
-        "Add or rename the column."
+        f"{path} has no column named {wanted}. Its header has {seen}. Add or rename the column."
     )
 
 
-def has_columns(path: Path, headings: Headings, required: Sequence[str]) -> bool:
-    return any(
-        _places(header, headings).keys() >= set(required)
-        for records in readings(path)
-        for _, header in islice(records, HEADER_WITHIN_ROWS)
+def columns_of(path: Path, headings: Headings) -> set[str]:
+    """Which of the columns the table has, without reading its rows."""
+    candidates = (
+        set(_places(header, headings)) for records in readings(path) for _, header in _top(records)
     )
+    return max(candidates, key=len, default=set())
 
 
+def _top(records: Records) -> Records:
+    """The rows that may be the header. Under the wrong separator, good quoting may look bad."""
+    with suppress(QuotingError):
+        yield from islice(records, HEADER_WITHIN_ROWS)
+
+
+@lru_cache(maxsize=4096)
 def _spelling(heading: str) -> str:
     """What is left of a heading without case, punctuation and units. R turns `M/F` into `M.F`."""
     return re.sub(r"\([^()]*\)|\[[^][]*]|[\W_]", "", heading[:200]).casefold()
@@ -139,6 +157,4 @@ def _read_rows(
             if any(_clean(cells[other]) != value for other in others):
                 sheet.complain(f"two columns named {header[place]!r} disagree. Remove one.", row)
             sheet.columns[column].append(value)
-    if not sheet.rows:
-        raise UserError(f"{path} has a header but no rows. Add them below row {header_row}.")
     return sheet

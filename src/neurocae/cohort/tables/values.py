@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from neurocae.config.schema import axis_codes
 
+DIAGNOSES = ("NC", "sMCI", "pMCI", "MCI", "AD")
+
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # ADNI writes -1 and -4 for a missing value.
 _UNKNOWN = _ABSENT | {"n.a.", "nat", "none", "unknown", "missing", "-", "–", "—", ".", "?"}
@@ -24,7 +26,7 @@ _DIAGNOSES = _meanings(
     pMCI="pmci progressivemci",
     AD="ad dementia demented alzheimer alzheimers alzheimerdisease alzheimersdisease",
 )
-_SEXES = _meanings(F="f female woman w", M="m male man") | dict.fromkeys(["o", "other", "u"], "")
+_SEXES = _meanings(F="f female woman w", M="m male man") | dict.fromkeys([*"oux", "other"], "")
 _VERDICTS = _meanings(ok="ok pass passed accept accepted", rejected="rejected reject fail failed")
 _TRUTHS = _meanings(yes="true yes y t 1", no="false no n f 0")
 

@@ -1,0 +1,37 @@
+"""`neurocae import`: from a study's download to a cohort table."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocae.support.progress import say
+
+
+def import_(
+    source: Annotated[
+        Path, typer.Argument(help="An ADNI, OASIS or BIDS folder, or any folder of scans.")
+    ],
+    out: Annotated[Path, typer.Option(help="The cohort table to write or update.")] = Path(
+        "cohort.csv"
+    ),
+    table: Annotated[
+        list[Path] | None,
+        typer.Option(help="A table of diagnoses; repeatable. Default: those in or beside SOURCE."),
+    ] = None,
+    horizon: Annotated[
+        float, typer.Option(help="Months within which MCI must become dementia to be pMCI.")
+    ] = 36,
+    window: Annotated[
+        float, typer.Option(help="Days allowed between a scan and its diagnosis.")
+    ] = 90,
+    min_age: Annotated[
+        float, typer.Option(help="OASIS subjects under this age stay unlabelled.")
+    ] = 60,
+) -> None:
+    """Join a study's scans to their diagnoses, and write the cohort table."""
+    from neurocae.cohort.importers import import_study, save_import
+
+    imported = import_study(source, table or (), horizon=horizon, window=window, min_age=min_age)
+    changes = save_import(imported, out)
+    say("\n".join([*imported.summary(), *changes, f"Wrote {out}."]))

@@ -1,0 +1,96 @@
+"""What an importer is asked for, and what it gives back."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from neurocae.cohort.progression import GRACE_MONTHS, HORIZON_MONTHS
+from neurocae.cohort.tables.values import DIAGNOSES
+from neurocae.support.errors import UserError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    horizon: float = HORIZON_MONTHS
+    """Months within which MCI must turn to dementia to be pMCI."""
+    window: float = 90
+    """Days that may lie between a scan and the diagnosis that it takes."""
+    min_age: float = 60
+    """OASIS subjects under this age stay unlabelled."""
+
+    def __post_init__(self) -> None:
+        if not GRACE_MONTHS < self.horizon < math.inf:
+            raise UserError(f"The horizon is {self.horizon:g}. Give over {GRACE_MONTHS} months.")
+        if not self.window >= 0:
+            raise UserError(f"The window is {self.window:g}. Give 0 days or more.")
+        if not self.min_age >= 0:
+            raise UserError(f"The minimum age is {self.min_age:g}. Give 0 years or more.")
+
+
+@dataclass(kw_only=True)
+class Scan:
+    """One row of the cohort table, and the `reason` for plain MCI or for no diagnosis."""
+
+    subject: str
+    session: str = ""
+    path: Path
+    diagnosis: str = ""
+    date: str = ""
+    age: float = math.nan
+    sex: str = ""
+    site: str = ""
+    orientation: str = ""
+    qc: str = ""
+    distinct_from: tuple[str, ...] = ()
+    simulated: bool = False
+    reason: str = ""
+
+
+class LeftOut(NamedTuple):
+    path: Path
+    reason: str
+
+
+@dataclass
+class Findings:
+    """What an importer has gathered so far."""
+
+    study: str
+    scans: list[Scan] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)
+
+    def leave_out(self, path: Path, reason: str) -> None:
+        self.left_out.append(LeftOut(path, reason))
+
+
+@dataclass(frozen=True)
+class Imported:
+    study: str
+    cohort: pd.DataFrame
+    """As `read_cohort` gives it, with a `reason` for each plain MCI or unlabelled scan."""
+    left_out: list[LeftOut]
+    notes: list[str]
+    tables: list[Path]
+    """The tables that were read."""
+
+    def summary(self) -> list[str]:
+        """Lines for the user. The counts come last, as the left-out scans may fill many screens."""
+        lines = [f"Left out {path}: {reason}" for path, reason in self.left_out] + self.notes
+        for diagnosis in (*DIAGNOSES, ""):
+            scans = self.cohort[self.cohort["diagnosis"] == diagnosis]
+            if len(scans):
+                subjects = counted(scans["subject"].nunique(), "subject")
+                name = diagnosis or "unlabelled"
+                lines.append(f"{name}: {counted(len(scans), 'scan')} of {subjects}")
+                reasons = scans["reason"].value_counts().drop("", errors="ignore")
+                lines += [f"  {count}: {reason}" for reason, count in reasons.items()]
+        return [*lines, f"left out: {len(self.left_out):,}"]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
