@@ -90,14 +90,15 @@ def _convert(files: list[Path], scratch: Path) -> list[Series]:
         (source / f"{index:06}.dcm").symlink_to(file.resolve())
     options = ["-g", "i", "-b", "y", "-ba", "n", "-z", "n", "-f", "%s", "-o", str(out)]
     try:
-        result = subprocess.run(
+        # Its exit status is ignored, since one bad series fails a run that converted the others;
+        # so is its output, which quotes tags.
+        subprocess.run(
             [dcm2niix.bin, *options, str(source)], capture_output=True, timeout=TIME_LIMIT_SECONDS
         )
         sidecars = sorted(out.glob("*.json"))
         found = [_series(file) for file in sidecars if file.with_suffix(".nii").exists()]
     except (subprocess.TimeoutExpired, ValueError, nib.filebasedimages.ImageFileError) as error:
         raise ScanRejectedError("The DICOM files are damaged. Export them again.") from error
-    del result
     return sorted(found, key=lambda series: series.tags.get("SeriesNumber", 0))
 
 

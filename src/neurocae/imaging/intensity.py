@@ -1,5 +1,6 @@
 """Intensities: outliers, the bias field (N4) and the scale, which white matter anchors."""
 
+import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -9,26 +10,68 @@ from neurocae.imaging.anatomy import load_anatomy
 from neurocae.imaging.tissue import WHITE_LEVEL, white_level
 from neurocae.imaging.volume import Volume
 
-N4_ITERATIONS = [10, 10, 10]
+N4_ITERATIONS = [5, 10, 10]
+CUT_SHARE = 0.25
 
 
-def rescale(voxels: np.ndarray) -> np.ndarray:
+def rescale_in_place(voxels: np.ndarray) -> None:
     """A first scale that needs no anatomy: background near 0, bright tissue near 1.
 
     Stray bright voxels are cut off at 2, so that smoothing cannot spread them.
     """
     sample = voxels.ravel()[:: 7 if voxels.size > 500_000 else 1].astype(float)
     floor = float(np.percentile(sample, 2))
-    if floor > 0:
-        floor = 0.0  # a tight crop has no background, and its darkest tissue is not zero
     above = sample[sample > floor] - floor
-    if not above.size:
-        above = np.array([float(voxels.max()) - floor or 1.0])
-    above = np.minimum(above, np.percentile(above, 99.5))
+    if not above.size:  # almost constant
+        floor = float(voxels.min())
+        above = np.array([float(voxels.max()) - floor])
+    above = np.minimum(above, np.percentile(above, 99))
     top = np.percentile(above[above >= 0.999 * above.mean()], 95)
     with np.errstate(over="ignore"):
-        scaled = (voxels - np.float32(floor)) / np.float32(top)
-    return np.clip(scaled, 0, 2, out=scaled)
+        voxels -= floor
+        voxels /= top
+    np.clip(voxels, 0, 2, out=voxels)
+
+
+def foreground(voxels: np.ndarray) -> np.ndarray:
+    """Roughly the soft tissue; never empty."""
+    return voxels >= 0.5 * voxels[voxels >= 0.999 * voxels.mean()].mean()
+
+
+def without_padding(scan: Volume) -> Volume:
+    """Drop blank slices beyond a flat cut through the head.
+
+    They are no part of what was scanned. Taken for air, they would have the registration stretch
+    the rest of the brain over the template and hide the loss.
+    """
+    tissue = scan.voxels > 0.3
+    kept = []
+    for axis, size in enumerate(tissue.shape):
+        area = np.count_nonzero(tissue, axis=tuple({0, 1, 2} - {axis}))
+        filled = np.flatnonzero(area > 0.002 * area.max())
+        if len(filled) < 8:
+            return scan
+        first, last = int(filled[0]), int(filled[-1])
+        # A round end grows from nothing; a cut is wide at once, or after one partial slice.
+        ends = 2 if scan.spacing[axis] < 2.5 else 1
+        cut_below = area[first : first + ends].max() > CUT_SHARE * area.max()
+        cut_above = area[last + 1 - ends : last + 1].max() > CUT_SHARE * area.max()
+        kept.append(slice(first if cut_below else 0, last + 1 if cut_above else size))
+    shift = nib.affines.from_matvec(np.eye(3), [part.start for part in kept])
+    return Volume(scan.voxels[tuple(kept)], scan.affine @ shift)
+
+
+def flatten(scan: Volume) -> Volume:
+    """A crude bias correction for the registration: tissue near 1 everywhere, and fat cut off."""
+    coarse = scan.binned(6)
+    tissue = coarse.voxels * foreground(coarse.voxels)
+    # Weighted by brightness, so that fluid and partial voxels hardly lower the local level.
+    squares, sums = (
+        Volume(power, coarse.affine).blurred_to(50).voxels for power in (tissue**2, tissue)
+    )
+    level = Volume((squares + 0.007) / (sums + 0.01), coarse.affine)
+    flat = scan.voxels / level.on_grid(scan.voxels.shape, scan.affine, outside=0.7)
+    return Volume(np.minimum(flat, 1.3), scan.affine)
 
 
 def estimate_gain(head: np.ndarray) -> Volume:
@@ -42,14 +85,30 @@ def estimate_gain(head: np.ndarray) -> Volume:
     tissue = (regions.distance < -2) & (head > 0.4 * white_level(head[core]))
     gain = np.ones_like(head)
     if tissue[::2, ::2, ::2].sum() > 500:
-        gain = np.exp(-_log_bias(head, tissue))
+        # N4 creeps towards a strong field. From a rough fit it needs half the iterations.
+        gain = np.exp(-_quadratic_log_bias(head, tissue & core))
+        gain *= np.exp(-_n4_log_bias(head * gain, tissue))
         # Far from the brain the field is a guess: keep it within what the brain has shown.
         gain = np.clip(gain, gain[tissue].min(), gain[tissue].max())
     gain *= WHITE_LEVEL / white_level((head * gain)[core])
     return Volume(gain, anatomy.AFFINE)
 
 
-def _log_bias(head: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+def _quadratic_log_bias(head: np.ndarray, white: np.ndarray) -> np.ndarray:
+    x, y, z = np.ix_(*(np.linspace(-1, 1, side) for side in head.shape))
+    terms = [x**0, x, y, z, x * x, y * y, z * z, x * y, x * z, y * z]
+    design = np.column_stack([np.broadcast_to(term, head.shape)[white] for term in terms])
+    logs = np.log(head[white])
+    weights = np.ones_like(logs)
+    for _ in range(4):
+        weighted = design.T * weights
+        factors = np.linalg.solve(weighted @ design + np.eye(len(terms)), weighted @ logs)
+        weights = 1 / (1 + ((logs - design @ factors) / 0.08) ** 2)
+    field = sum(factor * term for factor, term in zip(factors[1:], terms[1:], strict=True))
+    return np.clip(field, -2, 2).astype(np.float32)
+
+
+def _n4_log_bias(head: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     image = sitk.GetImageFromArray(np.maximum(head[::2, ::2, ::2], 1e-3))
     mask = sitk.GetImageFromArray(tissue[::2, ::2, ::2].astype(np.uint8))
     threads = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()

@@ -1,71 +1,94 @@
-"""Quality control, by measures that the registration did not maximise."""
+"""The verdict on a scan.
 
-import numpy as np
-from scipy import linalg, ndimage, stats
-from scipy.spatial.transform import Rotation
+Each limit lies between what ordinary scans reach (old, atrophied, noisy and tilted ones among
+them) and what unusable ones do. None depends on the size of the ventricles.
+"""
 
-from neurocae.imaging.anatomy import load_anatomy
-from neurocae.imaging.tissue import WHITE_LEVEL
+from dataclasses import dataclass
 
-Measures = dict[str, float]
+from neurocae.imaging.measures import Measures
+from neurocae.imaging.volume import Volume
+from neurocae.support.errors import ScanRejectedError
 
-MIN_SMOOTHNESS = 0.2
-MAX_VOXEL_MM = 6.5
-MIN_COVERAGE = 0.95
-SCALE_RANGE = (0.7, 1.25)
-MAX_STRETCH = 1.45
-MAX_RIM = 0.7
-MIN_TISSUE_ORDER = 0.6
-
-NOISE = "The image is noise, with no anatomy in it. Check that this is the right file."
+MIN_EXTENT_MM = 50
+MAX_EXTENT_MM = 2000
+MAX_STRIPPED_SCALP = 0.2
 
 
-def smoothness(voxels: np.ndarray) -> float:
-    """The correlation of neighbouring voxels along the smoothest axis: near 0 for noise."""
-    correlations = [0.0]
-    for axis in range(3):
-        lines = np.moveaxis(voxels, axis, 0)
-        lines = lines[:, :: 1 + lines.shape[1] // 48, :: 1 + lines.shape[2] // 48].astype(float)
-        if lines[1:].std() > 0 and lines[:-1].std() > 0:
-            correlations.append(np.corrcoef(lines[1:].ravel(), lines[:-1].ravel())[0, 1])
-    return float(max(correlations))
+@dataclass(frozen=True)
+class Check:
+    measure: str
+    ideal: float
+    limit: float
+    reason: str
+
+    def margin(self, measures: Measures) -> float:
+        """1 at the ideal, 0 at the limit, negative beyond it."""
+        return (measures[self.measure] - self.limit) / (self.ideal - self.limit)
 
 
-def measure(head: np.ndarray, to_scanner: np.ndarray) -> Measures:
-    """`head` is registered and corrected, on the working grid, and NaN outside the scan."""
-    regions = load_anatomy()
-    seen = np.isfinite(head)
-    head = np.nan_to_num(head) / WHITE_LEVEL
-    steady = seen & ~regions.near_ventricles
-    white, grey = head[steady & (regions.white > 0.8)], head[steady & (regions.grey > 0.8)]
-    rim = head[seen & regions.vault & (regions.distance > 0) & (regions.distance < 5)]
-    scalp = head[seen & regions.vault & (regions.distance > 8) & (regions.distance < 20)]
-    rotation, stretch = linalg.polar(to_scanner[:3, :3])
-    scales = np.linalg.eigvalsh(stretch)
-    present = seen & (ndimage.maximum_filter(head, 3) > 0.15)
-    order = 0.5
-    if white.size and grey.size:
-        order = stats.mannwhitneyu(white, grey).statistic / (white.size * grey.size)
-    measures = {
-        "coverage": present[regions.brain & ~regions.near_ventricles].mean(),
-        "scale": np.cbrt(scales.prod()),
-        "stretch": scales.max() / scales.min(),
-        "tilt": np.degrees(Rotation.from_matrix(rotation).magnitude()),
-        "tissue_order": order,
-        "rim": np.median(rim) if rim.size else 0,
-        "scalp": np.percentile(scalp, 80) if scalp.size else 0,
-    }
-    return {name: float(value) for name, value in measures.items()}
+_NOISE = "The image is noise, with no anatomy in it. Check that this is the right file."
+_COARSE = "The voxels are too coarse to show a brain's anatomy. Use the 3D T1 scan."
+_NOT_T1 = (
+    "White matter is not brighter than grey matter where a T1 brain has them. The image is "
+    "another kind (T2, FLAIR, CT, a phantom), or it could not be registered. Use a whole-head T1."
+)
+_TURNED = (
+    "The head lies the wrong way round, so the header's orientation is wrong and left and right "
+    "are unknown. Mend the header, or name the true axes in the table's orientation column."
+)
+_CUT_OFF = "Part of the brain is cut off. Use a scan that covers the whole brain."
+_NO_RIM = (
+    "No dark rim of fluid and bone surrounds the brain, so the registration failed or the image "
+    "is not a T1. Check the scan."
+)
+_MISSHAPEN = (
+    "The brain has an implausible size or shape, so the registration failed or the header's "
+    "voxel size is wrong. Check the header, and that the whole brain is in the scan."
+)
+
+# The first that fails gives the reason, so causes come before their symptoms.
+CHECKS = (
+    Check("smoothness", ideal=1, limit=0.1, reason=_NOISE),
+    Check("voxel_mm", ideal=1, limit=8.5, reason=_COARSE),
+    Check("tissue_order", ideal=1, limit=0.68, reason=_NOT_T1),
+    Check("tissue_contrast", ideal=0.15, limit=0.03, reason=_NOT_T1),
+    Check("tilt", ideal=0, limit=65, reason=_TURNED),
+    Check("coverage", ideal=1, limit=0.96, reason=_CUT_OFF),
+    Check("rim", ideal=0, limit=0.7, reason=_NO_RIM),
+    Check("scale", ideal=0.9, limit=0.68, reason=_MISSHAPEN),
+    Check("scale", ideal=1, limit=1.25, reason=_MISSHAPEN),
+    Check("stretch", ideal=1, limit=1.4, reason=_MISSHAPEN),
+)
 
 
 def verdict(measures: Measures) -> str:
-    """Why the scan is unusable, or nothing."""
-    if measures["smoothness"] < MIN_SMOOTHNESS:
-        return NOISE
-    if measures["tissue_order"] < MIN_TISSUE_ORDER or measures["rim"] > MAX_RIM:
-        return "The image does not look like a T1-weighted head. Check the scan."
-    if measures["coverage"] < MIN_COVERAGE:
-        return "Part of the brain is cut off. Use a scan of the whole head."
-    if not SCALE_RANGE[0] < measures["scale"] < SCALE_RANGE[1] or measures["stretch"] > MAX_STRETCH:
-        return "The registration failed. Check the voxel size and orientation in the header."
-    return ""
+    """Why the scan is unusable, or nothing. Checks whose measure is absent do not apply."""
+    return next((check.reason for check in _applicable(measures) if check.margin(measures) < 0), "")
+
+
+def with_quality(measures: Measures) -> Measures:
+    """Adds `quality`, the smallest margin of any check, which is negative for a rejected scan."""
+    return {"quality": min(check.margin(measures) for check in _applicable(measures)), **measures}
+
+
+def is_skull_stripped(measures: Measures) -> bool:
+    return measures["scalp"] < MAX_STRIPPED_SCALP
+
+
+def require_room_for_a_head(scan: Volume) -> None:
+    extent = scan.spacing * scan.voxels.shape
+    if extent.max() < MIN_EXTENT_MM or extent.max() > MAX_EXTENT_MM:
+        raise ScanRejectedError(
+            "The image is far too small or too large for a head. Check the voxel size and its "
+            "unit in the header."
+        )
+    if extent.min() < MIN_EXTENT_MM:
+        raise ScanRejectedError(
+            "The image is a thin slab, not a whole head. Where all scans already share a grid, "
+            "set preprocess.registration=none."
+        )
+
+
+def _applicable(measures: Measures) -> list[Check]:
+    return [check for check in CHECKS if check.measure in measures]

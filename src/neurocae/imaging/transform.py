@@ -8,8 +8,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from neurocae.imaging import warp
 from neurocae.imaging.template import grid_affine
-from neurocae.imaging.volume import Volume
+from neurocae.imaging.volume import Volume, grid_points
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 
@@ -55,7 +56,15 @@ class Transform:
         """A map on the template's grid, of any shape, on the grid and axes of the raw scan."""
         shape = volume_on_grid.shape
         volume = Volume(np.asarray(volume_on_grid, dtype=np.float32), grid_affine(shape))
+        if self.velocity is not None:
+            volume = _unwarped(volume, self.velocity)
         voxels = volume.moved(self.to_scanner).on_grid(self.native_shape, self.native_affine)
         image = nib.Nifti1Image(voxels, self.native_affine)
         image.header.set_xyzt_units("mm")
         return image
+
+
+def _unwarped(volume: Volume, velocity: np.ndarray) -> Volume:
+    shape = warp.detailed_shape(volume.voxels.shape)
+    grid = grid_affine(shape)
+    return Volume(volume.at(grid_points(shape, grid) + warp.displacement(-velocity, shape)), grid)

@@ -40,16 +40,20 @@ class Volume:
                 affine = affine @ step
         return Volume(voxels, affine)
 
-    def blurred_to(self, fwhm: float | np.ndarray) -> "Volume":
+    def blurred_to(self, fwhm: float) -> "Volume":
         """Smoothed to this resolution in millimetres, counting the blur of its own voxels."""
         sigma = np.sqrt(np.maximum((fwhm / self.spacing) ** 2 - 1, 0)) / FWHM_PER_SIGMA
         sigma[sigma < 0.3] = 0  # such a kernel would leave the voxels almost as they are
         smooth = ndimage.gaussian_filter(self.voxels, sigma, mode="nearest", truncate=3)
         return Volume(smooth, self.affine)
 
+    def for_voxels_of(self, millimetres: float) -> "Volume":
+        """Ready to be sampled this far apart without aliasing."""
+        return self.binned(millimetres / 2).blurred_to(millimetres)
+
     def at(self, points: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
         """Trilinear values at points of shape (3, ...); the outermost voxels count in full."""
-        inverse = np.linalg.inv(self.affine)
+        inverse = np.linalg.inv(self.affine).astype(points.dtype)
         index = inverse[:3, :3] @ points.reshape(3, -1) + inverse[:3, 3:]
         values = ndimage.map_coordinates(self.voxels, index, order=1, mode="nearest")
         beyond = (index < -0.5) | (index > np.array(self.voxels.shape)[:, None] - 0.5)

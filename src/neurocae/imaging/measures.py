@@ -1,0 +1,68 @@
+"""What quality control measures: none of it is what the registration maximised."""
+
+import numpy as np
+from scipy import linalg, ndimage, stats
+from scipy.spatial.transform import Rotation
+
+from neurocae.imaging.anatomy import load_anatomy
+from neurocae.imaging.tissue import WHITE_LEVEL
+from neurocae.imaging.volume import Volume
+
+Measures = dict[str, float]
+
+
+def measure(raw: Volume, head: np.ndarray, to_scanner: np.ndarray) -> Measures:
+    """`head` is `raw` registered and corrected, on the working grid, and NaN outside the scan."""
+    regions = load_anatomy()
+    seen = np.isfinite(head)
+    head = np.nan_to_num(head) / WHITE_LEVEL
+    rotation, stretch = linalg.polar(to_scanner[:3, :3])
+    scales = np.linalg.eigvalsh(stretch)
+    # Padding is blank where fluid is only dark.
+    present = seen & (ndimage.maximum_filter(head, 3) > 0.02)
+    # Skulls differ in thickness, so the darkest spot nearby stands for the rim.
+    darkest = ndimage.minimum_filter(np.where(seen, head, np.inf), 3)
+    beside = seen & regions.vault & (regions.distance > 1.5) & (regions.distance < 4.5)
+    around = (regions.distance > 6) & (regions.distance < 18) & seen
+    order, contrast = _white_against_grey(head, present)
+    measures = {
+        "tissue_order": order,
+        "tissue_contrast": contrast,
+        "coverage": present[(regions.grey + regions.white > 0.5) & ~regions.near_ventricles].mean(),
+        "rim": np.median(darkest[beside]) if beside.any() else 0,
+        "scalp": np.percentile(head[around], 75) if around.any() else 0,
+        "scale": np.cbrt(scales.prod()),
+        "stretch": scales.max() / scales.min(),
+        "tilt": np.degrees(Rotation.from_matrix(rotation).magnitude()),
+        "voxel_mm": raw.spacing.max(),
+        "smoothness": smoothness(raw.voxels),
+    }
+    return {name: float(value) for name, value in measures.items()}
+
+
+def _white_against_grey(head: np.ndarray, present: np.ndarray) -> tuple[float, float]:
+    """How often, and by how much, the template's white matter is brighter than its grey matter.
+
+    Voxels are compared at equal depth, or any object with a bright middle would pass.
+    """
+    regions = load_anatomy()
+    steady = present & ~regions.near_ventricles
+    orders, contrasts = [], []
+    for depth in range(6, 27, 3):
+        layer = steady & (regions.distance <= -depth) & (regions.distance > -depth - 3)
+        white, grey = (head[layer & (tissue > 0.7)] for tissue in (regions.white, regions.grey))
+        if min(white.size, grey.size) >= 30:
+            orders.append(stats.mannwhitneyu(white, grey).statistic / (white.size * grey.size))
+            contrasts.append(np.median(white) - np.median(grey))
+    return (float(np.mean(orders)), float(np.mean(contrasts))) if orders else (0.5, 0.0)
+
+
+def smoothness(voxels: np.ndarray) -> float:
+    """The correlation of neighbouring voxels along the smoothest axis: near 0 for noise."""
+    correlations = [0.0]
+    for axis in range(3):
+        lines = np.moveaxis(voxels, axis, 0)
+        lines = lines[:, :: 1 + lines.shape[1] // 48, :: 1 + lines.shape[2] // 48].astype(float)
+        if lines[1:].std() > 0 and lines[:-1].std() > 0:
+            correlations.append(np.corrcoef(lines[1:].ravel(), lines[:-1].ravel())[0, 1])
+    return float(max(correlations))
