@@ -91,7 +91,7 @@ def test_two_scans_near_one_diagnosis_stay_two_visits(tmp_path):
 
 def test_every_code_of_an_old_dxsum(tmp_path):
     codes = [f"{code},-4,-1" for code in "123"] + [f"-4,-4,{code}" for code in "123"]
-    codes += [f",{code}," for code in "179248356"] + ["-1,-4,"]
+    codes += [f",{code}," for code in "179248356"] + ["-1,−4,"]
     rows = [f"ADNI2,{at},v03,bl,{START},{code}" for at, code in enumerate(codes)]
     header = "Phase,RID,VISCODE,VISCODE2,EXAMDATE,DXCURREN,DXCHANGE,DIAGNOSIS"
     write(tmp_path / "DXSUM_PDXCONV.csv", header, *rows)
@@ -115,7 +115,9 @@ def test_the_collections_group_holds_at_enrolment_only(tmp_path):
     adni_image(tmp_path, ONE)
     adni_image(tmp_path, ONE, month(24), image=2)
     rows = [listed("I1", "sc", "3/15/2010", "CN"), listed("2", "init", "3/15/2012", "CN")]
-    write(tmp_path / "my_collection.csv", COLLECTION, *rows)
+    write(tmp_path / "my_collection.csv", COLLECTION.replace(",", ", "), *rows)
+    imported = import_study(tmp_path, [tmp_path / "my_collection.csv"])
+    assert imported.study == "ADNI"
     imported = import_study(tmp_path)
     assert (column(imported), column(imported, "session")) == (["NC", ""], ["sc", "init"])
     assert (column(imported, "age"), column(imported, "sex")) == ([71, 71], ["M", "M"])
@@ -140,6 +142,12 @@ def test_a_person_who_changes_site_keeps_one_id(tmp_path):
     assert column(import_study(tmp_path), "subject") == [ONE, ONE]
 
 
+def test_an_impossible_age_is_unknown(tmp_path):
+    adni_image(tmp_path, ONE)
+    write(tmp_path / "ADNIMERGE.csv", "RID,VISCODE,EXAMDATE,DX,AGE", "7,bl,1900-01-01,CN,70")
+    assert import_study(tmp_path).cohort["age"].isna().all()
+
+
 def test_dicom_series_are_listed_as_folders(tmp_path):
     named = adni_image(tmp_path, ONE, description="MPRAGE", folder="S77", suffix=".dcm")
     bare = adni_image(tmp_path, ONE, month(12), "MPRAGE", suffix="")
@@ -155,7 +163,7 @@ def test_an_imported_dicom_series_is_read_as_a_volume(tmp_path, real_data):
             archive.extract(member.replace(name=member.name.split("/")[-1]), series, filter="data")
     adnimerge(tmp_path, {ONE: {0: "CN"}})
     assert column(import_study(tmp_path), "path") == [str(series)]
-    assert read_scan(series)
+    assert read_scan(series).voxels.ndim == 3
 
 
 def test_the_errors_of_all_tables_are_reported_at_once(tmp_path):

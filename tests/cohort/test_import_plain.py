@@ -7,12 +7,12 @@ from tests.cohort.studies import column, reasons, write
 
 def test_a_table_of_paths_is_taken_as_it_is(tmp_path):
     scans = [write(tmp_path / "scans" / name) for name in ("a.nii", "b.NII.GZ", "extra.mgz")]
-    rows = ["a,scans/a.nii,pMCI,ok", "sub-ADNI901S0007,b.NII.GZ,AD,", "c,c.nii,NC,"]
+    rows = ["a,scans/a.nii,pMCI,ok", "sub-ADNI901S0007,b.NII.GZ,AD,", f"c,{'c' * 300},NC,"]
     table = write(tmp_path / "labels.csv", "subject,path,diagnosis,qc", *rows)
     imported = import_study(tmp_path / "scans", [table])
     assert column(imported, "subject") == ["901_S_0007", "a"]
     assert (column(imported), column(imported, "qc")) == (["AD", "pMCI"], ["", "ok"])
-    assert reasons(imported).keys() == {scans[2], tmp_path / "c.nii"}
+    assert reasons(imported).keys() == {scans[2], tmp_path / ("c" * 300)}
 
 
 def test_scans_are_found_by_the_ids_in_their_names(tmp_path):

@@ -112,6 +112,10 @@ def test_ids_are_text(read):
     assert read(HEADER, *(f"{name},a,NC" for name in ids))["subject"].tolist() == ids
 
 
+def test_utf8_is_never_taken_for_a_code_page(read):
+    assert read(HEADER, *["−4,−4,"] * 5)["subject"][0] == "−4"
+
+
 def test_all_errors_are_reported_at_once(read, tmp_path):
     with pytest.raises(UserError) as caught:
         read(
@@ -222,7 +226,7 @@ def test_written_paths_are_relative_and_empty_columns_left_out(read, tmp_path):
     assert (tmp_path / "out/c.csv").read_text() == HEADER + ",site\n'=1+1,../scans/a.nii,,A\n"
 
 
-names = st.text("aZ07ë李é_ ,;\"'=+-@#<", min_size=1, max_size=8).filter(lambda x: x == x.strip())
+names = st.text("aZ07ë李é−№_ ,;\"'=+-@#<", min_size=1, max_size=8).filter(lambda x: x == x.strip())
 
 
 @given(st.lists(names, min_size=1, max_size=5, unique_by=person_key), st.dates(), st.floats(0, 130))

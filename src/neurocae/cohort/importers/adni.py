@@ -158,9 +158,8 @@ def _enrolled(listed: Visit | None) -> Label:
 
 def _age(date: datetime.date, visits: list[Visit]) -> float:
     """The age on `date`. Every row of ADNIMERGE repeats the age at baseline."""
-    aged = [visit for visit in visits if visit.date and not math.isnan(visit.age)]
-    if not aged:
+    ages = [visit.age for visit in visits if not math.isnan(visit.age)]
+    baselines = [visit for visit in visits if session_months(visit.session) == 0]
+    if not ages:
         return math.nan
-    baseline = next((visit for visit in aged if session_months(visit.session) == 0), aged[0])
-    assert baseline.date
-    return round(baseline.age + (date - baseline.date).days / 365.25, 1)
+    return round(ages[0] + (date - _visit_date((baselines or visits)[0])).days / 365.25, 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 from neurocae.cohort.importers.download import Download
 from neurocae.cohort.importers.history import Visit, first_known, visits_of
 from neurocae.cohort.tables import values
-from neurocae.cohort.tables.names import person
+from neurocae.cohort.tables.names import person, session_name
 from neurocae.cohort.tables.sheet import Sheet, columns_of, read_sheet
 
 _COLLECTION = {
@@ -82,7 +82,8 @@ def _coded(cell: str, *, codes: dict[int, str]) -> str:
 def _visits(sheet: Sheet, diagnoses: list[str], *, month_first: bool = False) -> list[Visit]:
     codes = zip(sheet.text("session"), sheet.text("code"), strict=True)
     sessions = [
-        first_known(code.lower() for code in pair if not values.is_missing(code)) for pair in codes
+        first_known(session_name(code) for code in pair if not values.is_missing(code))
+        for pair in codes
     ]
     return visits_of(sheet, sessions, diagnoses, month_first=month_first)
 

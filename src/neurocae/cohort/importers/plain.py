@@ -71,10 +71,10 @@ def _the_table(download: Download, paths: Sequence[Path]) -> Path:
 def _take_by_path(download: Download, listed: list[Scan], findings: Findings) -> None:
     named = set()
     for scan in listed:
-        if not scan.path.exists():  # the table may lie elsewhere, and speak of the folder
-            written = os.path.relpath(scan.path, findings.tables[0].parent.resolve())
-            scan.path = in_folder if (in_folder := download.root / written).exists() else scan.path
-        if scan.path.exists():
+        # The table may lie elsewhere, and give paths within the folder.
+        written = os.path.relpath(scan.path, findings.tables[0].parent.resolve())
+        if found := next(filter(os.path.exists, [scan.path, download.root / written]), None):
+            scan.path = found
             findings.scans.append(scan)
             named.add(_image_name(scan.path))
         else:

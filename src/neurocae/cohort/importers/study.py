@@ -11,6 +11,7 @@ from neurocae.cohort.importers.findings import Findings, Imported, Rules
 from neurocae.cohort.table import HEADINGS, REQUIRED, in_visit_order
 from neurocae.cohort.tables.consistency import contradictions
 from neurocae.cohort.tables.sheet import columns_of
+from neurocae.cohort.tables.values import MAX_AGE
 from neurocae.support.errors import UserError, some_of
 
 Importer = Callable[[Download, Sequence[Path], Rules], Findings]
@@ -51,6 +52,8 @@ def import_study(source: Path, tables: Sequence[Path] = (), **options: float) ->
         pd.DataFrame([vars(scan) | {"path": str(scan.path)} for scan in findings.scans])
     ).reset_index(drop=True)
     cohort.insert(0, "row", range(2, len(cohort) + 2))  # as in the file, below its header
+    # An age counted on from a mistyped date would make the table unreadable.
+    cohort["age"] = cohort["age"].where(cohort["age"].between(0, MAX_AGE))
     if problems := [f"  {problem}" for problem, _ in contradictions(cohort)]:
         raise UserError("\n".join([f"{source} needs mending:", *problems]))
     names = some_of((table.name for table in findings.tables), limit=4)

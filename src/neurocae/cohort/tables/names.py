@@ -14,6 +14,11 @@ _MONTHS_PER = {"m": 1, "month": 1, "y": 12, "year": 12, "d": 1 / DAYS_PER_MONTH}
 _ELAPSED = re.compile(r"(m|month|y|year|d)[ _-]?(\d{1,6})")
 
 
+def folded(text: str) -> str:
+    """`text` without letter case, full-width forms and no-break spaces."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def person(name: str) -> str:
     """The study's own ID for a person: `sub-ADNI002S0295` is `002_S_0295`."""
     if adni := _ADNI.fullmatch(name):
@@ -25,12 +30,16 @@ def person(name: str) -> str:
 
 def person_key(name: str) -> str:
     """Equal for IDs that a reader would take for one person's."""
-    return unicodedata.normalize("NFKC", person(name)).casefold().removeprefix("sub-")
+    return folded(person(name)).removeprefix("sub-")
+
+
+def session_name(session: str) -> str:
+    return folded(session).removeprefix("ses-").rstrip(".")
 
 
 def session_months(session: str) -> float | None:
     """Months since baseline, where the session's name tells."""
-    name = session.casefold().removeprefix("ses-")
+    name = session_name(session)
     if name in _BASELINE:
         return 0
     elapsed = _ELAPSED.fullmatch(name)
@@ -40,7 +49,7 @@ def session_months(session: str) -> float | None:
 @lru_cache(maxsize=4096)
 def session_key(session: str) -> tuple:
     """Sorts sessions by time, and is equal for `ses-M00`, `M000` and `bl`."""
-    name = session.casefold().removeprefix("ses-")
+    name = session_name(session)
     if name in _SCREENING:
         return (0,)
     months = session_months(session)

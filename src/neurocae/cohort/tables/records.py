@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import re
 import warnings
 import zipfile
@@ -19,7 +20,8 @@ MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 
 Records = Iterator[tuple[int, list[str]]]
 
-_SEPARATORS = ",;\t| "  # R's write.table separates by spaces
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = ",;\t|"
 _END_MARK = "\0"
 _SAVE_AGAIN = "Save it as CSV UTF-8 or as xlsx."
 
@@ -34,8 +36,14 @@ def readings(path: Path) -> Iterator[Records]:
     if content.startswith(b"PK\x03\x04"):
         yield from _worksheets(path, content)
         return
+    # Its guesses at plausibility are off, as they garble IDs: the first valid encoding holds.
     decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise UserError(f"{path} is not a CSV, TSV or xlsx table. {_SAVE_AGAIN}")
@@ -43,6 +51,8 @@ def readings(path: Path) -> Iterator[Records]:
         raise UserError(f"{path} is a Git LFS pointer, not the table. Run `git lfs pull`.")
     for separator in _SEPARATORS:
         yield _lines(path, text, separator)
+    if re.match(r'"[^"]*" "', text) or not any(separator in text for separator in _SEPARATORS):
+        yield _lines(path, text, " ")  # R's write.table
 
 
 def _content(path: Path) -> bytes:

@@ -4,14 +4,16 @@ import math
 import re
 from collections.abc import Mapping
 
+from neurocae.cohort.tables.names import folded
 from neurocae.config.schema import axis_codes
 
 DIAGNOSES = ("NC", "sMCI", "pMCI", "MCI", "AD")
+MAX_AGE = 130
 
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 # ADNI writes -1 and -4 for a missing value.
 _UNKNOWN = _ABSENT | {"n.a.", "nat", "none", "unknown", "missing", "-", "–", "—", ".", "?"}
-_UNKNOWN |= {"-1", "-4", "-1.0", "-4.0"}
+_UNKNOWN |= {"-1", "-4", "−1", "−4", "-1.0", "-4.0"}
 
 
 def _meanings(**spellings: str) -> dict[str, str]:
@@ -42,7 +44,7 @@ def optional_text(cell: str) -> str:
 def _look_up(cell: str, meanings: Mapping[str, str], *, what: str, allowed: str) -> str:
     if is_missing(cell):
         return ""
-    word = re.sub(r"[\s_.'’-]", "", cell).casefold()
+    word = re.sub(r"[\s_.'’-]", "", folded(cell))
     if word not in meanings:
         raise ValueError(f"unknown {what} {cell[:60]!r}. Write {allowed}, or leave it empty.")
     return meanings[word]
@@ -71,7 +73,7 @@ def number(cell: str, *, what: str, most: float) -> float:
     if is_missing(cell):
         return math.nan
     try:
-        value = float(cell.replace(",", "."))
+        value = float(folded(cell).replace(",", "."))
     except ValueError:
         value = math.nan
     if not 0 <= value <= most:
@@ -85,7 +87,7 @@ def number(cell: str, *, what: str, most: float) -> float:
 def age(cell: str) -> float:
     # BIDS caps ages at "89+", and DICOM writes "072Y".
     years = re.sub(r"(?i)(?<=\d)\s?(\+|y|yrs?|years?)$", "", cell)
-    return number(years, what="age", most=130)
+    return number(years, what="age", most=MAX_AGE)
 
 
 def orientation(cell: str) -> str:
