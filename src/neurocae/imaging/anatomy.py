@@ -22,7 +22,6 @@ BRAIN_CENTRE = np.array([0.0, -20.0, 10.0])
 class Anatomy:
     """Maps on the working grid."""
 
-    t1: np.ndarray
     grey: np.ndarray
     white: np.ndarray
     distance: np.ndarray
@@ -36,18 +35,23 @@ class Anatomy:
     def brain(self) -> np.ndarray:
         return self.distance < 0
 
+    @property
+    def ventricle_wall(self) -> np.ndarray:
+        """1 where fluid meets white matter and only looks grey; 0 at the nuclei and the cortex."""
+        grey_nearby = ndimage.gaussian_filter(self.grey, 1.0)
+        return self.near_ventricles * np.clip((0.45 - grey_nearby) / 0.15, 0, 1)
+
 
 @cache
 def load_anatomy() -> Anatomy:
     def resampled(tissue: Tissue) -> np.ndarray:
         return Volume(*load_template(tissue)).binned(SPACING).on_grid(SHAPE, AFFINE)
 
-    t1, grey, white = resampled("t1"), resampled("gm"), resampled("wm")
+    grey, white = resampled("gm"), resampled("wm")
     distance = _surface_distance()
     x, y, z = grid_points(SHAPE, AFFINE)
     ventricles = (grey + white < 0.5) & (distance < -24) & (z > 0) & (np.abs(x) > 3) & (z < 35)
     return Anatomy(
-        t1=t1,
         grey=grey,
         white=white,
         distance=distance,

@@ -78,7 +78,14 @@ def read_series(path: Path) -> StoredImage:
         if len(found) > 1 and not path.is_dir():
             named = [_identity(series) for series in _convert([path], Path(scratch, "one"))]
             found = [series for series in found if _identity(series) in named]
-        return read_image([_choose(found).file])
+        file = _choose(found).file
+        # dcm2niix adds an evenly resampled copy where the first one's geometry is wrong.
+        if file.with_stem(f"{file.stem}_Eq_1").exists():
+            raise ScanRejectedError(
+                "The DICOM slices are unevenly spaced, so some are probably missing. "
+                "Copy the whole series again."
+            )
+        return read_image([file])
 
 
 def _convert(files: list[Path], scratch: Path) -> list[Series]:
@@ -116,7 +123,8 @@ def _identity(series: Series) -> tuple[Any, ...]:
 def _choose(found: list[Series]) -> Series:
     if not found:
         raise ScanRejectedError(
-            "No readable DICOM image is here. Give a DICOM folder, or the image file itself."
+            "No readable DICOM series is here, or one of its files is truncated. "
+            "Give a complete DICOM folder, or the image file itself."
         )
     if len(found) == 1:
         return found[0]

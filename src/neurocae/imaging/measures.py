@@ -52,9 +52,15 @@ def _white_against_grey(head: np.ndarray, present: np.ndarray) -> tuple[float, f
         layer = steady & (regions.distance <= -depth) & (regions.distance > -depth - 3)
         white, grey = (head[layer & (tissue > 0.7)] for tissue in (regions.white, regions.grey))
         if min(white.size, grey.size) >= 30:
-            orders.append(stats.mannwhitneyu(white, grey).statistic / (white.size * grey.size))
+            orders.append(_share_brighter(white, grey))
             contrasts.append(np.median(white) - np.median(grey))
     return (float(np.mean(orders)), float(np.mean(contrasts))) if orders else (0.5, 0.0)
+
+
+def _share_brighter(first: np.ndarray, second: np.ndarray) -> float:
+    """Among all pairs of one voxel from each; a tie counts half."""
+    ranks = stats.rankdata(np.concatenate([first, second]).astype(float))[: first.size]
+    return float((ranks.mean() - (first.size + 1) / 2) / second.size)
 
 
 def smoothness(voxels: np.ndarray) -> float:

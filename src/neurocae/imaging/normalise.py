@@ -124,6 +124,9 @@ def _resample(
 def _modulated_grey_matter(t1: np.ndarray, transform: Transform, shape: Shape) -> np.ndarray:
     """Grey matter times the change of volume, so that a region's sum is its amount in the scan."""
     amount = grey_matter(t1, on_template=True) * float(np.linalg.det(transform.to_scanner))
+    # Or the walls of large ventricles would make an atrophied brain gain grey matter.
+    wall = Volume(anatomy.load_anatomy().ventricle_wall, anatomy.AFFINE)
+    amount *= 1 - wall.on_grid(t1.shape, grid_affine(t1.shape))
     if transform.velocity is not None:
         amount *= warp.jacobian(warp.displacement(transform.velocity, t1.shape))
     fine = Volume(amount * GREY_MATTER_LEVEL, grid_affine(t1.shape))

@@ -64,14 +64,12 @@ class Volume:
         """As `at`, for every voxel of a grid; ITK does this several times faster than scipy."""
         # ITK orders axes the other way round.
         index = (np.linalg.inv(self.affine) @ affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
-        resampled = sitk.Resample(
-            sitk.GetImageFromArray(self.voxels),
-            size=[int(side) for side in reversed(shape)],
-            transform=sitk.AffineTransform(index[:, :3].ravel().tolist(), index[:, 3].tolist()),
-            interpolator=sitk.sitkLinear,
-            defaultPixelValue=outside,
-        )
-        return sitk.GetArrayFromImage(resampled)
+        resampler = sitk.ResampleImageFilter()
+        resampler.SetSize([int(side) for side in reversed(shape)])
+        resampler.SetTransform(sitk.AffineTransform(index[:, :3].ravel(), index[:, 3]))
+        resampler.SetInterpolator(sitk.sitkLinear)
+        resampler.SetDefaultPixelValue(outside)
+        return sitk.GetArrayFromImage(resampler.Execute(sitk.GetImageFromArray(self.voxels)))
 
 
 def grid_points(shape: Shape, affine: np.ndarray) -> np.ndarray:
