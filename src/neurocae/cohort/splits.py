@@ -2,11 +2,10 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Sequence
 
 import pandas as pd
 
-from neurocae.cohort.tasks import Task
+from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation
 from neurocae.support.hashing import derive_seed
 
@@ -19,11 +18,9 @@ def in_holdout(subject: str, share: float) -> bool:
     return int.from_bytes(hashed[:8]) / 2**64 < share
 
 
-def make_splits(
-    scans: pd.DataFrame, tasks: Sequence[Task], cv: CrossValidation, *, seed: int
-) -> pd.DataFrame:
+def make_splits(scans: pd.DataFrame, cv: CrossValidation, *, seed: int) -> pd.DataFrame:
     """Rows of `subject, repeat, fold`, for scans in visit order. `fold` is text."""
-    strata = _strata(scans, tasks)
+    strata = _strata(scans)
     held_out = strata.index.map(lambda subject: in_holdout(subject, cv.holdout)).to_numpy(bool)
     repeats = []
     for repeat in range(cv.repeats):
@@ -43,10 +40,10 @@ def deal(strata: pd.Series, folds: int, *, seed: int) -> pd.Series:
     return pd.Series([place % folds for place in range(len(order))], index=order, dtype=int)
 
 
-def _strata(scans: pd.DataFrame, tasks: Sequence[Task]) -> pd.Series:
+def _strata(scans: pd.DataFrame) -> pd.Series:
     """A subject's label in every task, as one may be pMCI in one task and AD in another."""
     subjects = pd.Index(sorted(set(scans["subject"])), name="subject")
     strata = pd.Series("", index=subjects)
-    for task in tasks:
+    for task in TASKS.values():  # Not only the chosen ones: choosing must not move the folds.
         strata += task.cases(scans).set_index("subject")["label"].reindex(subjects).fillna("") + "/"
     return strata

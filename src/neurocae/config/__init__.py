@@ -8,6 +8,7 @@ from neurocae.config.schema import (
     Fit,
     Preprocess,
     Settings,
+    Training,
 )
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "Fit",
     "Preprocess",
     "Settings",
+    "Training",
     "load_settings",
 ]

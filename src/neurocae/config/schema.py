@@ -68,23 +68,23 @@ class Pretrain(Fit):
 
 
 class Finetune(Fit):
-    epochs: int = Field(default=30, ge=1)
+    epochs: int = Field(default=15, ge=1)
     """Passes of the classifier over the fold's labelled scans."""
-    learning_rate: float = Field(default=1e-3, gt=0)
+    learning_rate: float = Field(default=3e-3, gt=0)
     """Adam's step size; the peak, under the one-cycle schedule."""
 
 
 class Transfer(Fit):
-    epochs: int = Field(default=15, ge=0)
+    epochs: int = Field(default=8, ge=0)
     """Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged."""
-    learning_rate: float = Field(default=3e-4, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
     """Adam's step size; the peak, under the one-cycle schedule."""
     keep_head: bool = True
     """Start from the source's output layers too, not only from its convolutions."""
 
 
 class Training(Section):
-    batch_size: int = Field(default=10, ge=1)
+    batch_size: int = Field(default=10, ge=2)
     """Scans per step."""
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
     """How the learning rate moves: one_cycle or constant."""
@@ -92,12 +92,16 @@ class Training(Section):
     """Adam's second decay rate."""
     weight_decay: Penalty = 1e-5
     """Adam's weight decay."""
-    dropout: Dropout = 0.2
+    dropout: Dropout = 0.1
     """Ratio p of the Gaussian dropout, which multiplies by N(1, p / (1 - p))."""
     l1: Penalty = 1e-4
     """Factor on the sum of the classifier's absolute weights."""
     l2: Penalty = 1e-4
     """Factor on the sum of the classifier's squared weights."""
+    standardise: bool = True
+    """Take the training scans' mean image from the input, and standardise the head's features."""
+    sparsity: Penalty = 1.5
+    """Standard errors of evidence that a feature needs to keep its weight in the head."""
     class_weights: bool = True
     """Weigh classes in the loss so that a rare one counts as much as a common one."""
 
@@ -110,11 +114,11 @@ class Search(Section):
 
 
 class Augment(Section):
-    rotation: float = Field(default=2, ge=0, le=45)
+    rotation: float = Field(default=1, ge=0, le=45)
     """Largest rotation about each axis, in degrees."""
-    shift: float = Field(default=0.01, ge=0, le=0.5)
+    shift: float = Field(default=0.005, ge=0, le=0.5)
     """Largest shift along each axis, as a share of the grid."""
-    scale: float = Field(default=0.02, ge=0, lt=1)
+    scale: float = Field(default=0.01, ge=0, lt=1)
     """Largest change of size, as a share."""
     brightness: float = Field(default=0.02, ge=0, le=1)
     """Largest intensity added or taken away."""
@@ -150,3 +154,11 @@ class Settings(Section):
         if isinstance(names, list | tuple):
             return list(dict.fromkeys(str(name).strip().lower() for name in names))
         return names
+
+    def candidates(self) -> list[Training]:
+        """The grid that the inner folds choose from; empty where nothing is searched."""
+        if self.cv.inner_folds < 2 or not (self.search.dropout or self.search.penalty):
+            return []
+        dropouts = [{"dropout": ratio} for ratio in self.search.dropout] or [{}]
+        penalties = [{"l1": factor, "l2": factor} for factor in self.search.penalty] or [{}]
+        return [self.training.model_copy(update=a | b) for a in dropouts for b in penalties]

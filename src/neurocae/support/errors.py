@@ -1,5 +1,6 @@
 """Errors that are the user's to mend. The CLI prints them without a traceback and exits with 2."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -11,6 +12,10 @@ class LeakError(UserError):
     """A subject would be both learnt from and tested on."""
 
 
+class ServiceError(UserError):
+    """MLflow, S3 or git failed, or gave back something damaged."""
+
+
 class ScanRejectedError(Exception):
     """One scan is unusable. The message is the reason listed beside it; the others go on."""
 
@@ -20,3 +25,8 @@ def some_of(names: Iterable[str], *, limit: int = 8) -> str:
     ordered = sorted(names)
     more = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
     return ", ".join(ordered[:limit]) + more
+
+
+def without_credentials(text: str) -> str:
+    """Take the user and password out of any URL in the text."""
+    return re.sub(r"://[^/\s]*@", "://", text)

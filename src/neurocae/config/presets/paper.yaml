@@ -7,7 +7,7 @@ cv: {folds: 5, inner_folds: 5, repeats: 20}
 pretrain: {epochs: 200, learning_rate: 1.0e-4}
 finetune: {epochs: 200, learning_rate: 1.0e-4}
 transfer: {epochs: 200, learning_rate: 1.0e-4, keep_head: false}
-training: {schedule: constant, beta2: 0.9, dropout: 0.8}
+training: {schedule: constant, beta2: 0.9, dropout: 0.8, standardise: false, sparsity: 0}
 search:
   dropout: [0.5, 0.8]
   penalty: [1.0e-4, 1.0e-3]

@@ -1,0 +1,3 @@
+from neurocae.cli.app import main
+
+main()

@@ -1,0 +1,43 @@
+"""The `neurocae` command."""
+
+import signal
+import sys
+
+import typer
+
+from neurocae.cli import importing, predicting, registry, running
+from neurocae.support.errors import UserError, without_credentials
+from neurocae.support.progress import say
+
+app = typer.Typer(
+    help="From T1 MRI scans and a diagnosis table to a registered, explained classifier.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(running.demo)
+app.command()(running.simulate)
+app.command("import")(importing.import_)
+app.command("run", help="Every step; the same command resumes.")(running.command_until("register"))
+app.command()(predicting.predict)
+app.command()(registry.ui)
+for step, text in running.STEP_HELP.items():
+    panel = "Single steps, each with whatever is unfinished before it"
+    app.command(step, help=text, rich_help_panel=panel)(running.command_until(step))
+
+
+def run_app(application: typer.Typer) -> None:
+    """A user's mistake gives one message and exit 2; SIGTERM unwinds as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        application()
+    except UserError as error:
+        say(without_credentials(str(error)))
+        sys.exit(2)
+    except OSError as error:
+        say(f"{error.filename or 'Error'}: {error.strerror or error}. Finished work is kept.")
+        sys.exit(2)
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,36 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from neurocae.config import Settings
+
+Preset = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Settings to start from: demo, tiny or paper.")
+]
+Params = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A YAML file of settings. Default: params.yaml, if there."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as cv.folds=3; repeatable."),
+]
+ModelSource = Annotated[
+    str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS, or a model folder.")
+]
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+
+
+def read_settings(
+    preset: str | None, params: Path | None, overrides: list[str] | None
+) -> "Settings":
+    from neurocae.config import load_settings
+
+    if params is None and Path("params.yaml").exists():
+        params = Path("params.yaml")
+    return load_settings(preset=preset, params=params, overrides=overrides or ())

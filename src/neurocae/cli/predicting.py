@@ -1,0 +1,42 @@
+"""`predict`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocae.cli.options import ModelSource
+from neurocae.support.errors import UserError
+from neurocae.support.progress import progress, say
+
+
+def predict(
+    model: ModelSource,
+    scans: Annotated[list[Path], typer.Argument(help="Raw T1 scans: files or DICOM folders.")],
+    saliency: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each scan's saliency map here.")
+    ] = None,
+    orientation: Annotated[
+        str | None, typer.Option(help="Where the voxel axes point, overriding the header: ASL.")
+    ] = None,
+) -> None:
+    """Print each scan's class probabilities as CSV."""
+    from neurocae.support.spreadsheets import to_csv
+    from neurocae.tracking.loading import load_model
+
+    loaded = load_model(model)
+    if loaded.description.simulated:
+        say("This model was trained on simulated data. It says nothing about real patients.")
+
+    def counted() -> Iterator[Path]:
+        with progress("predict", total=len(scans)) as advance:
+            for scan in scans:
+                yield scan
+                advance(1)
+
+    table = loaded.predict(counted(), orientation=orientation, saliency=saliency)
+    sys.stdout.write(to_csv(table))
+    if not (table["status"] == "ok").any():
+        raise UserError("No scan is usable. The reason column says why.")

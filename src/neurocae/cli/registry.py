@@ -1,0 +1,17 @@
+"""Commands on the runs and the registered models."""
+
+from neurocae.cli.options import Host, Port
+from neurocae.support.errors import without_credentials
+from neurocae.support.progress import say
+
+
+def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:
+    """Open MLflow's pages on the runs and the registered models."""
+    from neurocae.tracking.connection import tracking_uri
+    from neurocae.tracking.ui import run_ui
+
+    if tracking_uri().startswith(("http://", "https://")):
+        say(f"The runs are on a server. Open {without_credentials(tracking_uri())}")
+        return
+    say(f"Starting MLflow at http://{host}:{port}. Ctrl-C stops it.")
+    run_ui(host=host, port=port)

@@ -1,0 +1,84 @@
+"""`run`, the commands of single steps, `simulate` and `demo`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocae.cli.options import Overrides, Params, Preset, read_settings
+from neurocae.support.files import read_json
+from neurocae.support.progress import say
+
+STEP_HELP = {
+    "preprocess": "Normalise the scans and check their quality.",
+    "plan": "Split the subjects and list the jobs.",
+    "pretrain": "Train each fold's autoencoder.",
+    "finetune": "Train each fold's classifiers.",
+    "transfer": "Train pMCI vs sMCI from the AD vs NC classifiers.",
+    "evaluate": "Write predictions and metrics, beside the reference models'.",
+    "saliency": "Write saliency maps and rank their regions.",
+    "report": "Write report.html.",
+    "register": "Register each task's best network as the challenger.",
+}
+DEMO_SUBJECTS = 120
+
+
+def command_until(step: str) -> Callable[..., None]:
+    def command(
+        cohort: Annotated[
+            Path, typer.Argument(help="The cohort table, or an ADNI, OASIS or BIDS folder.")
+        ],
+        out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for all results.")],
+        preset: Preset = None,
+        params: Params = None,
+        overrides: Overrides = None,
+    ) -> None:
+        settings = read_settings(preset, params, overrides)
+        from neurocae.steps.local import run_steps
+
+        run_steps(cohort, out, settings, until=step)
+        if step == "register":
+            _summarise(out)
+
+    return command
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where cohort.csv and scans/ go.")],
+    subjects: Annotated[int, typer.Option(min=1, max=100_000)] = DEMO_SUBJECTS,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    effect: Annotated[
+        float, typer.Option(min=0, max=2, help="Size of the planted atrophy; 0 is no disease.")
+    ] = 1.0,
+    voxel: Annotated[float, typer.Option(min=1, max=4, help="Voxel size in mm.")] = 3.0,
+) -> None:
+    """Make a simulated cohort, with atrophy planted in the hippocampus and amygdala."""
+    from neurocae.cohort.simulate import simulate_cohort
+
+    table = simulate_cohort(folder, subjects=subjects, seed=seed, effect=effect, voxel_mm=voxel)
+    say(f"Wrote {subjects} simulated subjects: {table}")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path("demo"),
+    overrides: Overrides = None,
+) -> None:
+    """Simulate a small cohort, then run every step on it."""
+    from neurocae.config import load_settings
+    from neurocae.steps.local import run_steps
+
+    settings = load_settings(preset="demo", overrides=overrides or ())
+    simulate(folder / "data")
+    run_steps(folder / "data" / "cohort.csv", folder / "out", settings)
+    _summarise(folder / "out")
+
+
+def _summarise(out: Path) -> None:
+    from neurocae.steps import layout
+
+    simulated = " on simulated data" * read_json(out / layout.PLAN)["simulated"]
+    for task, models in read_json(out / layout.METRICS).items():
+        figures = [f"{name} {model['cv']['auc']['value']:.2f}" for name, model in models.items()]
+        say(f"{task}, cross-validated AUC{simulated}: {', '.join(figures)}")
+    say(f"The report is {out / layout.REPORT}. `neurocae ui` shows the runs.")

@@ -1,0 +1,51 @@
+"""`model.json`: all that a model folder holds besides its networks' weights and lineage."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from neurocae.config import Settings
+from neurocae.evaluation.calibration import Calibration
+from neurocae.support.errors import UserError
+from neurocae.support.files import read_json, write_json
+from neurocae.support.formats import MODEL_FORMAT, require_format
+
+FILE = "model.json"
+
+
+class Description(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = MODEL_FORMAT
+    task: str
+    classes: tuple[str, ...]
+    architecture: str
+    networks: tuple[str, ...]
+    """File names of the ensemble's members."""
+    calibration: Calibration
+    skull_stripped: tuple[bool, ...]
+    """The kinds of scan that it was trained on, and so accepts."""
+    simulated: bool
+    settings: Settings
+    metrics: dict[str, Any]
+    """`{model: {split: {metric: figures}}}`, the reference models included."""
+    data_fingerprint: str
+    code_version: str
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FILE, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Description":
+        if not (folder / FILE).is_file():
+            raise UserError(
+                f"{folder} is not a model: it has no {FILE}. Give a folder such as "
+                "out/models/ad_vs_nc, or a name such as models:/neurocae-ad_vs_nc@challenger."
+            )
+        try:
+            content = read_json(folder / FILE)
+            require_format(content, MODEL_FORMAT, source=folder / FILE)
+            return cls.model_validate(content)
+        except (ValueError, KeyError):
+            raise UserError(f"{folder / FILE} is damaged. Copy the model again.") from None

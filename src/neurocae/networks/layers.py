@@ -1,0 +1,74 @@
+"""Building blocks that the architectures share. All of them take any grid, thin slabs included."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+MAPS = 10
+
+
+def pooled(shape: Sequence[int], times: int) -> tuple[int, ...]:
+    """The grid that is left after so many ceil-mode poolings."""
+    return tuple(math.ceil(side / 2**times) for side in shape)
+
+
+class GaussianDropout(nn.Module):
+    """Multiplies by N(1, p / (1 - p)) while training."""
+
+    def __init__(self, ratio: float) -> None:
+        super().__init__()
+        self.deviation = math.sqrt(ratio / (1 - ratio))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not self.training or not self.deviation:
+            return maps
+        # Drawn in memory order: torch is several times slower filling a channels-last tensor.
+        noise = maps.new_empty(maps.movedim(1, -1).shape).normal_(1, self.deviation)
+        return maps * noise.movedim(-1, 1)
+
+
+class ConvPool(nn.Conv3d):
+    """3³ convolution, ReLU and max-pooling."""
+
+    def __init__(self, inputs: int, outputs: int = MAPS) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        # ReLU commutes with the maximum, and after it there is an eighth as much to do.
+        return functional.max_pool3d(super().forward(maps), 2, ceil_mode=True).relu()
+
+
+def stem(dropout: float) -> list[nn.Module]:
+    """The two stages that both of the paper's encoders begin with."""
+    return [ConvPool(1), GaussianDropout(dropout), ConvPool(MAPS), GaussianDropout(dropout)]
+
+
+class Inception(nn.Module):
+    """Four branches side by side: 1³; 1³→3³; 1³→3³→3³; pool→1³."""
+
+    outputs = 4 * MAPS
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(
+            [
+                _convolutions(inputs, [1]),
+                _convolutions(inputs, [1, 3]),
+                _convolutions(inputs, [1, 3, 3]),
+                nn.Sequential(nn.MaxPool3d(3, stride=1, padding=1), _convolutions(inputs, [1])),
+            ]
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.cat([branch(maps) for branch in self.branches], dim=1)
+
+
+def _convolutions(inputs: int, kernels: Sequence[int]) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for kernel in kernels:
+        layers += [nn.Conv3d(inputs, MAPS, kernel, padding=kernel // 2), nn.ReLU()]
+        inputs = MAPS
+    return nn.Sequential(*layers)

@@ -1,0 +1,55 @@
+"""ROC, learning and reliability curves."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import roc_curve
+
+from neurocae.report.style import COLOURS, new_figure
+
+_FALSE_ALARMS = np.linspace(0, 1, 201)
+
+
+def roc_figure(
+    predictions: pd.DataFrame, classes: Sequence[str], metrics: dict[str, Any], *, simulated: bool
+) -> Figure:
+    """Curves are averaged as the AUC is: over folds and, with three classes, over classes."""
+    figure, axes = _plot("False positive rate", "True positive rate", simulated)
+    axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
+    cv = predictions[predictions["split"] == "cv"]
+    for (model, rows), colour in zip(cv.groupby("model", sort=False), cycle(COLOURS)):
+        curves = [
+            roc_curve(fold["label"] == name, fold[f"p_{name}"].astype(float))[:2]
+            for _, fold in rows.groupby(["repeat", "fold"])
+            for name in (classes[:1] if len(classes) == 2 else classes)
+        ]
+        mean = np.mean([np.interp(_FALSE_ALARMS, *curve) for curve in curves], axis=0)
+        label = f"{model} (AUC {metrics[model]['cv']['auc']['value']:.2f})"
+        axes.plot([0, *_FALSE_ALARMS], [0, *mean], color=colour, label=label)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.legend(loc="lower right", frameon=False)
+    return figure
+
+
+def learning_figure(folds: Sequence[Sequence[dict[str, float]]], *, simulated: bool) -> Figure:
+    figure, axes = _plot("Epoch", "Training cross-entropy", simulated)
+    for number, (history, colour) in enumerate(zip(folds, cycle(COLOURS))):
+        values = [epoch["cross_entropy"] for epoch in history]
+        axes.plot(range(1, len(values) + 1), values, ".-", color=colour, label=f"fold {number}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_ylim(bottom=0)
+    axes.legend(frameon=False)
+    return figure
+
+
+def _plot(x: str, y: str, simulated: bool) -> tuple[Figure, Axes]:
+    figure = new_figure(4.4, 3.9, simulated=simulated)
+    axes = figure.add_subplot(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes

@@ -1,0 +1,67 @@
+"""What fine-tuning and transfer share: search, fit, and scores on subjects never seen."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.config import Fit, Training
+from neurocae.evaluation.metrics import auc
+from neurocae.steps import layout
+from neurocae.steps.job import Job, Outcome, Work
+from neurocae.steps.study import Study
+from neurocae.support.hashing import derive_seed
+from neurocae.support.records import write_records
+from neurocae.training.checkpoint import Checkpoint, History
+from neurocae.training.device import choose_device
+from neurocae.training.fitting import class_numbers, fit_network, score
+from neurocae.training.loop import Watch
+from neurocae.training.search import search
+from neurocae.training.weights import Trained
+
+
+def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: bool) -> Outcome:
+    settings, task, split = study.settings, TASKS[job.task], study.split(job)
+    device = choose_device(settings.device)
+    parents = [study.folder.root / name / layout.WEIGHTS for name in job.inputs]
+    parent = Trained.load(parents[0], device) if parents else None
+    seed = derive_seed(settings.seed, job.name)
+
+    def fit_on(scans: pd.DataFrame, training: Training, name: str) -> tuple[Trained, History]:
+        checkpoint = Checkpoint(work.checkpoints / f"{name}.safetensors", on_save=work.on_checkpoint)
+        on_epoch = work.on_epoch if name == "fit" else lambda history: None
+        return fit_network(
+            job.model,
+            scans,
+            classes=task.classes,
+            parent=parent,
+            keep_head=keep_head,
+            fit=fit,
+            settings=settings.model_copy(update={"training": training}),
+            seed=derive_seed(seed, name),
+            watch=Watch(checkpoint, work.on_scans, on_epoch),
+        )
+
+    def auc_of(logits: np.ndarray, cases: pd.DataFrame) -> float:
+        return auc(class_numbers(cases, task.classes), softmax(logits.astype(float), axis=1))
+
+    def trial(train: pd.DataFrame, test: pd.DataFrame, training: Training, name: str) -> float:
+        return auc_of(score(fit_on(train, training, name)[0], test), test)
+
+    train = study.with_volumes(task.labelled(split.train))
+    training = search(train, trial, settings, seed=seed)
+    trained, history = fit_on(train, training, "fit")
+
+    cases = study.with_volumes(split.cases(task))
+    trained.lineage.require_unseen(cases, role="test or hold-out cases")
+    logits = score(trained, cases)
+    trained.save(work.out / job.name / layout.WEIGHTS)
+    table = cases[["split", "subject", "label"]].assign(logits=logits.tolist())
+    write_records(work.out / job.name / layout.LOGITS, table)
+
+    tested = (cases["split"] == "cv").to_numpy()
+    return Outcome(
+        metrics={"test_auc": auc_of(logits[tested], cases[tested])},
+        curves=history,
+        params={name: str(getattr(training, name)) for name in ("dropout", "l1", "l2")},
+    )

@@ -1,0 +1,114 @@
+"""Score the networks and the reference models on the same folds, and choose each task's network."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.tasks import Task
+from neurocae.evaluation import references
+from neurocae.evaluation.intervals import point_metrics, summarise
+from neurocae.evaluation.predictions import predictions_from_logits
+from neurocae.imaging.stored import load_volume
+from neurocae.imaging.tissue import grey_matter
+from neurocae.steps import layout
+from neurocae.steps.job import Job, Outcome, Work
+from neurocae.steps.study import Study
+from neurocae.support.files import write_json
+from neurocae.support.hashing import derive_seed
+from neurocae.support.records import read_records
+from neurocae.support.spreadsheets import write_csv
+
+_FOLDS = "evaluation/folds.csv"
+
+
+def evaluate(study: Study, job: Job, work: Work) -> Outcome:
+    scans = study.scans[study.scans["diagnosis"] != ""]
+    others = {"svm": _svm(study, scans), "demographics": references.demographics(scans)}
+    tables, folds = [], []
+    metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
+    selection = {}
+    for task in study.tasks:
+        logits = {model: _network_logits(study, task, model) for model in study.settings.models}
+        for model, reference in others.items():
+            if reference:
+                logits[model] = _reference_logits(study, task, reference, scans)
+
+        calibrations = {}
+        for model, per_fold in logits.items():
+            table, calibrations[model] = predictions_from_logits(pd.concat(per_fold), task.classes)
+            tables.append(table.assign(task=task.name, model=model))
+            seed = derive_seed(study.settings.seed, "bootstrap", task.name)
+            metrics[task.name][model] = {
+                split: summarise(rows, task.classes, seed=seed)
+                for split, rows in table.groupby("split")
+            }
+            folds += [
+                {"task": task.name, "model": model, "repeat": repeat, "fold": fold}
+                | point_metrics(rows, task.classes)
+                for (repeat, fold), rows in table.groupby(["repeat", "fold"])
+            ]
+        # The hold-out never chooses.
+        cv_auc = {m: metrics[task.name][m]["cv"]["auc"]["value"] for m in study.settings.models}
+        best = max(cv_auc, key=cv_auc.__getitem__)
+        selection[task.name] = {"model": best, "calibration": asdict(calibrations[best])}
+
+    predictions = pd.concat(tables, ignore_index=True)
+    columns = ["task", "model", "split", "repeat", "fold", "subject", "label"]
+    write_csv(work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_")))
+    write_csv(work.out / _FOLDS, pd.DataFrame(folds))
+    write_json(work.out / layout.METRICS, metrics)
+    write_json(work.out / layout.SELECTION, selection)
+    work.on_scans(len(scans))
+    return Outcome(
+        metrics=dict(_tracked(metrics, selection)),
+        artifacts=[layout.METRICS, layout.PREDICTIONS, _FOLDS],
+    )
+
+
+def _network_logits(study: Study, task: Task, model: str) -> Iterator[pd.DataFrame]:
+    for fit in study.fits(task, model):
+        table = read_records(study.folder.root / fit.name / layout.LOGITS)
+        yield table.assign(repeat=fit.repeat, fold=fit.fold)
+
+
+def _reference_logits(
+    study: Study, task: Task, reference: references.Reference, scans: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    for fit in study.fits(task, study.settings.models[0]):
+        split = study.split(fit)
+        train, cases = task.labelled(split.train), split.cases(task)
+        logits = reference(
+            scans.index.get_indexer(train.index),
+            pd.Index(task.classes).get_indexer(train["label"]),
+            scans.index.get_indexer(cases.index),
+        )
+        table = cases[["split", "subject", "label"]].assign(logits=logits.tolist())
+        yield table.assign(repeat=fit.repeat, fold=fit.fold)
+
+
+def _svm(study: Study, scans: pd.DataFrame) -> references.Reference:
+    preprocess = study.settings.preprocess
+    paths = study.with_volumes(scans)["volume"].tolist()
+
+    def features(volume: np.ndarray) -> np.ndarray:
+        if preprocess.input == "grey_matter":
+            return volume
+        return grey_matter(volume, on_template=preprocess.registration != "none")
+
+    spacing = nib.affines.voxel_sizes(nib.Nifti1Image.from_filename(paths[0]).affine)
+    return references.svm((features(load_volume(path)) for path in paths), spacing)
+
+
+def _tracked(metrics: dict[str, Any], selection: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """The chosen network's names carry no model, so that runs of any networks line up."""
+    for task, models in metrics.items():
+        for model, splits in models.items():
+            for split, summary in splits.items():
+                for metric, figures in summary.items():
+                    yield f"{task}/{model}/{split}_{metric}", figures["value"]
+                    if model == selection[task]["model"]:
+                        yield f"{task}/{split}_{metric}", figures["value"]

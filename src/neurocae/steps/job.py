@@ -1,0 +1,65 @@
+"""A unit of work, what it is handed, and what it reports back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+STEPS = (
+    "preprocess",
+    "plan",
+    "pretrain",
+    "finetune",
+    "transfer",
+    "evaluate",
+    "saliency",
+    "report",
+    "register",
+)
+FITS = ("pretrain", "finetune", "transfer")
+
+
+@dataclass(frozen=True)
+class Job:
+    step: str
+    key: str
+    """A hash of all that the result depends on: content, settings, code and the inputs' keys."""
+    inputs: list[str] = field(default_factory=list)
+    """Names of the jobs whose output it reads."""
+    task: str = ""
+    model: str = ""
+    repeat: int = 0
+    fold: int = 0
+    scans: int = 0
+    """How many scans a fit will train on, counting every epoch."""
+
+    @property
+    def name(self) -> str:
+        """For a fit, also its folder in the run folder."""
+        if self.step not in FITS:
+            return self.step
+        parts = self.step, self.task, self.model, f"repeat-{self.repeat}-fold-{self.fold}"
+        return "/".join(part for part in parts if part)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What the runner lends a step."""
+
+    out: Path
+    """An empty folder, laid out like the run folder, into which it moves when the step is done."""
+    checkpoints: Path
+    """A folder that outlives an interruption."""
+    on_checkpoint: Callable[[Path], None]
+    on_scans: Callable[[int], None]
+    on_epoch: Callable[[list[dict[str, float]]], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a step wants tracked."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: list[dict[str, float]] = field(default_factory=list)
+    params: dict[str, str] = field(default_factory=dict)
+    artifacts: list[str] = field(default_factory=list)
+    """Files, relative to the run folder."""

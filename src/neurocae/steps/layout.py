@@ -1,0 +1,28 @@
+"""Names in the run folder that more than one step knows."""
+
+MANIFEST = "preprocessed/manifest.json"
+QC_TABLE = "preprocessed/qc.csv"
+QC_PAGE = "preprocessed/qc.html"
+PLAN = "plan/plan.json"
+SCANS = "plan/scans.json"
+SPLITS = "splits.csv"
+EXCLUDED = "plan/excluded.csv"
+PREDICTIONS = "predictions.csv"
+METRICS = "metrics.json"
+SELECTION = "evaluation/selection.json"
+REPORT = "report.html"
+
+# In a fit's folder.
+WEIGHTS = "weights.safetensors"
+LOGITS = "logits.json"
+
+# In a cached scan's folder. The record is written last, and vouches for the others.
+VOLUME = "volume.nii"
+TRANSFORM = "transform.safetensors"
+SKETCH = "sketch.npy"
+OVERLAY = "overlay.jpg"
+RECORD = "record.json"
+
+
+def cached(key: str, name: str) -> str:
+    return f"cache/scans/{key}/{name}"

@@ -1,0 +1,111 @@
+"""The in-process driver behind `neurocae run` and the commands of single steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from neurocae.cohort.importers import import_study
+from neurocae.cohort.table import in_visit_order, read_cohort, require_scans
+from neurocae.cohort.task_choice import choose_tasks
+from neurocae.config import Settings
+from neurocae.steps import layout
+from neurocae.steps.job import FITS, STEPS
+from neurocae.steps.parent_run import describe
+from neurocae.steps.plan import plan, plan_job
+from neurocae.steps.preprocess import normalise_scans, preprocess, preprocess_job, unprocessed
+from neurocae.steps.raw_scans import with_keys
+from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.runner import run_job, run_planned
+from neurocae.steps.study import Study
+from neurocae.support.errors import UserError
+from neurocae.support.files import read_json, write_json
+from neurocae.support.progress import progress, say
+from neurocae.tracking.runs import Run
+
+
+def run_steps(source: Path, out: Path, settings: Settings, *, until: str = "register") -> None:
+    """Bring `out` up to date, as far as the step `until`."""
+    cohort = _cohort(source)
+    if until != "preprocess":
+        # The table already tells most of what would stop the plan, so nobody waits to hear it.
+        require_scans(cohort, source)
+        choose_tasks(in_visit_order(cohort), settings)
+
+    folder = RunFolder(out)
+    with _locked(out):
+        _preprocess(cohort, settings, folder)
+        if until == "preprocess":
+            return
+        planning = plan_job(settings, folder)
+        run_job(planning, partial(plan, settings, folder), folder)
+        study = Study(folder)
+        for note in study.notes:
+            say(note)
+        if until == "plan":
+            fits = [job for job in study.jobs if job.step in FITS]
+            say(f"Planned {len(fits)} fits for {', '.join(task.name for task in study.tasks)}.")
+            return
+        with _parent_run(study, planning.key) as parent:
+            describe(parent, study)
+            _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
+
+
+def _cohort(source: Path) -> pd.DataFrame:
+    if not source.is_dir():
+        return read_cohort(source)
+    if (source / "cohort.csv").exists():
+        return read_cohort(source / "cohort.csv")
+    imported = import_study(source)
+    for line in imported.summary():
+        say(line)
+    return imported.cohort
+
+
+def _preprocess(cohort: pd.DataFrame, settings: Settings, folder: RunFolder) -> None:
+    cohort = with_keys(cohort, settings.preprocess, folder)
+    job = preprocess_job(cohort)
+    if folder.finished(job):  # Its verdicts stand, but files may have gone from the cache.
+        normalise_scans(unprocessed(cohort, folder), settings.preprocess, folder)
+    receipt = run_job(job, partial(preprocess, cohort, settings.preprocess, folder), folder)
+    usable, rejected = (receipt.outcome.metrics[f"scans/{kind}"] for kind in ("ok", "rejected"))
+    if not usable:
+        raise UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")
+    say(f"{usable} scans are usable and {rejected} rejected: {folder.root / layout.QC_PAGE}")
+
+
+def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
+    jobs = [job for job in study.jobs if job.step in steps]
+    fits = [job for job in jobs if job.step in FITS]
+    unfinished = [job for job in fits if not study.folder.finished(job)]
+    say(f"{len(unfinished)} of {len(fits)} fits are still to do.")
+    with progress("train", total=sum(job.scans for job in unfinished)) as advance:
+        for job in fits:
+            run_planned(job, study, parent, advance)
+    for job in jobs[len(fits) :]:
+        run_planned(job, study, parent)
+
+
+def _parent_run(study: Study, plan_key: str) -> Run:
+    """The same plan in the same folder goes on in the same MLflow run."""
+    path = study.folder.root / "cache" / "mlflow-runs.json"
+    runs = {}
+    with suppress(FileNotFoundError):
+        runs = read_json(path)
+    if plan_key in runs and (run := Run.find(runs[plan_key])):
+        return run
+    run = Run.create(study.settings.name)
+    write_json(path, runs | {plan_key: run.id})
+    return run
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    try:
+        with FileLock(out / "cache" / "lock", timeout=0):
+            yield
+    except Timeout:
+        raise UserError(f"Another run is using {out}. Wait, or choose another --out.") from None

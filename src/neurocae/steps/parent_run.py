@@ -1,0 +1,27 @@
+"""The MLflow run that stands for a whole study."""
+
+from neurocae.config.loading import flatten
+from neurocae.steps.job import Job
+from neurocae.steps.runner import track
+from neurocae.steps.study import Study
+from neurocae.support.code_version import code_version
+from neurocae.tracking.runs import Run
+
+
+def describe(run: Run, study: Study) -> None:
+    """Give the run its name, settings and provenance, and the results of the steps before it."""
+    settings = study.settings
+    data = f"{'simulated' if study.simulated else 'data'} {study.data_fingerprint[:6]}"
+    run.log(
+        params={key: str(value) for key, value in flatten(settings.model_dump(mode="json"))},
+        tags={
+            "mlflow.runName": f"{'+'.join(settings.models)}, seed {settings.seed}, {data}",
+            "neurocae.data_fingerprint": study.data_fingerprint,
+            "neurocae.code_version": code_version(),
+            "neurocae.simulated": str(study.simulated).lower(),
+        },
+    )
+    run.log_json("params.yaml", settings.model_dump(mode="json"))
+    for step in ("preprocess", "plan"):
+        if receipt := study.folder.receipt(step):
+            track(Job(step, receipt.key), receipt, study.folder, run)

@@ -1,0 +1,75 @@
+"""Decide who is used and where, and expand the settings into jobs."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.duplicates import find_rescans
+from neurocae.cohort.splits import make_splits
+from neurocae.cohort.task_choice import choose_tasks
+from neurocae.config import Settings
+from neurocae.steps import layout
+from neurocae.steps.expansion import expand
+from neurocae.steps.job import STEPS, Job, Outcome, Work
+from neurocae.steps.run_folder import RunFolder
+from neurocae.support.code_version import code_version
+from neurocae.support.errors import UserError
+from neurocae.support.files import write_json, write_text
+from neurocae.support.formats import RUN_FORMAT
+from neurocae.support.hashing import digest, file_digest
+from neurocae.support.records import read_records, to_json, write_records
+from neurocae.support.spreadsheets import write_csv
+
+_DATA = ["subject", "session", "diagnosis", "date", "age", "sex", "site", "content_hash"]
+
+
+def plan_job(settings: Settings, folder: RunFolder) -> Job:
+    manifest = file_digest(folder.root / layout.MANIFEST)
+    # The plan holds every step's key, so any change of the code may change it.
+    return Job("plan", digest(manifest, settings.model_dump(), code_version()), ["preprocess"])
+
+
+def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
+    listed = read_records(folder.root / layout.MANIFEST)
+    usable = listed[listed["status"] == "ok"]
+    if usable.empty:
+        raise UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")
+
+    rescans = find_rescans(usable, _sketches(usable, folder))
+    suspects = {rescan.newer: rescan.reason for rescan in rescans}
+    listed.loc[usable.index, "reason"] = usable["subject"].map(suspects).fillna("")
+    scans = listed[listed["reason"] == ""].drop(columns=["status", "reason", "row"])
+    excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
+
+    tasks, notes = choose_tasks(scans, settings)
+    splits = make_splits(scans, settings.cv, seed=settings.seed)
+    jobs, more_notes = expand(scans, splits, tasks, settings, excluded=excluded)
+
+    write_records(work.out / layout.SCANS, scans)
+    write_csv(work.out / layout.SPLITS, splits)
+    write_csv(work.out / layout.EXCLUDED, excluded)
+    content = {
+        "format": RUN_FORMAT,
+        "settings": settings.model_dump(),
+        "data_fingerprint": digest(to_json(scans[_DATA])),
+        "simulated": bool(scans["simulated"].any()),
+        "tasks": [task.name for task in tasks],
+        "notes": [*notes, *more_notes, *(f"Left out: {reason}" for reason in suspects.values())],
+        "jobs": [asdict(job) for job in jobs],
+    }
+    write_json(work.out / layout.PLAN, content)
+    # All that a DVC stage has to watch: it changes exactly when the step has something to redo.
+    for step in STEPS[STEPS.index("plan") + 1 :]:
+        keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
+        write_text(work.out / "plan" / "keys" / f"{step}.txt", keys)
+    work.on_scans(len(scans))
+    return Outcome(
+        metrics={"subjects": scans["subject"].nunique()}, artifacts=[layout.SPLITS, layout.EXCLUDED]
+    )
+
+
+def _sketches(scans: pd.DataFrame, folder: RunFolder) -> np.ndarray:
+    names = [layout.cached(key, layout.SKETCH) for key in scans["key"]]
+    folder.need(names)
+    return np.stack([np.load(folder.root / name) for name in names])

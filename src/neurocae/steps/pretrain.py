@@ -1,0 +1,23 @@
+"""Train a fold's autoencoder on all of its training scans, labelled or not."""
+
+from neurocae.steps import layout
+from neurocae.steps.job import Job, Outcome, Work
+from neurocae.steps.study import Study
+from neurocae.support.hashing import derive_seed
+from neurocae.training.checkpoint import Checkpoint
+from neurocae.training.fitting import fit_network
+from neurocae.training.loop import Watch
+
+
+def pretrain(study: Study, job: Job, work: Work) -> Outcome:
+    checkpoint = Checkpoint(work.checkpoints / "fit.safetensors", on_save=work.on_checkpoint)
+    trained, history = fit_network(
+        job.model,
+        study.with_volumes(study.split(job).train),
+        fit=study.settings.pretrain,
+        settings=study.settings,
+        seed=derive_seed(study.settings.seed, job.name),
+        watch=Watch(checkpoint, work.on_scans, work.on_epoch),
+    )
+    trained.save(work.out / job.name / layout.WEIGHTS)
+    return Outcome(curves=history)

@@ -1,0 +1,70 @@
+"""Gather the results into `report.html` and `timings.csv`."""
+
+import pandas as pd
+
+from neurocae.cohort.tasks import Task
+from neurocae.report.curves import learning_figure, roc_figure
+from neurocae.report.results_page import TaskResults, results_page
+from neurocae.steps import layout
+from neurocae.steps.job import STEPS, Job, Outcome, Work
+from neurocae.steps.run_folder import Receipt
+from neurocae.steps.study import Study
+from neurocae.support.files import read_json, write_text
+from neurocae.support.spreadsheets import read_csv, write_csv
+
+_TIMINGS = "timings.csv"
+
+
+def report(study: Study, job: Job, work: Work) -> Outcome:
+    root = study.folder.root
+    receipts = {
+        name: receipt
+        for name in ["preprocess", "plan", *job.inputs]
+        if (receipt := study.folder.receipt(name))
+    }
+    timings = pd.DataFrame(
+        [(name.split("/")[0], receipt.seconds, receipt.scans) for name, receipt in receipts.items()],
+        columns=["step", "seconds", "scans"],
+    )
+    timings = timings.groupby("step").sum().sort_index(key=lambda steps: steps.map(STEPS.index))
+    write_csv(work.out / _TIMINGS, timings.round(3).reset_index())
+
+    predictions = read_csv(root / layout.PREDICTIONS)
+    (work.out / "figures").mkdir()
+    results = [_task_results(study, task, predictions, receipts, work) for task in study.tasks]
+    page = results_page(
+        results,
+        settings=study.settings,
+        scans=study.scans,
+        excluded=read_csv(root / layout.EXCLUDED),
+        notes=study.notes,
+        data_fingerprint=study.data_fingerprint,
+    )
+    write_text(work.out / layout.REPORT, page)
+    figures = [f"figures/{file.name}" for file in sorted((work.out / "figures").iterdir())]
+    return Outcome(artifacts=[layout.REPORT, _TIMINGS, *figures])
+
+
+def _task_results(
+    study: Study, task: Task, predictions: pd.DataFrame, receipts: dict[str, Receipt], work: Work
+) -> TaskResults:
+    root = study.folder.root
+    model = read_json(root / layout.SELECTION)[task.name]["model"]
+    metrics = read_json(root / layout.METRICS)[task.name]
+    rows = predictions[predictions["task"] == task.name]
+    curves = [receipts[fit.name].outcome.curves for fit in study.fits(task, model, repeat=0)]
+
+    figures = {"roc": roc_figure(rows, task.classes, metrics, simulated=study.simulated)}
+    if all(curves):
+        figures["learning"] = learning_figure(curves, simulated=study.simulated)
+    paths = {name: work.out / "figures" / f"{task.name}-{name}.svg" for name in figures}
+    for name, figure in figures.items():
+        figure.savefig(paths[name], metadata={"Date": None})
+    return TaskResults(
+        task=task,
+        model=model,
+        metrics=metrics,
+        cases=rows[rows["model"] == model].drop_duplicates("subject"),
+        figures=paths | {"saliency": root / "saliency" / task.name / "overlay.png"},
+        regions=read_csv(root / "saliency" / task.name / "regions.csv"),
+    )

@@ -1,0 +1,100 @@
+"""The `--out` folder. A receipt says that a job is finished, and which files are its own."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from neurocae.steps.job import Job, Outcome
+from neurocae.support.errors import UserError
+from neurocae.support.files import read_json, write_json
+from neurocae.support.formats import RUN_FORMAT, require_format
+from neurocae.support.hashing import file_digest
+
+
+class Mirror(Protocol):
+    """A store shared between machines, with files under their names in the run folder."""
+
+    def names(self, prefix: str) -> list[str]: ...
+    def upload(self, root: Path, names: Iterable[str]) -> None: ...
+    def download(self, root: Path, names: Iterable[str]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Receipt:
+    key: str
+    files: dict[str, str]
+    """Name in the run folder → hash."""
+    seconds: float = 0.0
+    scans: int = 0
+    outcome: Outcome = field(default_factory=Outcome)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+    mirror: Mirror | None = None
+
+    def need(self, names: Iterable[str]) -> None:
+        """Fetch those of the files that only the mirror has."""
+        if self.mirror:
+            absent = {name for name in names if not (self.root / name).exists()}
+            self.mirror.download(self.root, sorted(absent))
+
+    def share(self, names: Iterable[str]) -> None:
+        if self.mirror:
+            self.mirror.upload(self.root, names)
+
+    def receipt(self, job_name: str) -> Receipt | None:
+        path = self.root / receipt_name(job_name)
+        if not path.exists():
+            return None
+        content = read_json(path)
+        require_format(content, RUN_FORMAT, source=path)
+        del content["format"]
+        return Receipt(**content | {"outcome": Outcome(**content["outcome"])})
+
+    def finished(self, job: Job) -> Receipt | None:
+        """The job's receipt, if it is for this very job and its files are still as written."""
+        receipt = self.receipt(job.name)
+        if receipt is None or receipt.key != job.key:
+            return None
+        whole = all(self._holds(name, hashed) for name, hashed in receipt.files.items())
+        return receipt if whole else None
+
+    def commit(self, job: Job, staged: Path, receipt: Receipt) -> None:
+        """Move a job's files into place, replacing what it wrote before and nothing else."""
+        former = earlier.files if (earlier := self.receipt(job.name)) else {}
+        for name, hashed in receipt.files.items():
+            if name not in former and (self.root / name).exists() and not self._holds(name, hashed):
+                raise UserError(
+                    f"{self.root / name} is in the way, and neurocae did not write it. "
+                    "Move it, or choose another --out folder."
+                )
+        # A receipt without a key claims the files first, in case we are killed half-way.
+        self._write_receipt(job, Receipt("", former | receipt.files))
+        for name in receipt.files:
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).replace(self.root / name)
+        for name in former.keys() - receipt.files.keys():
+            (self.root / name).unlink(missing_ok=True)
+        self._write_receipt(job, receipt)
+
+    def export(self, job: Job, target: Path) -> None:
+        """Copy a finished job's files and receipt, so that another run folder can take them in."""
+        receipt = self.receipt(job.name)
+        assert receipt is not None
+        for name in [*receipt.files, receipt_name(job.name)]:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.root / name, target / name)
+
+    def _holds(self, name: str, hashed: str) -> bool:
+        return (self.root / name).is_file() and file_digest(self.root / name) == hashed
+
+    def _write_receipt(self, job: Job, receipt: Receipt) -> None:
+        write_json(self.root / receipt_name(job.name), {"format": RUN_FORMAT, **asdict(receipt)})
+
+
+def receipt_name(job_name: str) -> str:
+    return f"receipts/{job_name}.json"

@@ -1,0 +1,101 @@
+"""`run_job`: skipping, resuming, timing and tracking, the same under every driver."""
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
+
+from neurocae.steps.job import FITS, Job, Outcome, Work
+from neurocae.steps.run_folder import Receipt, RunFolder
+from neurocae.steps.study import Study
+from neurocae.support.hashing import file_digest
+from neurocae.tracking.runs import Run
+
+
+def run_job(
+    job: Job,
+    action: Callable[[Work], Outcome],
+    folder: RunFolder,
+    *,
+    parent: Run | None = None,
+    on_scans: Callable[[int], None] = lambda scans: None,
+) -> Receipt:
+    """Do the job unless it is finished. Either way, `parent` then has its results."""
+    child = _child_run(job, parent) if parent and job.step in FITS else None
+    with child or nullcontext():
+        receipt = folder.finished(job) or _perform(job, action, folder, child, on_scans)
+        if run := child or parent:
+            track(job, receipt, folder, run)
+    return receipt
+
+
+def run_planned(
+    job: Job, study: Study, parent: Run, on_scans: Callable[[int], None] = lambda scans: None
+) -> Receipt:
+    """Run one of the plan's jobs. Its step is the function of that name in the file of that name."""
+    module = import_module(f"neurocae.steps.{job.step}")
+    step = getattr(module, job.step)
+    receipt = run_job(
+        job, lambda work: step(study, job, work), study.folder, parent=parent, on_scans=on_scans
+    )
+    if job.step == "register":
+        # A receipt cannot vouch for the registry, which may since have been emptied or changed.
+        module.publish(study, parent)
+    return receipt
+
+
+def track(job: Job, receipt: Receipt, folder: RunFolder, run: Run) -> None:
+    mark = f"neurocae.key.{job.step}"
+    if run.tags.get(mark) != job.key:
+        outcome = receipt.outcome
+        seconds = "seconds" if job.step in FITS else f"seconds/{job.step}"
+        run.log_curves(outcome.curves)
+        run.log_artifacts(folder.root, outcome.artifacts)
+        run.log(metrics={seconds: receipt.seconds, **outcome.metrics}, params=outcome.params)
+        run.log(tags={mark: job.key})
+
+
+def _perform(
+    job: Job,
+    action: Callable[[Work], Outcome],
+    folder: RunFolder,
+    child: Run | None,
+    on_scans: Callable[[int], None],
+) -> Receipt:
+    scratch = f"cache/work/{job.key}"
+    staged = folder.root / scratch / "staged"
+    shutil.rmtree(staged, ignore_errors=True)
+    staged.mkdir(parents=True)
+    if folder.mirror and job.step in FITS:
+        folder.need(folder.mirror.names(f"{scratch}/"))
+    scans = 0
+
+    def count(more: int) -> None:
+        nonlocal scans
+        scans += more
+        on_scans(more)
+
+    def share(checkpoint: Path) -> None:
+        folder.share([checkpoint.relative_to(folder.root).as_posix()])
+
+    started = time.perf_counter()
+    on_epoch = child.log_curves if child else lambda curves: None
+    outcome = action(Work(staged, staged.parent, share, count, on_epoch))
+    files = {
+        file.relative_to(staged).as_posix(): file_digest(file)
+        for file in sorted(staged.rglob("*"))
+        if file.is_file()
+    }
+    receipt = Receipt(job.key, files, round(time.perf_counter() - started, 3), scans, outcome)
+    folder.commit(job, staged, receipt)
+    shutil.rmtree(staged.parent)
+    return receipt
+
+
+def _child_run(job: Job, parent: Run) -> Run:
+    params = {"step": job.step, "task": job.task, "model": job.model}
+    params |= {"repeat": str(job.repeat), "fold": str(job.fold)}
+    name = f"{job.task or 'autoencoder'} {job.step} {job.model} r{job.repeat} f{job.fold}"
+    return parent.child(name, key=job.key, params=params)

@@ -1,0 +1,24 @@
+"""How much of the machine we may use."""
+
+import ctypes
+import os
+import platform
+
+import joblib
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def cores() -> int:
+    """Cores that this process may use. In a pod that is its limit, not the node's count."""
+    allowed = joblib.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(allowed, int(asked))) if asked.isdigit() else allowed
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Otherwise every training step faults its maps in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

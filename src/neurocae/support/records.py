@@ -1,0 +1,23 @@
+"""Tables that pass from step to step: versioned JSON, in which text stays text."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neurocae.support.files import read_json, write_json
+from neurocae.support.formats import RUN_FORMAT, require_format
+
+
+def to_json(table: pd.DataFrame) -> dict[str, list[Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("list")
+
+
+def write_records(path: Path, table: pd.DataFrame) -> None:
+    write_json(path, {"format": RUN_FORMAT, "columns": to_json(table)})
+
+
+def read_records(path: Path) -> pd.DataFrame:
+    content = read_json(path)
+    require_format(content, RUN_FORMAT, source=path)
+    return pd.DataFrame(content["columns"])

@@ -1,0 +1,55 @@
+"""The way to the MLflow store, and plain messages for when there is none."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from requests import RequestException
+
+from neurocae.support.errors import ServiceError, without_credentials
+
+# MLflow's own defaults retry for four minutes before they say that a server is down.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+_ready: set[str] = set()
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').resolve()}"
+
+
+def connect() -> MlflowClient:
+    uri = tracking_uri()
+    if uri.startswith("sqlite:///") and uri not in _ready:
+        # Processes that open a new file at the same moment trip over each other's migrations.
+        with explained(), FileLock(f"{uri.removeprefix('sqlite:///')}.lock"):
+            MlflowClient(uri, uri).search_experiments(max_results=1)
+        _ready.add(uri)
+    return MlflowClient(uri, uri)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn MLflow's failures into one message. Usable as a decorator."""
+    try:
+        yield
+    except (MlflowException, RequestException) as error:
+        cause = " ".join(str(error).split())[:400]
+        message = (
+            f"MLflow at {tracking_uri()} failed: {cause}\nCheck MLFLOW_TRACKING_URI, the server "
+            "and the credentials, then run the command again: finished work is kept."
+        )
+        raise ServiceError(without_credentials(message)) from None
+
+
+def is_absent(error: MlflowException) -> bool:
+    """Whether the store answered that there is no such thing, as opposed to not answering."""
+    return error.error_code == "RESOURCE_DOES_NOT_EXIST"

@@ -1,0 +1,18 @@
+"""Open a model by its registered name or by its folder."""
+
+import tempfile
+from pathlib import Path
+
+from neurocae.inference.model import Model
+
+
+def load_model(source: str | Path, *, device: str = "auto") -> Model:
+    """`source` is `models:/NAME@ALIAS`, `models:/NAME/VERSION` or a model folder."""
+    if not str(source).startswith("models:"):
+        return Model(Path(source), device=device)
+
+    from neurocae.tracking.registry import Registry  # A folder needs no MLflow.
+
+    registry = Registry()
+    with tempfile.TemporaryDirectory() as scratch:
+        return Model(registry.download(registry.resolve(str(source)), Path(scratch)), device=device)

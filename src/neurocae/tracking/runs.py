@@ -1,0 +1,160 @@
+"""MLflow runs that can be taken up again by another process, and logged to twice without harm."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from types import TracebackType
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Run as StoredRun
+from mlflow.exceptions import MlflowException
+
+from neurocae.support.errors import ServiceError, UserError
+from neurocae.tracking.connection import connect, explained, is_absent
+
+
+class Run:
+    """As a context manager, it is running inside the block and finished or failed after it."""
+
+    def __init__(self, client: MlflowClient, stored: StoredRun) -> None:
+        self._client = client
+        self._experiment: str = stored.info.experiment_id
+        self.id: str = stored.info.run_id
+        self.status: str = stored.info.status
+        self.artifact_uri: str = stored.info.artifact_uri
+        self.tags: dict[str, str] = dict(stored.data.tags)
+        self._curve_names = set(stored.data.metrics)
+
+    @classmethod
+    @explained()
+    def create(cls, experiment: str, *, tags: Mapping[str, str] | None = None) -> "Run":
+        client = connect()
+        return cls(client, client.create_run(_experiment_id(client, experiment), tags=dict(tags or {})))
+
+    @classmethod
+    @explained()
+    def find(cls, run_id: str) -> "Run | None":
+        client = connect()
+        try:
+            stored = client.get_run(run_id)
+        except MlflowException as error:
+            if is_absent(error):
+                return None
+            raise
+        return cls(client, stored) if stored.info.lifecycle_stage == "active" else None
+
+    @classmethod
+    @explained()
+    def find_finished(cls, experiment: str, *, fingerprint: str) -> "Run | None":
+        client = connect()
+        query = f"tags.`neurocae.fingerprint` = '{fingerprint}' AND attributes.status = 'FINISHED'"
+        found = client.search_runs([_experiment_id(client, experiment)], query, max_results=1)
+        return cls(client, found[0]) if found else None
+
+    @explained()
+    def child(self, name: str, *, key: str, params: Mapping[str, str]) -> "Run":
+        query = f"tags.`mlflow.parentRunId` = '{self.id}' AND tags.`neurocae.job` = '{key}'"
+        if found := self._client.search_runs([self._experiment], query, max_results=1):
+            return Run(self._client, found[0])
+        tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}
+        child = Run(self._client, self._client.create_run(self._experiment, tags=tags, run_name=name))
+        child.log(params=params)
+        return child
+
+    @explained()
+    def log(
+        self,
+        *,
+        metrics: Mapping[str, float] | None = None,
+        params: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        self._client.log_batch(
+            self.id,
+            metrics=[_metric(name, value, 0) for name, value in (metrics or {}).items()],
+            params=[Param(*pair) for pair in (params or {}).items()],
+            tags=[RunTag(*pair) for pair in (tags or {}).items()],
+        )
+        self.tags |= tags or {}
+
+    @explained()
+    def log_curves(self, history: Sequence[Mapping[str, float]]) -> None:
+        """Log those epochs that the run does not have yet."""
+        if len(history) > self._epochs:
+            new = enumerate(history[self._epochs :], start=self._epochs + 1)
+            metrics = [_metric(*pair, epoch) for epoch, values in new for pair in values.items()]
+            self._client.log_batch(self.id, metrics=metrics)
+            self._epochs = len(history)
+
+    @cached_property
+    def _epochs(self) -> int:
+        if "loss" not in self._curve_names:
+            return 0
+        return max(point.step for point in self._client.get_metric_history(self.id, "loss"))
+
+    @explained()
+    def log_artifacts(self, root: Path, names: Iterable[str]) -> None:
+        for name in names:
+            folder = PurePosixPath(name).parent
+            self._client.log_artifact(self.id, root / name, str(folder) if folder.name else None)
+
+    @explained()
+    def log_json(self, name: str, content: dict[str, Any]) -> None:
+        """As YAML, where the name says so."""
+        self._client.log_dict(self.id, content, name)
+
+    @explained()
+    def end(self, status: str) -> None:
+        if self.status != status:
+            self._client.set_terminated(self.id, status)
+            self.status = status
+
+    @explained()
+    def fail_unless_finished(self) -> None:
+        """For a pipeline's end: an evicted pod has had no chance to close its own run."""
+        if self.status == "FINISHED":
+            return
+        query = f"tags.`mlflow.parentRunId` = '{self.id}' AND attributes.status = 'RUNNING'"
+        while running := self._client.search_runs([self._experiment], query):
+            for child in running:
+                self._client.set_terminated(child.info.run_id, "FAILED")
+        self.end("FAILED")
+
+    @explained()
+    def __enter__(self) -> "Run":
+        if self.status in ("FAILED", "KILLED"):
+            self._client.update_run(self.id, status="RUNNING")
+            self.status = "RUNNING"
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.end("FINISHED")
+            return
+        with suppress(ServiceError):  # The first error is the one to tell.
+            self.end("FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+def _metric(name: str, value: float, step: int) -> Metric:
+    return Metric(name, value, int(time.time() * 1000), step)
+
+
+def _experiment_id(client: MlflowClient, name: str) -> str:
+    if client.get_experiment_by_name(name) is None:
+        try:
+            # The kind opens the UI on training runs rather than on its pages for language models.
+            client.create_experiment(name, tags={"mlflow.experimentKind": "custom_model_development"})
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another process was quicker.
+                raise
+    experiment = client.get_experiment_by_name(name)
+    assert experiment is not None
+    if experiment.lifecycle_stage != "active":
+        raise UserError(f"The MLflow experiment {name} is deleted. Restore it, or change `name`.")
+    return experiment.experiment_id

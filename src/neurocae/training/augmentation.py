@@ -1,0 +1,48 @@
+"""Random pose, brightness and contrast, applied to a whole batch on its own device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+from torch.nn import functional
+
+from neurocae.config import Augment
+
+
+def augment(
+    batch: Tensor, *, seeds: Sequence[int], spacing: Sequence[float], limits: Augment
+) -> Tensor:
+    """Each scan's change follows from its own seed, whichever batch it is in."""
+    draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 9) for seed in seeds])
+    if limits.rotation or limits.shift or limits.scale:
+        poses = _poses(draws, np.multiply(batch.shape[2:], spacing), limits)
+        batch = _warp(batch, _like(poses, batch))
+    gain = _like(1 + draws[:, 7] * limits.contrast, batch).view(-1, 1, 1, 1, 1)
+    offset = _like(draws[:, 8] * limits.brightness, batch).view(-1, 1, 1, 1, 1)
+    return torch.addcmul(offset, batch, gain).clamp_(0, 1)
+
+
+def _poses(draws: np.ndarray, extent_mm: np.ndarray, limits: Augment) -> np.ndarray:
+    """3×4 matrices in `grid_sample`'s coordinates: -1 to 1 along each axis, last axis first."""
+    turns = Rotation.from_euler("xyz", draws[:, :3] * limits.rotation, degrees=True).as_matrix()
+    extent = extent_mm[::-1]
+    # Turned in millimetres; on a grid that is no cube, a turn in its own coordinates would shear.
+    linear = turns * extent / extent[:, None] / (1 + draws[:, 3, None, None] * limits.scale)
+    return np.concatenate([linear, draws[:, 4:7, None] * 2 * limits.shift], axis=2)
+
+
+def _warp(batch: Tensor, poses: Tensor) -> Tensor:
+    depth, height, width = (
+        (torch.arange(side, device=batch.device) * 2 + 1) / side - 1 for side in batch.shape[2:]
+    )
+    # Broadcast sums, as `affine_grid` multiplies matrices at every voxel.
+    column = poses.permute(2, 0, 1)[:, :, None, None, None, :]
+    plane = column[0] * width[:, None] + column[1] * height[:, None, None] + column[3]
+    grid = plane + column[2] * depth[:, None, None, None]
+    return functional.grid_sample(batch, grid, padding_mode="border", align_corners=False)
+
+
+def _like(values: np.ndarray, batch: Tensor) -> Tensor:
+    return torch.from_numpy(values.astype(np.float32)).to(batch.device, non_blocking=True)

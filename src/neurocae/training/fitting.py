@@ -1,0 +1,78 @@
+"""From a table of scans to a trained network, and from a network to scores on unseen scans."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from neurocae.config import Fit, Settings
+from neurocae.networks.assembly import Blueprint, Classifier
+from neurocae.support.hashing import derive_seed
+from neurocae.training.checkpoint import History
+from neurocae.training.device import choose_device
+from neurocae.training.lineage import Lineage
+from neurocae.training.loop import Watch, train
+from neurocae.training.objectives import classification, reconstruction
+from neurocae.training.volumes import Volumes
+from neurocae.training.weights import Trained
+
+
+def fit_network(
+    architecture: str,
+    scans: pd.DataFrame,
+    *,
+    classes: Sequence[str] = (),
+    parent: Trained | None = None,
+    keep_head: bool = False,
+    fit: Fit,
+    settings: Settings,
+    seed: int,
+    watch: Watch,
+) -> tuple[Trained, History]:
+    """Train a classifier of `classes` or, given none, an autoencoder.
+
+    `scans` has `subject, content_hash, volume` (a path) and, for a classifier, `label`.
+    """
+    volumes = open_volumes(scans, choose_device(settings.device))
+    torch.manual_seed(derive_seed(seed, "initial weights"))
+    training = settings.training
+    network = Blueprint(
+        architecture, volumes.grid, training.dropout, training.standardise, tuple(classes)
+    ).build()
+    network.to(volumes.device)
+
+    if parent and keep_head:
+        network.load_state_dict(parent.network.state_dict())
+    elif parent:
+        network.take_encoder(parent.network)
+    elif network.mean_image:
+        network.mean_image.measure(volumes.batches())
+    trained = Trained(network, Lineage.of(scans) | (parent.lineage if parent else Lineage()))
+
+    objective = (
+        classification(class_numbers(scans, classes), training, volumes.device)
+        if classes
+        else reconstruction
+    )
+    history = train(trained, volumes, objective, fit=fit, settings=settings, seed=seed, watch=watch)
+    if isinstance(network, Classifier) and network.scaler and fit.epochs:
+        with torch.no_grad():
+            network.scaler.measure(network.features(batch) for batch in volumes.batches())
+    return trained, history
+
+
+def score(trained: Trained, scans: pd.DataFrame) -> np.ndarray:
+    """Logits, scans × classes."""
+    volumes = open_volumes(scans, next(trained.network.parameters()).device)
+    with torch.no_grad():
+        return torch.cat([trained.network(batch) for batch in volumes.batches()]).cpu().numpy()
+
+
+def open_volumes(scans: pd.DataFrame, device: torch.device) -> Volumes:
+    return Volumes([Path(path) for path in scans["volume"]], device)
+
+
+def class_numbers(scans: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
+    return np.array([classes.index(label) for label in scans["label"]])

@@ -1,0 +1,40 @@
+"""What a network is trained towards."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from neurocae.config import Training
+from neurocae.networks.assembly import Network
+
+Objective = Callable[[Network, Tensor, Sequence[int]], dict[str, Tensor]]
+"""Network, batch, the scans' indices → values for the curves. `loss` is minimised."""
+
+
+def reconstruction(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
+    return {"loss": functional.binary_cross_entropy_with_logits(network(scans), scans)}
+
+
+def classification(labels: np.ndarray, settings: Training, device: torch.device) -> Objective:
+    """Cross-entropy on class numbers, plus the L1 and L2 penalties on all weights but biases."""
+    counts = np.bincount(labels)
+    balance = len(labels) / (len(counts) * counts[labels]) if settings.class_weights else 1
+    targets = torch.tensor(labels, device=device)
+    weights = torch.tensor(np.ones(len(labels), np.float32) * balance, device=device).float()
+
+    def objective(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
+        scores, target = network(scans), targets[indices]
+        errors = functional.cross_entropy(scores, target, reduction="none")
+        entropy = (errors * weights[indices]).mean()
+        penalty = sum(
+            settings.l1 * kernel.abs().sum() + settings.l2 * kernel.square().sum()
+            for kernel in network.parameters()
+            if kernel.ndim > 1
+        )
+        accuracy = (scores.argmax(1) == target).float().mean()
+        return {"loss": entropy + penalty, "cross_entropy": entropy, "accuracy": accuracy}
+
+    return objective

@@ -1,0 +1,53 @@
+"""Adam, with a schedule and a step that keeps the head sparse."""
+
+import math
+
+import torch
+
+from neurocae.config import Fit, Training
+from neurocae.networks.assembly import Classifier, Network
+
+_WARM_UP = 0.3
+# Adam moves every weight by about the learning rate, so the more features a head reads, the further
+# one step moves its scores. Above this many, its rate is scaled down.
+_FEATURES_AT_FULL_RATE = 10_000
+
+
+class Optimiser:
+    """Its only state is Adam's: the rate is a function of the step's number."""
+
+    def __init__(self, network: Network, fit: Fit, settings: Training, *, batches: int) -> None:
+        self._settings = settings
+        self._steps = fit.epochs * batches
+        self._readout = network.readout if isinstance(network, Classifier) else None
+        others = [weights for weights in network.parameters() if weights is not self._readout]
+        groups = [{"params": others, "peak": fit.learning_rate}]
+        if self._readout is not None:
+            crowding = self._readout.shape[1] / _FEATURES_AT_FULL_RATE
+            damping = max(1, math.sqrt(crowding)) if settings.standardise else 1
+            groups.append({"params": [self._readout], "peak": fit.learning_rate / damping})
+        self.adam = torch.optim.Adam(
+            groups, betas=(0.9, settings.beta2), weight_decay=settings.weight_decay
+        )
+        # Adam's step is the mean gradient over its root mean square. For a gradient that lies
+        # `sparsity` standard errors from zero over one epoch's batches, that comes to:
+        self._chance_step = settings.sparsity / math.sqrt(settings.sparsity**2 + batches)
+
+    def step(self, loss: torch.Tensor, number: int) -> None:
+        for group in self.adam.param_groups:
+            group["lr"] = group["peak"] * self._schedule((number + 0.5) / self._steps)
+        self.adam.zero_grad()
+        loss.backward()
+        self.adam.step()
+        if self._readout is not None and self._chance_step:
+            # Soft thresholding. An L1 term in the loss would only make Adam jitter around zero.
+            limit = self.adam.param_groups[-1]["lr"] * self._chance_step
+            with torch.no_grad():
+                self._readout.sub_(self._readout.clamp(-limit, limit))
+
+    def _schedule(self, done: float) -> float:
+        if self._settings.schedule == "constant":
+            return 1.0
+        if done < _WARM_UP:
+            return math.sin(done / _WARM_UP * math.pi / 2) ** 2
+        return math.cos((done - _WARM_UP) / (1 - _WARM_UP) * math.pi / 2) ** 2

@@ -1,0 +1,33 @@
+"""The inner loop of nested cross-validation."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from neurocae.cohort.splits import deal
+from neurocae.config import Settings, Training
+
+Trial = Callable[[pd.DataFrame, pd.DataFrame, Training, str], float]
+"""Training scans, test cases, the candidate and a name for the fit → how well it did."""
+
+
+def search(scans: pd.DataFrame, trial: Trial, settings: Settings, *, seed: int) -> Training:
+    """The best candidate over inner folds of `scans`, an outer fold's labelled training scans."""
+    candidates = settings.candidates()
+    if not candidates:
+        return settings.training
+    cases = scans.drop_duplicates("subject")
+    folds = deal(cases.set_index("subject")["label"], settings.cv.inner_folds, seed=seed)
+    totals = [
+        sum(
+            trial(
+                scans[scans["subject"].map(folds) != fold],
+                cases[cases["subject"].map(folds) == fold],
+                candidate,
+                f"candidate-{number}-inner-{fold}",
+            )
+            for fold in range(settings.cv.inner_folds)
+        )
+        for number, candidate in enumerate(candidates)
+    ]
+    return candidates[totals.index(max(totals))]

@@ -1,0 +1,52 @@
+"""Networks on disk: safetensors, with the blueprint and the lineage as JSON in its header."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from neurocae.networks.assembly import Blueprint, Network
+from neurocae.support.files import atomic_file
+from neurocae.support.formats import MODEL_FORMAT, require_format
+from neurocae.training.lineage import Lineage
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A network never travels without its lineage."""
+
+    network: Network
+    lineage: Lineage
+
+    def save(self, path: Path) -> None:
+        header = {"blueprint": asdict(self.network.blueprint), "lineage": self.lineage.to_json()}
+        write_tensors(path, self.network.state_dict(), header)
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device) -> "Trained":
+        tensors, header = read_tensors(path)
+        fields = header["blueprint"]
+        fields.update(grid=tuple(fields["grid"]), classes=tuple(fields["classes"]))
+        network = Blueprint(**fields).build()
+        network.load_state_dict(tensors)
+        return cls(network.to(device).eval(), Lineage.from_json(header["lineage"]))
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata = {"neurocae": json.dumps({"format": MODEL_FORMAT, **header})}
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(save(plain, metadata))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["neurocae"])
+        require_format(header, MODEL_FORMAT, source=path)
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
