@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test test-infra lint bench lock
+.PHONY: setup demo test test-infra image lint bench lock
 
 setup: .venv/installed
 
@@ -18,6 +18,17 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+test-infra: setup
+	tests/infra/install-tools
+	$(BIN)/pytest -m infra tests/infra
+
+# TARGET is cpu, cuda or mlflow; ENGINE may also be podman or buildah.
+image: TARGET ?= cpu
+image: ENGINE ?= docker
+image: IMAGE ?= neurocae:$(TARGET)
+image:
+	$(ENGINE) build --file docker/Dockerfile --target $(TARGET) --tag $(IMAGE) $(BUILD_OPTIONS) .
 
 lint: setup
 	$(BIN)/ruff check
