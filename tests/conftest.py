@@ -25,3 +25,10 @@ def real_data():
     if not folder:
         pytest.skip("NEUROCAE_TEST_DATA does not name the folder of real scans")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def workdir(tmp_path, monkeypatch):
+    """An empty working folder, so the test has an MLflow store of its own."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

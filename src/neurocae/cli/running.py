@@ -35,9 +35,9 @@ def command_until(step: str) -> Callable[..., None]:
         overrides: Overrides = None,
     ) -> None:
         settings = read_settings(preset, params, overrides)
-        from neurocae.steps.local import run_steps
+        from neurocae.steps.local import local_scans, run_steps
 
-        run_steps(cohort, out, settings, until=step)
+        run_steps(local_scans(cohort, out), out, settings, until=step)
         if step == "register":
             _summarise(out)
 
@@ -66,12 +66,13 @@ def demo(
 ) -> None:
     """Simulate a small cohort, then run every step on it."""
     from neurocae.config import load_settings
-    from neurocae.steps.local import run_steps
+    from neurocae.steps.local import local_scans, run_steps
 
     settings = load_settings(preset="demo", overrides=overrides or ())
     simulate(folder / "data")
-    run_steps(folder / "data" / "cohort.csv", folder / "out", settings)
-    _summarise(folder / "out")
+    out = folder / "out"
+    run_steps(local_scans(folder / "data", out), out, settings)
+    _summarise(out)
 
 
 def _summarise(out: Path) -> None:

@@ -34,7 +34,7 @@ def load_settings(
     try:
         return Settings.model_validate(_nest(values))
     except ValidationError as error:
-        problems = {}
+        problems: dict[str, str] = {}
         for problem in error.errors():
             key = ".".join(part for part in problem["loc"] if isinstance(part, str))
             cause = problem["msg"].removeprefix("Value error, ")

@@ -23,7 +23,9 @@ def rank_regions(saliency: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
     labels = pd.Series(values).groupby(atlas.labels[voxels]).agg(["sum", "size"])
     names = labels.index.map(lambda label: re.sub(r"Thal_\w+_", "Thalamus_", atlas.names[label]))
     regions = labels.groupby(names).sum()
-    regions = regions[regions["size"] * abs(np.linalg.det(atlas.affine)) >= SMALLEST_REGION_ML * 1e3]
+    regions = regions[
+        regions["size"] * abs(np.linalg.det(atlas.affine)) >= SMALLEST_REGION_ML * 1e3
+    ]
     score = (regions["sum"] / regions["size"]).astype(float).round(4)
     ranked = score.sort_values(ascending=False, kind="stable")
     return pd.DataFrame({"region": ranked.index, "score": ranked.array})

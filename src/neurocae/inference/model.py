@@ -56,7 +56,9 @@ class Model:
             try:
                 scan = self.prepare(Path(path), orientation=orientation)
             except ScanRejectedError as rejection:
-                rows.append(row | {"status": "rejected", "reason": str(rejection), "prediction": ""})
+                rows.append(
+                    row | {"status": "rejected", "reason": str(rejection), "prediction": ""}
+                )
                 continue
             probabilities = self.probabilities(scan.volume)
             predicted = int(calibration.decide(probabilities)[0])
@@ -95,7 +97,9 @@ class Model:
         return self.description.calibration.probabilities(logits.cpu().numpy())
 
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(as_stored(volume)))[None, None].to(self._device)
+        return torch.from_numpy(np.ascontiguousarray(as_stored(volume)))[None, None].to(
+            self._device
+        )
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)

@@ -24,17 +24,25 @@ def saliency_figure(
     views = [axis for axis in range(3) if np.delete(extent, axis).min() > _SLAB * extent.max()]
     views = views or [int(extent.argmin())]
 
-    figure = new_figure(8.4, 2.7 * len(maps) if len(views) > 1 else 4, simulated=simulated, dark=True)
+    figure = new_figure(
+        8.4, 2.7 * len(maps) if len(views) > 1 else 4, simulated=simulated, dark=True
+    )
     layout = (len(maps), len(views)) if len(views) > 1 else (1, len(maps))
     panels = iter(figure.subplots(*layout, squeeze=False).flat)
     for name, values in maps.items():
         for axis in views:
             width, height = np.delete(extent, axis)
             panel, plane = next(panels), values.take(peak[axis], axis).T
-            place = {"origin": "lower", "extent": (0, width, 0, height), "interpolation": "bilinear"}
+            place = {
+                "origin": "lower",
+                "extent": (0, width, 0, height),
+                "interpolation": "bilinear",
+            }
             panel.imshow(background.take(peak[axis], axis).T, cmap="gray", vmin=0, **place)
             opacity = np.clip((plane - _SHOWN_FROM) / 0.15, 0, 0.85)
-            heat = panel.imshow(plane, cmap="autumn", vmin=_SHOWN_FROM, vmax=1, alpha=opacity, **place)
+            heat = panel.imshow(
+                plane, cmap="autumn", vmin=_SHOWN_FROM, vmax=1, alpha=opacity, **place
+            )
             title = f"{name}, {'xyz'[axis]} = {position[axis]:.0f} mm"
             panel.set_title(title, color="white", fontsize=10)
             panel.text(0, 0.5, "PLL"[axis], color="white", fontsize=9, transform=panel.transAxes)

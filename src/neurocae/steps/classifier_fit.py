@@ -28,7 +28,9 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
     seed = derive_seed(settings.seed, job.name)
 
     def fit_on(scans: pd.DataFrame, training: Training, name: str) -> tuple[Trained, History]:
-        checkpoint = Checkpoint(work.checkpoints / f"{name}.safetensors", on_save=work.on_checkpoint)
+        checkpoint = Checkpoint(
+            work.checkpoints / f"{name}.safetensors", on_save=work.on_checkpoint
+        )
         on_epoch = work.on_epoch if name == "fit" else lambda history: None
         return fit_network(
             job.model,

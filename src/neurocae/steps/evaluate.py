@@ -32,7 +32,9 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
     selection = {}
     for task in study.tasks:
-        logits = {model: _network_logits(study, task, model) for model in study.settings.models}
+        logits: dict[str, Iterator[pd.DataFrame]] = {
+            model: _network_logits(study, task, model) for model in study.settings.models
+        }
         for model, reference in others.items():
             if reference:
                 logits[model] = _reference_logits(study, task, reference, scans)
@@ -58,7 +60,9 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
 
     predictions = pd.concat(tables, ignore_index=True)
     columns = ["task", "model", "split", "repeat", "fold", "subject", "label"]
-    write_csv(work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_")))
+    write_csv(
+        work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_"))
+    )
     write_csv(work.out / _FOLDS, pd.DataFrame(folds))
     write_json(work.out / layout.METRICS, metrics)
     write_json(work.out / layout.SELECTION, selection)

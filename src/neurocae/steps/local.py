@@ -5,21 +5,17 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
-from neurocae.cohort.importers import import_study
-from neurocae.cohort.table import in_visit_order, read_cohort, require_scans
-from neurocae.cohort.task_choice import choose_tasks
 from neurocae.config import Settings
 from neurocae.steps import layout
-from neurocae.steps.job import FITS, STEPS
+from neurocae.steps.job import FITS, STEPS, Outcome, Work
 from neurocae.steps.parent_run import describe
-from neurocae.steps.plan import plan, plan_job
-from neurocae.steps.preprocess import normalise_scans, preprocess, preprocess_job, unprocessed
-from neurocae.steps.raw_scans import with_keys
+from neurocae.steps.plan import check_cohort, plan, plan_job
+from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job
 from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.runner import run_job, run_planned
+from neurocae.steps.sources import LocalScans
 from neurocae.steps.study import Study
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
@@ -27,17 +23,20 @@ from neurocae.support.progress import progress, say
 from neurocae.tracking.runs import Run
 
 
-def run_steps(source: Path, out: Path, settings: Settings, *, until: str = "register") -> None:
+def local_scans(cohort: Path, out: Path) -> LocalScans:
+    return LocalScans(cohort, memo=out / "cache" / "file-hashes.json")
+
+
+def run_steps(
+    source: LocalScans, out: Path, settings: Settings, *, until: str = "register"
+) -> None:
     """Bring `out` up to date, as far as the step `until`."""
-    cohort = _cohort(source)
     if until != "preprocess":
-        # The table already tells most of what would stop the plan, so nobody waits to hear it.
-        require_scans(cohort, source)
-        choose_tasks(in_visit_order(cohort), settings)
+        check_cohort(source.cohort, source.table, settings)
 
     folder = RunFolder(out)
     with _locked(out):
-        _preprocess(cohort, settings, folder)
+        _preprocess(source, settings, folder)
         if until == "preprocess":
             return
         planning = plan_job(settings, folder)
@@ -50,27 +49,21 @@ def run_steps(source: Path, out: Path, settings: Settings, *, until: str = "regi
             say(f"Planned {len(fits)} fits for {', '.join(task.name for task in study.tasks)}.")
             return
         with _parent_run(study, planning.key) as parent:
-            describe(parent, study)
+            describe(parent, study, source.origin)
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
 
 
-def _cohort(source: Path) -> pd.DataFrame:
-    if not source.is_dir():
-        return read_cohort(source)
-    if (source / "cohort.csv").exists():
-        return read_cohort(source / "cohort.csv")
-    imported = import_study(source)
-    for line in imported.summary():
-        say(line)
-    return imported.cohort
-
-
-def _preprocess(cohort: pd.DataFrame, settings: Settings, folder: RunFolder) -> None:
-    cohort = with_keys(cohort, settings.preprocess, folder)
+def _preprocess(source: LocalScans, settings: Settings, folder: RunFolder) -> None:
+    cohort = source.with_keys(settings.preprocess)
     job = preprocess_job(cohort)
     if folder.finished(job):  # Its verdicts stand, but files may have gone from the cache.
-        normalise_scans(unprocessed(cohort, folder), settings.preprocess, folder)
-    receipt = run_job(job, partial(preprocess, cohort, settings.preprocess, folder), folder)
+        fill_cache(cohort, settings.preprocess, source, folder)
+
+    def action(work: Work) -> Outcome:
+        fill_cache(cohort, settings.preprocess, source, folder, work.on_scans)
+        return preprocess(cohort, folder, work)
+
+    receipt = run_job(job, action, folder)
     usable, rejected = (receipt.outcome.metrics[f"scans/{kind}"] for kind in ("ok", "rejected"))
     if not usable:
         raise UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")
@@ -82,6 +75,9 @@ def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
     fits = [job for job in jobs if job.step in FITS]
     unfinished = [job for job in fits if not study.folder.finished(job)]
     say(f"{len(unfinished)} of {len(fits)} fits are still to do.")
+    for step in set(steps) & set(FITS):  # DVC expects a stage's folders even if it has no jobs.
+        for place in (step, f"receipts/{step}"):
+            (study.folder.root / place).mkdir(exist_ok=True)
     with progress("train", total=sum(job.scans for job in unfinished)) as advance:
         for job in fits:
             run_planned(job, study, parent, advance)

@@ -8,7 +8,7 @@ from neurocae.support.code_version import code_version
 from neurocae.tracking.runs import Run
 
 
-def describe(run: Run, study: Study) -> None:
+def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
     """Give the run its name, settings and provenance, and the results of the steps before it."""
     settings = study.settings
     data = f"{'simulated' if study.simulated else 'data'} {study.data_fingerprint[:6]}"
@@ -19,6 +19,7 @@ def describe(run: Run, study: Study) -> None:
             "neurocae.data_fingerprint": study.data_fingerprint,
             "neurocae.code_version": code_version(),
             "neurocae.simulated": str(study.simulated).lower(),
+            **origin,
         },
     )
     run.log_json("params.yaml", settings.model_dump(mode="json"))

@@ -1,12 +1,14 @@
 """Decide who is used and where, and expand the settings into jobs."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from neurocae.cohort.duplicates import find_rescans
 from neurocae.cohort.splits import make_splits
+from neurocae.cohort.table import in_visit_order, require_scans
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.config import Settings
 from neurocae.steps import layout
@@ -22,6 +24,12 @@ from neurocae.support.records import read_records, to_json, write_records
 from neurocae.support.spreadsheets import write_csv
 
 _DATA = ["subject", "session", "diagnosis", "date", "age", "sex", "site", "content_hash"]
+
+
+def check_cohort(cohort: pd.DataFrame, table: Path, settings: Settings) -> None:
+    """Raise what the table alone shows would stop the plan, before anyone waits for scans."""
+    require_scans(cohort, table)
+    choose_tasks(in_visit_order(cohort), settings)
 
 
 def plan_job(settings: Settings, folder: RunFolder) -> Job:

@@ -1,6 +1,6 @@
 """Normalise every scan that the cache lacks, and give every row of the cohort a verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
 from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.scan_cache import RawScan, add_scan, missing_keys, read_record
+from neurocae.steps.sources import LocalScans
 from neurocae.steps.verdicts import judge
 from neurocae.support.code_version import code_digest
 from neurocae.support.errors import UserError
@@ -33,47 +34,20 @@ def preprocess_job(cohort: pd.DataFrame) -> Job:
     return Job("preprocess", digest(to_json(rows), code_digest(__name__)))
 
 
-def preprocess(cohort: pd.DataFrame, settings: Preprocess, folder: RunFolder, work: Work) -> Outcome:
-    normalise_scans(unprocessed(cohort, folder), settings, folder, on_scans=work.on_scans)
-
-    keys = sorted(set(cohort["key"]) - {""})
-    folder.need(layout.cached(key, layout.RECORD) for key in keys)
-    records = {key: read_record(folder, key) for key in keys}
-    scans = judge(cohort, records)
-    write_records(work.out / layout.MANIFEST, in_visit_order(scans).drop(columns="path"))
-
-    imaged = [key for key in keys if records[key]["sizes"]]
-    folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
-    volumes = {key: f"../{layout.cached(key, layout.VOLUME)}" for key in imaged}
-    measures = pd.DataFrame(
-        [records.get(key, {}).get("measures", {}) for key in scans["key"]], index=scans.index
-    ).round(4)
-    table = scans[["subject", "session", "status", "reason"]].assign(path=scans["key"].map(volumes))
-    write_csv(work.out / layout.QC_TABLE, table.join(measures))
-
-    overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}
-    page = quality_page(scans, measures, [overlays.get(key) for key in scans["key"]])
-    write_text(work.out / layout.QC_PAGE, page)
-    counts = scans["status"].value_counts()
-    metrics = {f"scans/{status}": int(counts.get(status, 0)) for status in ("ok", "rejected")}
-    return Outcome(metrics=dict(metrics), artifacts=[layout.QC_TABLE])
-
-
-def unprocessed(cohort: pd.DataFrame, folder: RunFolder) -> list[RawScan]:
+def fill_cache(
+    cohort: pd.DataFrame,
+    settings: Preprocess,
+    source: LocalScans,
+    folder: RunFolder,
+    on_scans: Callable[[int], None] = lambda scans: None,
+) -> None:
+    """Normalise those of `cohort`'s scans that the cache lacks. Its rows have keys."""
     rows = cohort[cohort["key"].isin(missing_keys(folder, set(cohort["key"]) - {""}))]
-    return [
+    scans = [
         RawScan(row.key, Path(row.path), row.orientation)
         for row in rows.drop_duplicates("key").itertuples()
     ]
-
-
-def normalise_scans(
-    scans: Sequence[RawScan],
-    settings: Preprocess,
-    folder: RunFolder,
-    *,
-    on_scans: Callable[[int], None] = lambda scans: None,
-) -> None:
+    source.fetch([scan.path for scan in scans])
     workers = max(1, min(cores(), len(scans) // _SCANS_PER_WORKER))
     parallel = Parallel(workers, return_as="generator_unordered", idle_worker_timeout=5)
     with progress("preprocess", total=len(scans)) as advance:
@@ -90,3 +64,30 @@ def normalise_scans(
                 "A preprocessing worker died, most likely for lack of memory. Finished scans are "
                 "kept: run the command again, with fewer workers (OMP_NUM_THREADS=1) if need be."
             ) from None
+
+
+def preprocess(cohort: pd.DataFrame, folder: RunFolder, work: Work) -> Outcome:
+    """Write the verdicts on a cohort whose scans are in the cache."""
+    keys = sorted(set(cohort["key"]) - {""})
+    folder.need(layout.cached(key, layout.RECORD) for key in keys)
+    records = {key: read_record(folder, key) for key in keys}
+    scans = judge(cohort, records)
+    write_records(work.out / layout.MANIFEST, in_visit_order(scans).drop(columns="path"))
+
+    imaged = [key for key in keys if records[key]["sizes"]]
+    volumes = {key: f"../{layout.cached(key, layout.VOLUME)}" for key in imaged}
+    measures = pd.DataFrame(
+        [records.get(key, {}).get("measures", {}) for key in scans["key"]], index=scans.index
+    ).round(4)
+    table = scans[["subject", "session", "status", "reason"]].assign(path=scans["key"].map(volumes))
+    write_csv(work.out / layout.QC_TABLE, table.join(measures))
+
+    folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
+    overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}
+    page = quality_page(scans, measures, [overlays.get(key) for key in scans["key"]])
+    write_text(work.out / layout.QC_PAGE, page)
+    counts = scans["status"].value_counts()
+    return Outcome(
+        metrics={f"scans/{status}": int(counts.get(status, 0)) for status in ("ok", "rejected")},
+        artifacts=[layout.QC_TABLE],
+    )

@@ -23,7 +23,10 @@ def report(study: Study, job: Job, work: Work) -> Outcome:
         if (receipt := study.folder.receipt(name))
     }
     timings = pd.DataFrame(
-        [(name.split("/")[0], receipt.seconds, receipt.scans) for name, receipt in receipts.items()],
+        [
+            (name.split("/")[0], receipt.seconds, receipt.scans)
+            for name, receipt in receipts.items()
+        ],
         columns=["step", "seconds", "scans"],
     )
     timings = timings.groupby("step").sum().sort_index(key=lambda steps: steps.map(STEPS.index))

@@ -34,7 +34,7 @@ def run_job(
 def run_planned(
     job: Job, study: Study, parent: Run, on_scans: Callable[[int], None] = lambda scans: None
 ) -> Receipt:
-    """Run one of the plan's jobs. Its step is the function of that name in the file of that name."""
+    """Run one of the plan's jobs. A step is the function of its name in the file of its name."""
     module = import_module(f"neurocae.steps.{job.step}")
     step = getattr(module, job.step)
     receipt = run_job(

@@ -1,7 +1,7 @@
 """Normalised scans, stored under a hash of the raw files, the settings and the code."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,9 +35,10 @@ def scan_key(file_hashes: Sequence[str], orientation: str, settings: Preprocess)
     return digest(file_hashes, orientation, settings.model_dump(), code_digest(__name__))
 
 
-def missing_keys(folder: RunFolder, keys: Iterable[str]) -> set[str]:
+def missing_keys(folder: RunFolder, keys: set[str]) -> set[str]:
     shared = set(folder.mirror.names("cache/scans/")) if folder.mirror else set()
-    return {key for key in keys if cached(key, RECORD) not in shared and not _whole(folder, key)}
+    folder.need(name for key in keys if (name := cached(key, RECORD)) in shared)
+    return {key for key in keys if not _whole(folder, key, shared)}
 
 
 def read_record(folder: RunFolder, key: str) -> dict[str, Any]:
@@ -87,9 +88,12 @@ def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
     return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
 
 
-def _whole(folder: RunFolder, key: str) -> bool:
+def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
     try:
-        sizes = read_record(folder, key)["sizes"].items()
-        return all((folder.root / cached(key, name)).stat().st_size == size for name, size in sizes)
+        sizes = {cached(key, n): size for n, size in read_record(folder, key)["sizes"].items()}
+        return all(
+            name in shared or (folder.root / name).stat().st_size == size
+            for name, size in sizes.items()
+        )
     except (FileNotFoundError, ValueError):
         return False

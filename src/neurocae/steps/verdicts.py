@@ -35,4 +35,6 @@ def _reject_minority(scans: pd.DataFrame, kinds: pd.Series, spare: pd.Series | N
     counts = Counter(kinds[usable])
     usual = max(sorted(counts), key=counts.__getitem__, default="")
     odd = usable & (kinds != usual) & (True if spare is None else ~spare)
-    scans.loc[odd, "reason"] = "This scan is " + kinds[odd] + f", but the usual scan here is {usual}."
+    scans.loc[odd, "reason"] = (
+        "This scan is " + kinds[odd] + f", but the usual scan here is {usual}."
+    )

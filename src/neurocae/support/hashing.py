@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 
-
 def digest(*values: Any) -> str:
     """A 128-bit hash of JSON-compatible values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]

@@ -3,9 +3,16 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import joblib
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_TRANSFERS_AT_ONCE = 8
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -22,3 +29,12 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """For work that waits on a disk or the network."""
+    pool = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)  # After one failure, the rest need not time out too.

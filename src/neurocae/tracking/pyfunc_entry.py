@@ -16,7 +16,7 @@ class ScanClassifier(PythonModel):
         self.model = Model(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
-        """The column `scan` holds NIfTI files' bytes. A request can name no file of the server's."""
+        """The column `scan` holds NIfTI files' bytes. A request cannot name a file."""
         with tempfile.TemporaryDirectory() as folder:
             paths = []
             for number, content in enumerate(model_input["scan"]):

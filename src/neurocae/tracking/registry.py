@@ -62,14 +62,16 @@ class Registry:
                 "Run this in the folder that holds mlflow.db, or set MLFLOW_TRACKING_URI."
             )
         if alias and alias not in aliases:
-            raise UserError(f"{name} has no {alias} yet. Its aliases: {some_of(aliases) or 'none'}.")
+            raise UserError(
+                f"{name} has no {alias} yet. Its aliases: {some_of(aliases) or 'none'}."
+            )
         return self._client.get_model_version(name, parts["version"] or aliases[alias])
 
     @explained()
     def download(self, version: ModelVersion, target: Path) -> Path:
         """Fetch a version's model folder alone: the code stored beside it is never run."""
         inside = version.tags["neurocae.folder"]
-        return Path(self._client.download_artifacts(version.run_id, inside, str(target)))
+        return Path(self._client.download_artifacts(str(version.run_id), inside, str(target)))
 
     def _add_version(self, name: str, folder: Path, run: Run) -> ModelVersion:
         from neurocae.tracking.flavour import save_pyfunc  # mlflow.pyfunc is slow to import.
@@ -84,7 +86,9 @@ class Registry:
         tags = {
             "architecture": description.architecture,
             "simulated": str(description.simulated).lower(),
-            **{f"{s}_auc": f"{scores[s]['auc']['value']:.3f}" for s in scores if "auc" in scores[s]},
+            **{
+                f"{s}_auc": f"{scores[s]['auc']['value']:.3f}" for s in scores if "auc" in scores[s]
+            },
             "neurocae.folder": f"{place}/{inside}",
             "neurocae.data_fingerprint": description.data_fingerprint,
             "neurocae.code_version": description.code_version,

@@ -33,7 +33,9 @@ class Run:
     @explained()
     def create(cls, experiment: str, *, tags: Mapping[str, str] | None = None) -> "Run":
         client = connect()
-        return cls(client, client.create_run(_experiment_id(client, experiment), tags=dict(tags or {})))
+        return cls(
+            client, client.create_run(_experiment_id(client, experiment), tags=dict(tags or {}))
+        )
 
     @classmethod
     @explained()
@@ -61,7 +63,9 @@ class Run:
         if found := self._client.search_runs([self._experiment], query, max_results=1):
             return Run(self._client, found[0])
         tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}
-        child = Run(self._client, self._client.create_run(self._experiment, tags=tags, run_name=name))
+        child = Run(
+            self._client, self._client.create_run(self._experiment, tags=tags, run_name=name)
+        )
         child.log(params=params)
         return child
 
@@ -149,7 +153,9 @@ def _experiment_id(client: MlflowClient, name: str) -> str:
     if client.get_experiment_by_name(name) is None:
         try:
             # The kind opens the UI on training runs rather than on its pages for language models.
-            client.create_experiment(name, tags={"mlflow.experimentKind": "custom_model_development"})
+            client.create_experiment(
+                name, tags={"mlflow.experimentKind": "custom_model_development"}
+            )
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another process was quicker.
                 raise

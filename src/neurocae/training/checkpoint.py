@@ -30,7 +30,9 @@ class Checkpoint:
         tensors = {f"network/{name}": value for name, value in trained.network.state_dict().items()}
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in state.items()}
-        write_tensors(self.path, tensors, {"history": history, "lineage": trained.lineage.to_json()})
+        write_tensors(
+            self.path, tensors, {"history": history, "lineage": trained.lineage.to_json()}
+        )
         if self._on_save:
             self._on_save(self.path)
         self._saved = time.monotonic()

@@ -1,0 +1,62 @@
+"""A study's git repository, through the git program."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from neurocae.support.errors import ServiceError, UserError, without_credentials
+
+_SECONDS = 45
+# The token is read from the environment when git asks, so it is in no argument, URL or file.
+_TOKEN_HELPER = '!f() { echo "username=${GIT_USERNAME:-git}"; echo "password=$GIT_TOKEN"; }; f'
+
+
+def git(*arguments: str, folder: Path) -> str:
+    helper = ["-c", f"credential.helper={_TOKEN_HELPER}"] if os.environ.get("GIT_TOKEN") else []
+    try:
+        return subprocess.run(
+            ["git", *helper, *arguments],
+            cwd=folder,
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            capture_output=True,
+            text=True,
+            timeout=_SECONDS,
+            check=True,
+        ).stdout.strip()
+    except subprocess.CalledProcessError as error:
+        cause = " ".join(error.stderr.split())
+    except subprocess.TimeoutExpired:
+        cause = f"no answer in {_SECONDS} s"
+    except FileNotFoundError:
+        cause = "git is not installed"
+    raise ServiceError(without_credentials(f"git {arguments[0]} failed: {cause}"))
+
+
+def check_out(repository: str, revision: str, folder: Path) -> str:
+    """Put a branch, tag or commit into `folder`, and give the commit's hash."""
+    folder.mkdir(parents=True, exist_ok=True)
+    git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
+    for name in (f"origin/{revision}", revision):
+        try:
+            arguments = ["--verify", "--end-of-options", f"{name}^{{commit}}"]
+            commit = git("rev-parse", *arguments, folder=folder)
+        except ServiceError:
+            continue
+        git("checkout", "--quiet", "--detach", commit, folder=folder)
+        return commit
+    raise UserError(f"{without_credentials(repository)} has no branch, tag or commit {revision}.")
+
+
+def committed_origin(table: Path) -> tuple[str, str, str] | None:
+    """Repository, commit and path within it, where the commit pins this table's data with DVC."""
+    try:
+        top = Path(git("rev-parse", "--show-toplevel", folder=table.parent))
+        pinned = git("ls-files", "--", "*.dvc", folder=top)
+        if not pinned or git("status", "--porcelain", "--", "*.dvc", str(table), folder=top):
+            return None
+        commit = git("rev-parse", "HEAD", folder=top)
+        has_remote = "origin" in git("remote", folder=top).split()
+        repository = git("remote", "get-url", "origin", folder=top) if has_remote else str(top)
+    except ServiceError:
+        return None
+    return without_credentials(repository), commit, table.relative_to(top).as_posix()

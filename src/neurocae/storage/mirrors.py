@@ -1,0 +1,117 @@
+"""The cache that a pipeline's tasks share: normalised scans and checkpoints, by content's key."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from neurocae.support.errors import ServiceError, UserError
+from neurocae.support.files import atomic_file
+from neurocae.support.hashing import file_digest
+from neurocae.support.machine import in_threads
+
+# Three tries of at most 15 s each: a store that is down is reported within a minute.
+_PATIENCE = Config(
+    connect_timeout=5, read_timeout=15, retries={"mode": "standard", "total_max_attempts": 3}
+)
+
+
+def open_mirror(address: str) -> "Transfers":
+    if address.startswith("s3://"):
+        return S3Mirror(address)
+    if "://" in address or not address:
+        raise UserError(f"The cache cannot be {address!r}. Give s3://BUCKET/PREFIX or a folder.")
+    return FolderMirror(Path(address))
+
+
+class Transfers(ABC):
+    @abstractmethod
+    def names(self, prefix: str) -> list[str]: ...
+
+    @abstractmethod
+    def _put(self, file: Path, name: str) -> None: ...
+
+    @abstractmethod
+    def _get(self, name: str, file: Path) -> None: ...
+
+    def upload(self, root: Path, names: Iterable[str]) -> None:
+        in_threads(lambda name: self._put(root / name, name), names)
+
+    def download(self, root: Path, names: Iterable[str]) -> None:
+        def get(name: str) -> None:
+            with atomic_file(root / name) as temporary:
+                self._get(name, temporary)
+
+        in_threads(get, names)
+
+
+class S3Mirror(Transfers):
+    def __init__(self, address: str) -> None:
+        self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
+        self._client = boto3.client("s3", config=_PATIENCE)
+
+    def names(self, prefix: str) -> list[str]:
+        with self._explained(prefix):
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix + prefix
+            )
+            keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+        return [key.removeprefix(self._prefix) for key in keys]
+
+    def _put(self, file: Path, name: str) -> None:
+        metadata = {"sha256": file_digest(file)}
+        with self._explained(name), file.open("rb") as body:
+            key = self._prefix + name
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=body, Metadata=metadata)
+
+    def _get(self, name: str, file: Path) -> None:
+        with self._explained(name), file.open("wb") as target:
+            answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+            shutil.copyfileobj(answer["Body"], target)
+        metadata = {key.lower(): value for key, value in answer["Metadata"].items()}
+        if file_digest(file) != metadata.get("sha256"):
+            raise ServiceError(
+                f"{self._address(name)} is damaged: it does not match its hash. "
+                "Delete the folder that it is in; the next run makes it anew."
+            )
+
+    def _address(self, name: str) -> str:
+        return f"s3://{self._bucket}/{self._prefix}{name}"
+
+    @contextmanager
+    def _explained(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except self._client.exceptions.NoSuchKey:
+            raise ServiceError(
+                f"{self._address(name)} is missing. The next run makes it anew."
+            ) from None
+        except (BotoCoreError, ClientError) as error:
+            raise ServiceError(
+                f"S3 failed on {self._address(name)}: {error}\n"
+                "Check AWS_ENDPOINT_URL, the bucket and the credentials."
+            ) from None
+
+
+class FolderMirror(Transfers):
+    """For a pipeline on one machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def names(self, prefix: str) -> list[str]:
+        files = (file for file in (self._folder / prefix).rglob("[!.]*") if file.is_file())
+        return [file.relative_to(self._folder).as_posix() for file in files]
+
+    def _put(self, file: Path, name: str) -> None:
+        with atomic_file(self._folder / name) as temporary:
+            shutil.copyfile(file, temporary)
+
+    def _get(self, name: str, file: Path) -> None:
+        shutil.copyfile(self._folder / name, file)
