@@ -1,0 +1,94 @@
+"""Runs and schedules on a Kubeflow Pipelines server."""
+
+from pathlib import Path
+from typing import Any
+
+import kfp
+
+from neurocae.support.errors import ServiceError
+from pipelines.cluster_client import FAILURES, cause_of, connection
+from pipelines.cron import kubeflow_cron
+
+
+def submit(
+    package: Path,
+    arguments: dict[str, Any],
+    *,
+    name: str,
+    host: str,
+    namespace: str | None,
+    service_account: str,
+) -> str:
+    """Start one run in the experiment `name`, and give its ID."""
+    with connection(host) as client:
+        return client.run_pipeline(
+            client.create_experiment(name, namespace=namespace).experiment_id,
+            job_name=name,
+            pipeline_package_path=str(package),
+            params=arguments,
+            service_account=service_account,
+        ).run_id
+
+
+def schedule(
+    package: Path,
+    arguments: dict[str, Any],
+    *,
+    name: str,
+    cron: str,
+    host: str,
+    namespace: str | None,
+    service_account: str,
+) -> str:
+    """Make this the one active schedule called `name`, and give its ID."""
+    expression = kubeflow_cron(cron)
+    with connection(host) as client:
+        experiment = client.create_experiment(name, namespace=namespace).experiment_id
+        earlier = _active_schedules(client, experiment, name)
+        # The API cannot edit a schedule. The new one starts off, so a lost reply does no harm.
+        new = client.create_recurring_run(
+            experiment,
+            job_name=name,
+            cron_expression=expression,
+            pipeline_package_path=str(package),
+            params=arguments,
+            service_account=service_account,
+            enabled=False,
+            no_catchup=True,
+            max_concurrency=1,
+        ).recurring_run_id
+        try:
+            client.enable_recurring_run(new)
+            for old in earlier:
+                client.disable_recurring_run(old)  # Deleting it would take its running pods along.
+        except FAILURES as error:
+            if not _settle(client, experiment, name, new=new, cause=error):
+                raise
+        return new
+
+
+def _settle(client: kfp.Client, experiment: str, name: str, *, new: str, cause: Exception) -> bool:
+    """After a failed switch, go back to the earlier schedule, unless the new one did take over."""
+    try:
+        if _active_schedules(client, experiment, name) == [new]:
+            return True
+        client.delete_recurring_run(new)
+    except FAILURES:
+        raise ServiceError(
+            f"Kubeflow Pipelines failed while the schedule {name} was being replaced: "
+            f"{cause_of(cause)}\nThe old and the new one may both be on. Run the command again."
+        ) from None
+    return False
+
+
+def _active_schedules(client: kfp.Client, experiment: str, name: str) -> list[str]:
+    found, token = [], ""
+    while True:
+        page = client.list_recurring_runs(token, page_size=100, experiment_id=experiment)
+        for entry in page.recurring_runs or []:
+            # The status trails the mode, but not every server reports a mode.
+            state = entry.mode if entry.mode in ("ENABLE", "DISABLE") else entry.status
+            if state in ("ENABLE", "ENABLED") and entry.display_name == name:
+                found.append(entry.recurring_run_id)
+        if not (token := page.next_page_token):
+            return found

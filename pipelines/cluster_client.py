@@ -1,0 +1,83 @@
+"""The way to a Kubeflow Pipelines server, and plain messages for when it fails."""
+
+import json
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import kfp
+from kfp_server_api import ApiException, Configuration, V2beta1GetHealthzResponse
+from urllib3 import BaseHTTPResponse
+from urllib3.exceptions import HTTPError
+
+from neurocae.support.errors import ServiceError, UserError, without_credentials
+
+TIMEOUT_SECONDS = 15
+FAILURES = (ApiException, HTTPError)
+
+
+class _Client(kfp.Client):
+    """kfp's client, held to one address and to a time limit. It has an option for neither."""
+
+    def __init__(self, host: str) -> None:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            super().__init__(host)
+        pool = self._run_api.api_client.rest_client.pool_manager
+        self._send, pool.request = pool.request, self._request
+
+    def _request(self, method: str, url: str, **options: Any) -> BaseHTTPResponse:
+        limits = {"timeout": TIMEOUT_SECONDS, "retries": False, "redirect": False}
+        reply = self._send(method, url, **options | limits)
+        # kfp would read a web page as an empty answer, and report a run that was never made.
+        if reply.status == 200 and "json" not in reply.headers.get("Content-Type", ""):
+            raise HTTPError("the answer is a web page, not the API's")
+        return reply
+
+    def _load_config(self, host: str, *_: Any) -> Configuration:
+        # kfp's own would go looking for Google's or the cluster's credentials.
+        config = Configuration(host=host.rstrip("/"))
+        config.ssl_ca_cert = os.environ.get("SSL_CERT_FILE")
+        if token := os.environ.get("KFP_TOKEN", "").strip():
+            config.api_key = {"authorization": f"Bearer {token}"}
+        return config
+
+    def get_kfp_healthz(self, sleep_duration: int = 0) -> V2beta1GetHealthzResponse:
+        # The constructor asks this, without a time limit, only to guess at a namespace.
+        return V2beta1GetHealthzResponse()
+
+
+@contextmanager
+def connection(host: str) -> Iterator[kfp.Client]:
+    if not re.match(r"https?://[^/@\s]+(/|$)", host):
+        raise UserError(
+            f"--host '{without_credentials(host)}': expected a URL without a login, such as "
+            "http://localhost:8888. A token goes in KFP_TOKEN."
+        )
+    try:
+        with redirect_stdout(sys.stderr):  # kfp prints links to its pages.
+            yield _Client(host)
+    except FAILURES as error:
+        status = getattr(error, "status", 0)
+        if status in (302, 303, 401, 403):
+            raise UserError(
+                f"Kubeflow Pipelines at {host} refused: {cause_of(error)}\nCheck KFP_TOKEN and "
+                "--namespace, and that the server allows the service account (docs/kubernetes.md)."
+            ) from None
+        raise ServiceError(
+            f"Kubeflow Pipelines at {host} failed: {cause_of(error)}\n"
+            "Check --host, --namespace and the server, then run the command again."
+        ) from None
+
+
+def cause_of(error: Exception) -> str:
+    if not isinstance(error, ApiException) or not error.status:
+        return " ".join(str(error).split())[:400]
+    try:
+        detail = json.loads(error.body)["message"]
+    except (ValueError, KeyError, TypeError):
+        detail = error.reason
+    return f"{error.status} {detail}"[:600]
