@@ -1,6 +1,7 @@
 """Real MinIO, PostgreSQL and MLflow."""
 
 import os
+import runpy
 import secrets
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ from tests.infra.processes import (
 )
 
 MLFLOW_ENTRY_POINT = [sys.executable, str(ROOT / "docker/mlflow_server.py")]
+MLFLOW_VARIABLES = runpy.run_path(MLFLOW_ENTRY_POINT[1])["REQUIRED"]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from tests.infra.processes import clean_environment
-from tests.infra.servers import MLFLOW_ENTRY_POINT
+from tests.infra.servers import MLFLOW_ENTRY_POINT, start_mlflow, start_postgres
 
 SEARCH = "/api/2.0/mlflow/experiments/search?max_results=1"
 
@@ -94,3 +94,16 @@ def test_does_not_start_without_passwords():
     assert done.returncode == 1
     assert b"MLFLOW_AUTH_ADMIN_PASSWORD" in done.stderr
     assert b"there is no default" in done.stderr
+
+
+def test_a_restart_with_new_passwords_rotates_them(minio, tmp_path):
+    with start_postgres() as postgres:
+        with start_mlflow(tmp_path, minio=minio, postgres=postgres) as first:
+            old = first.passwords
+        with start_mlflow(tmp_path, minio=minio, postgres=postgres) as server:
+            for user, new in server.passwords.items():
+                replies = [
+                    requests.get(server.url + SEARCH, auth=(user, password), timeout=30)
+                    for password in (old[user], new)
+                ]
+                assert [reply.status_code for reply in replies] == [401, 200]

@@ -1,0 +1,21 @@
+# For multi-user Kubeflow, where `neurocae` is a profile. Make the profile first: it owns the
+# namespace.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: neurocae
+resources:
+  - ../../base
+  - ../../runs
+  - use-service-account.yaml
+components:
+  - ../../site
+patches:
+  # Kubeflow's API checks these when a task looks up or records a cache entry.
+  - target: {kind: Role, name: neurocae-pipeline}
+    patch: |
+      - op: add
+        path: /rules/-
+        value:
+          apiGroups: [pipelines.kubeflow.org]
+          resources: [runs]
+          verbs: [get, list, createTask]
