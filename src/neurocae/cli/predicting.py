@@ -38,5 +38,8 @@ def predict(
 
     table = loaded.predict(counted(), orientation=orientation, saliency=saliency)
     sys.stdout.write(to_csv(table))
-    if not (table["status"] == "ok").any():
+    usable = table[table["status"] == "ok"]
+    for row in usable[usable["reason"] != ""].itertuples():
+        say(f"{row.path}: {row.reason}")
+    if usable.empty:
         raise UserError("No scan is usable. The reason column says why.")

@@ -7,6 +7,7 @@ from neurocae.config.schema import (
     Finetune,
     Fit,
     Preprocess,
+    Promotion,
     Settings,
     Training,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "Finetune",
     "Fit",
     "Preprocess",
+    "Promotion",
     "Settings",
     "Training",
     "load_settings",

@@ -126,6 +126,17 @@ class Augment(Section):
     """Largest change of contrast, as a share."""
 
 
+class Promotion(Section):
+    min_auc: float = Field(default=0.5, ge=0, lt=1)
+    """What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above."""
+    margin: float = Field(default=0.01, ge=0, le=1)
+    """AUC that a challenger may lie below the champion, summed over successive promotions."""
+    min_subjects: int = Field(default=5, ge=1)
+    """Subjects that each class needs on the hold-out, and in common with the champion."""
+    beat_demographics: bool = True
+    """Require a higher out-of-fold AUC than age and sex alone give, where the cohort has them."""
+
+
 class Settings(Section):
     name: str = Field(default="neurocae", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
     """Names the MLflow experiment, and each registered model as <name>-<task>."""
@@ -145,6 +156,7 @@ class Settings(Section):
     training: Training = Training()
     search: Search = Search()
     augment: Augment = Augment()
+    promotion: Promotion = Promotion()
 
     @field_validator("tasks", "models", mode="before")
     @classmethod

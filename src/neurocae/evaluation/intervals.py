@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from neurocae.evaluation.metrics import METRICS, weighted_metrics
+from neurocae.cohort.splits import HOLDOUT
+from neurocae.evaluation.metrics import weighted_brier, weighted_metrics
 
 SAMPLES = 2000
 
@@ -30,7 +31,7 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -
         for _, fold in predictions.groupby(["repeat", "fold"])
     ]
     summary = {}
-    for metric in METRICS:
+    for metric in folds[0]:
         values = pd.DataFrame([fold[metric] for fold in folds])
         means = values.mean()
         if not np.isnan(means[0]):
@@ -52,4 +53,7 @@ def _metrics(
     labels = pd.Index(classes).get_indexer(predictions["label"])
     probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
     predicted = pd.Index(classes).get_indexer(predictions["prediction"])
-    return weighted_metrics(labels, probabilities, predicted, weights)
+    metrics = weighted_metrics(labels, probabilities, predicted, weights)
+    if "fold" in predictions and (predictions["fold"] == HOLDOUT).all():  # Only it is calibrated.
+        metrics["brier"] = weighted_brier(labels, probabilities, weights)
+    return metrics

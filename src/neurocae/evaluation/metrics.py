@@ -1,8 +1,6 @@
-"""The five metrics, on weighted cases so that a thousand bootstrap samples are one product."""
+"""The metrics, on weighted cases so that a thousand bootstrap samples are one product."""
 
 import numpy as np
-
-METRICS = ("accuracy", "sensitivity", "specificity", "balanced_accuracy", "auc")
 
 
 def weighted_metrics(
@@ -31,6 +29,15 @@ def weighted_metrics(
 def auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
     equal = np.ones((1, len(labels)))
     return weighted_metrics(labels, probabilities, probabilities.argmax(1), equal)["auc"].item()
+
+
+def weighted_brier(
+    labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The squared error summed over the classes; with two, as usual, that of the first alone."""
+    classes = probabilities.shape[1]
+    errors = ((probabilities - np.eye(classes)[labels]) ** 2).sum(axis=1)
+    return weights @ errors / weights.sum(axis=1) / (2 if classes == 2 else 1)
 
 
 def _rate(hit: np.ndarray, among: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,11 +7,15 @@ from pydantic import BaseModel, ConfigDict
 
 from neurocae.config import Settings
 from neurocae.evaluation.calibration import Calibration
+from neurocae.inference.files import DESCRIPTION
+from neurocae.support.code_version import code_digest
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.formats import MODEL_FORMAT, require_format
 
-FILE = "model.json"
+
+def preprocessing_code() -> str:
+    return code_digest("neurocae.imaging.normalise")
 
 
 class Description(BaseModel):
@@ -32,20 +36,22 @@ class Description(BaseModel):
     """`{model: {split: {metric: figures}}}`, the reference models included."""
     data_fingerprint: str
     code_version: str
+    preprocessing_code: str
+    """A hash of the code that made the training scans."""
 
     def save(self, folder: Path) -> None:
-        write_json(folder / FILE, self.model_dump(mode="json"))
+        write_json(folder / DESCRIPTION, self.model_dump(mode="json"))
 
     @classmethod
     def load(cls, folder: Path) -> "Description":
-        if not (folder / FILE).is_file():
+        if not (folder / DESCRIPTION).is_file():
             raise UserError(
-                f"{folder} is not a model: it has no {FILE}. Give a folder such as "
+                f"{folder} is not a model: it has no {DESCRIPTION}. Give a folder such as "
                 "out/models/ad_vs_nc, or a name such as models:/neurocae-ad_vs_nc@challenger."
             )
         try:
-            content = read_json(folder / FILE)
-            require_format(content, MODEL_FORMAT, source=folder / FILE)
+            content = read_json(folder / DESCRIPTION)
+            require_format(content, MODEL_FORMAT, source=folder / DESCRIPTION)
             return cls.model_validate(content)
-        except (ValueError, KeyError):
-            raise UserError(f"{folder / FILE} is damaged. Copy the model again.") from None
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{folder / DESCRIPTION} is damaged. Copy the model again.") from None

@@ -16,9 +16,11 @@ from neurocae.evaluation.predictions import probability_columns
 from neurocae.explain.gradients import absolute_gradient, smooth_and_normalise
 from neurocae.imaging.normalise import Normalised, normalise
 from neurocae.imaging.stored import as_stored
-from neurocae.inference.description import Description
+from neurocae.inference.description import Description, preprocessing_code
+from neurocae.inference.drift import Reference
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.files import atomic_file
+from neurocae.support.progress import say
 from neurocae.training.device import choose_device
 from neurocae.training.weights import Trained
 
@@ -26,6 +28,7 @@ from neurocae.training.weights import Trained
 class Model:
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
         self.description = Description.load(folder)
+        self.reference = Reference.load(folder)
         self._device = choose_device(device)
         try:
             members = [Trained.load(folder / n, self._device) for n in self.description.networks]
@@ -33,16 +36,23 @@ class Model:
             raise UserError(f"{folder} is damaged ({error}). Copy the model again.") from None
         self._networks = [member.network.requires_grad_(False) for member in members]
         self.lineage = reduce(or_, (member.lineage for member in members))
+        if self.description.preprocessing_code != preprocessing_code():
+            say(
+                f"This model was made by neurocae {self.description.code_version}, whose "
+                "preprocessing code differs from this one's, so its probabilities may differ too. "
+                "`mlflow models serve` runs the code that is stored with a registered model."
+            )
 
     def predict(
         self,
-        paths: Iterable[Path | str],
+        paths: Iterable[Path | str] | Path | str,
         *,
         orientation: str | None = None,
-        saliency: Path | None = None,
+        saliency: Path | str | None = None,
     ) -> pd.DataFrame:
         """A row for each scan: `path, status, reason, prediction, p_<class>…`.
 
+        An `ok` row has a reason only where its scan lies far outside the training scans.
         `saliency` is a folder for each usable scan's map of the predicted class.
         """
         try:
@@ -50,6 +60,8 @@ class Model:
         except ValueError as error:
             raise UserError(f"The orientation cannot be {orientation!r}: {error}.") from None
         classes, calibration = self.description.classes, self.description.calibration
+        if isinstance(paths, str | Path):
+            paths = [paths]
         rows = []
         for number, path in enumerate(paths, start=1):
             row: dict[str, object] = {"path": str(path), "status": "ok", "reason": ""}
@@ -62,34 +74,50 @@ class Model:
                 continue
             probabilities = self.probabilities(scan.volume)
             predicted = int(calibration.decide(probabilities)[0])
+            row["reason"] = self.reference.warning(as_stored(scan.volume), scan.measures)
             row["prediction"] = classes[predicted]
             rows.append(row | probability_columns(probabilities[0], classes))
             if saliency:
                 # Numbered, as scans in different folders often have one name.
                 name = f"{number}-{Path(path).name.split('.')[0]}"
-                self._write_saliency(scan, predicted, saliency, name)
-        columns = ["path", "status", "reason", "prediction", *(f"p_{name}" for name in classes)]
-        return pd.DataFrame(rows, columns=columns)
+                self._write_saliency(scan, predicted, Path(saliency), name)
+        return self.table(rows)
+
+    def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
+        scores = {f"p_{name}": float for name in self.description.classes}
+        columns = ["path", "status", "reason", "prediction", *scores]
+        return pd.DataFrame(rows, columns=columns).astype(scores)
 
     def prepare(self, path: Path, *, orientation: str | None = None) -> Normalised:
         """Preprocess a scan as in training; raise ScanRejectedError unless it can be scored."""
         scan = normalise(path, self.description.settings.preprocess, orientation=orientation)
+        if reason := scan.reason or self.objection(scan.volume, skull_stripped=scan.skull_stripped):
+            raise ScanRejectedError(reason)
+        return scan
+
+    def objection(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
+        """Why this model cannot score a scan that passed quality control, or nothing."""
         grid = self._networks[0].blueprint.grid
-        if scan.reason:
-            raise ScanRejectedError(scan.reason)
-        if scan.volume.shape != grid:
-            sizes = ["×".join(map(str, shape)) for shape in (scan.volume.shape, grid)]
-            raise ScanRejectedError(
+        if volume.shape != grid:
+            sizes = ["×".join(map(str, shape)) for shape in (volume.shape, grid)]
+            return (
                 f"The scan's grid is {sizes[0]}, but the model was trained without registration "
                 f"on a grid of {sizes[1]}. Prepare the scan as the training scans were."
             )
-        if scan.skull_stripped not in self.description.skull_stripped:
-            raise ScanRejectedError(
+        if skull_stripped not in self.description.skull_stripped:
+            return (
                 "The scan is skull-stripped, but the model was trained on whole heads."
-                if scan.skull_stripped
+                if skull_stripped
                 else "The scan is a whole head, but the model was trained on skull-stripped scans."
             )
-        return scan
+        # Without registration, nothing else has checked that the image shows a brain.
+        unchecked = self.description.settings.preprocess.registration == "none"
+        if unchecked and not self.reference.resembles(volume):
+            return (
+                "The image does not resemble the training scans. Check that it is a T1 scan, "
+                "prepared and aligned as they were."
+            )
+        return ""
 
     def probabilities(self, volume: np.ndarray) -> np.ndarray:
         """One row of calibrated probabilities for a preprocessed scan."""

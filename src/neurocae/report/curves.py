@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
 from neurocae.report.style import COLOURS, new_figure
@@ -45,6 +46,23 @@ def learning_figure(folds: Sequence[Sequence[dict[str, float]]], *, simulated: b
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False)
+    return figure
+
+
+def reliability_figure(holdout: pd.DataFrame, classes: Sequence[str], *, simulated: bool) -> Figure:
+    """Groups hold equal numbers of subjects: a hold-out is too small to fill fixed bins."""
+    figure, axes = _plot("Predicted probability", "Observed share", simulated)
+    axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
+    groups = min(len(holdout), int(np.clip(len(holdout) // 10, 3, 10)))
+    for name, colour in zip(classes[:1] if len(classes) == 2 else classes, COLOURS, strict=False):
+        predicted, hit = holdout[f"p_{name}"].to_numpy(float), (holdout["label"] == name).to_numpy()
+        parts = np.array_split(np.argsort(predicted, kind="stable"), groups)
+        x, y = ([values[part].mean() for part in parts] for values in (predicted, hit))
+        limits = [binomtest(hit[p].sum(), len(p)).proportion_ci(method="wilson") for p in parts]
+        axes.vlines(x, *zip(*limits, strict=True), color=colour, alpha=0.4)
+        axes.plot(x, y, "o-", color=colour, label=name)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.legend(loc="upper left", frameon=False)
     return figure
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import flatten
+from neurocae.report.drift_table import Drift
 from neurocae.report.pages import render
 from neurocae.support.code_version import code_version
 
@@ -26,6 +27,7 @@ class TaskResults:
     """One row per subject, with `split` and `label`."""
     figures: dict[str, Path]
     regions: pd.DataFrame
+    drift: Drift | None = None
 
     def auc(self, model: str, split: str = "cv") -> dict[str, float] | None:
         return self.metrics[model].get(split, {}).get("auc")
@@ -56,13 +58,17 @@ def results_page(
         results=results,
         settings=settings,
         setting_rows=list(flatten(settings.model_dump(mode="json"))),
-        cohort=[row for name in _DIAGNOSES if (row := _cohort_row(name, scans, excluded))],
+        cohort=cohort_rows(scans, excluded),
         excluded=excluded.to_dict("records"),
         notes=notes,
         simulated=bool(scans["simulated"].any()),
         data_fingerprint=data_fingerprint,
         code_version=code_version(),
     )
+
+
+def cohort_rows(scans: pd.DataFrame, excluded: pd.DataFrame) -> list[dict[str, Any]]:
+    return [row for name in _DIAGNOSES if (row := _cohort_row(name, scans, excluded))]
 
 
 def _cohort_row(diagnosis: str, scans: pd.DataFrame, excluded: pd.DataFrame) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from neurocae.imaging.stored import load_volume
 from neurocae.imaging.tissue import grey_matter
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
+from neurocae.steps.profiles import write_profiles
 from neurocae.steps.study import Study
 from neurocae.support.files import write_json
 from neurocae.support.hashing import derive_seed
@@ -66,6 +67,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     write_csv(work.out / _FOLDS, pd.DataFrame(folds))
     write_json(work.out / layout.METRICS, metrics)
     write_json(work.out / layout.SELECTION, selection)
+    write_profiles(study, work.out)
     work.on_scans(len(scans))
     return Outcome(
         metrics=dict(_tracked(metrics, selection)),

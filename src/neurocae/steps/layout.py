@@ -5,6 +5,7 @@ QC_TABLE = "preprocessed/qc.csv"
 QC_PAGE = "preprocessed/qc.html"
 PLAN = "plan/plan.json"
 SCANS = "plan/scans.json"
+SETTINGS = "plan/params.yaml"
 SPLITS = "splits.csv"
 EXCLUDED = "plan/excluded.csv"
 PREDICTIONS = "predictions.csv"
@@ -22,6 +23,10 @@ TRANSFORM = "transform.safetensors"
 SKETCH = "sketch.npy"
 OVERLAY = "overlay.jpg"
 RECORD = "record.json"
+
+
+def figure(task: str, name: str) -> str:
+    return f"figures/{task}-{name}.svg"
 
 
 def cached(key: str, name: str) -> str:

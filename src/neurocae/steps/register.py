@@ -1,14 +1,23 @@
 """Make each task's best network a whole model, and register it as the challenger."""
 
 import shutil
+from pathlib import Path
 
+import pandas as pd
+
+from neurocae.cohort.tasks import Task
 from neurocae.evaluation.calibration import Calibration
-from neurocae.inference.description import Description
+from neurocae.inference import files
+from neurocae.inference.description import Description, preprocessing_code
+from neurocae.inference.drift import Reference
+from neurocae.inference.model import Model
+from neurocae.report.card import model_card
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.study import Study
+from neurocae.steps.profiles import read_profiles
+from neurocae.steps.study import Split, Study
 from neurocae.support.code_version import code_version
-from neurocae.support.files import read_json
+from neurocae.support.files import read_json, write_text
 from neurocae.support.progress import say
 from neurocae.support.spreadsheets import read_csv, write_csv
 from neurocae.tracking.registry import Registry, model_name
@@ -17,37 +26,68 @@ from neurocae.tracking.runs import Run
 
 def register(study: Study, job: Job, work: Work) -> Outcome:
     root = study.folder.root
-    selection, metrics = read_json(root / layout.SELECTION), read_json(root / layout.METRICS)
     predictions = read_csv(root / layout.PREDICTIONS)
+    holdout = Split.of(study.scans, study.splits, repeat=0, fold=0).holdout
+    training = read_profiles(study, study.scans.drop(holdout.index))
+    reference = Reference.fit(*training, images=study.scans["content_hash"])
     for task in study.tasks:
-        folder, model = work.out / "models" / task.name, selection[task.name]["model"]
-        chosen = (predictions["task"] == task.name) & (predictions["model"] == model)
-        columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]
-        out_of_fold = predictions.loc[chosen & (predictions["split"] == "cv"), columns]
-        write_csv(folder / "out-of-fold.csv", out_of_fold)
+        folder = work.out / "models" / task.name
+        reference.save(folder)
+        architecture = _write_ensemble(study, task, folder)
+        chosen = (predictions["task"] == task.name) & (predictions["model"] == architecture)
+        _write_gate_evidence(task, predictions[chosen], holdout, folder)
 
-        fits = {f"fold-{fit.fold}.safetensors": fit for fit in study.fits(task, model, repeat=0)}
-        for name, fit in fits.items():
-            shutil.copyfile(root / fit.name / layout.WEIGHTS, folder / name)
-        Description(
-            task=task.name,
-            classes=task.classes,
-            architecture=model,
-            networks=tuple(fits),
-            calibration=Calibration(**selection[task.name]["calibration"]),
-            skull_stripped=tuple(sorted(set(study.scans["skull_stripped"].tolist()))),
-            simulated=study.simulated,
-            settings=study.settings,
-            metrics=metrics[task.name],
-            data_fingerprint=study.data_fingerprint,
-            code_version=code_version(),
-        ).save(folder)
+        model = Model(folder, device="cpu")  # A folder that does not load is never registered.
+        card = model_card(
+            model.description,
+            predictions[chosen],
+            scans=study.scans,
+            excluded=read_csv(root / layout.EXCLUDED),
+            lineage=model.lineage,
+            reliability=root / layout.figure(task.name, "reliability"),
+        )
+        write_text(folder / files.CARD, card)
     return Outcome()
 
 
-def publish(study: Study, run: Run) -> None:
-    registry = Registry()
+def publish(study: Study, run: Run) -> dict[str, str]:
+    """Give each task's version."""
+    registry, versions = Registry(), {}
     for task in study.tasks:
         name = model_name(study.settings.name, task.name)
-        version = registry.register(name, study.folder.root / "models" / task.name, run)
-        say(f"{name} is registered as version {version}.")
+        versions[task.name] = registry.register(name, study.folder.root / "models" / task.name, run)
+        say(f"{name} is registered as version {versions[task.name]}.")
+    return versions
+
+
+def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
+    """Give the name of the chosen network."""
+    root = study.folder.root
+    chosen = read_json(root / layout.SELECTION)[task.name]
+    fits = {f"fold-{f.fold}.safetensors": f for f in study.fits(task, chosen["model"], repeat=0)}
+    for name, fit in fits.items():
+        shutil.copyfile(root / fit.name / layout.WEIGHTS, folder / name)
+    Description(
+        task=task.name,
+        classes=task.classes,
+        architecture=chosen["model"],
+        networks=tuple(fits),
+        calibration=Calibration(**chosen["calibration"]),
+        skull_stripped=tuple(sorted(set(study.scans["skull_stripped"].tolist()))),
+        simulated=study.simulated,
+        settings=study.settings,
+        metrics=read_json(root / layout.METRICS)[task.name],
+        data_fingerprint=study.data_fingerprint,
+        code_version=code_version(),
+        preprocessing_code=preprocessing_code(),
+    ).save(folder)
+    return chosen["model"]
+
+
+def _write_gate_evidence(
+    task: Task, predictions: pd.DataFrame, holdout: pd.DataFrame, folder: Path
+) -> None:
+    columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]
+    write_csv(folder / files.OUT_OF_FOLD, predictions.loc[predictions["split"] == "cv", columns])
+    cases = task.cases(holdout)[["subject", "session", "label", "content_hash"]]
+    write_csv(folder / files.HOLDOUT, cases)

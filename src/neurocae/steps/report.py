@@ -1,11 +1,14 @@
 """Gather the results into `report.html` and `timings.csv`."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from neurocae.cohort.tasks import Task
-from neurocae.report.curves import learning_figure, roc_figure
+from neurocae.report.curves import learning_figure, reliability_figure, roc_figure
 from neurocae.report.results_page import TaskResults, results_page
 from neurocae.steps import layout
+from neurocae.steps.champion_drift import compare
 from neurocae.steps.job import STEPS, Job, Outcome, Work
 from neurocae.steps.run_folder import Receipt
 from neurocae.steps.study import Study
@@ -15,7 +18,8 @@ from neurocae.support.spreadsheets import read_csv, write_csv
 _TIMINGS = "timings.csv"
 
 
-def report(study: Study, job: Job, work: Work) -> Outcome:
+def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) -> Outcome:
+    """`champions` has the version that each task's new scans are compared with, if any."""
     root = study.folder.root
     receipts = {
         name: receipt
@@ -34,7 +38,10 @@ def report(study: Study, job: Job, work: Work) -> Outcome:
 
     predictions = read_csv(root / layout.PREDICTIONS)
     (work.out / "figures").mkdir()
-    results = [_task_results(study, task, predictions, receipts, work) for task in study.tasks]
+    results = [
+        _task_results(study, task, predictions, receipts, work, champions.get(task.name))
+        for task in study.tasks
+    ]
     page = results_page(
         results,
         settings=study.settings,
@@ -49,7 +56,12 @@ def report(study: Study, job: Job, work: Work) -> Outcome:
 
 
 def _task_results(
-    study: Study, task: Task, predictions: pd.DataFrame, receipts: dict[str, Receipt], work: Work
+    study: Study,
+    task: Task,
+    predictions: pd.DataFrame,
+    receipts: dict[str, Receipt],
+    work: Work,
+    champion: str | None,
 ) -> TaskResults:
     root = study.folder.root
     model = read_json(root / layout.SELECTION)[task.name]["model"]
@@ -60,7 +72,11 @@ def _task_results(
     figures = {"roc": roc_figure(rows, task.classes, metrics, simulated=study.simulated)}
     if all(curves):
         figures["learning"] = learning_figure(curves, simulated=study.simulated)
-    paths = {name: work.out / "figures" / f"{task.name}-{name}.svg" for name in figures}
+    if len(holdout := rows[(rows["model"] == model) & (rows["split"] == "holdout")]):
+        figures["reliability"] = reliability_figure(
+            holdout, task.classes, simulated=study.simulated
+        )
+    paths = {name: work.out / layout.figure(task.name, name) for name in figures}
     for name, figure in figures.items():
         figure.savefig(paths[name], metadata={"Date": None})
     return TaskResults(
@@ -70,4 +86,5 @@ def _task_results(
         cases=rows[rows["model"] == model].drop_duplicates("subject"),
         figures=paths | {"saliency": root / "saliency" / task.name / "overlay.png"},
         regions=read_csv(root / "saliency" / task.name / "regions.csv"),
+        drift=compare(study, task, champion) if champion else None,
     )

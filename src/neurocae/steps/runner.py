@@ -4,13 +4,15 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from neurocae.steps.job import FITS, Job, Outcome, Work
 from neurocae.steps.run_folder import Receipt, RunFolder
 from neurocae.steps.study import Study
-from neurocae.support.hashing import file_digest
+from neurocae.support.hashing import digest, file_digest
 from neurocae.tracking.runs import Run
 
 
@@ -37,6 +39,13 @@ def run_planned(
     """Run one of the plan's jobs. A step is the function of its name in the file of its name."""
     module = import_module(f"neurocae.steps.{job.step}")
     step = getattr(module, job.step)
+    if job.step == "report":
+        # It compares the scans with the champions', which the plan's keys cannot know.
+        from neurocae.steps.champion_drift import champions
+
+        rivals = champions(study, parent)
+        step = partial(step, champions=rivals)
+        job = replace(job, key=digest(job.key, parent.id, rivals)) if rivals else job
     receipt = run_job(
         job, lambda work: step(study, job, work), study.folder, parent=parent, on_scans=on_scans
     )

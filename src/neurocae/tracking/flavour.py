@@ -1,17 +1,20 @@
 """A model folder as an MLflow pyfunc model."""
 
+import shutil
+import tempfile
 import warnings
 from importlib.metadata import version
 from pathlib import Path
 
 import mlflow.pyfunc
-from mlflow.models import ModelSignature
+from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from neurocae.inference.description import Description
 from neurocae.support.code_version import PACKAGE
 
-# What prediction imports. neurocae itself is not on PyPI, and travels inside the model.
+# What prediction imports, and nilearn for its template. neurocae itself is not on PyPI, and
+# travels inside the model.
 _REQUIREMENTS = (
     "dcm2niix", "joblib", "mlflow", "nibabel", "nilearn", "numpy", "pandas", "pydantic", "pyyaml",
     "rich", "safetensors", "scipy", "simpleitk", "threadpoolctl", "torch",
@@ -21,14 +24,31 @@ _REQUIREMENTS = (
 def save_pyfunc(folder: Path, target: Path) -> str:
     """Give where, inside `target`, the model folder now lies."""
     outputs = [ColSpec("string", name) for name in ("status", "reason", "prediction")]
-    outputs += [ColSpec("double", f"p_{name}") for name in Description.load(folder).classes]
-    with warnings.catch_warnings(action="ignore"):  # Advice on type hints and input examples.
+    classes = Description.load(folder).classes
+    outputs += [ColSpec("double", f"p_{name}", required=False) for name in classes]
+    # The warnings are advice on input examples, and an example would be a patient's scan.
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        code = Path(scratch) / PACKAGE.name
+        shutil.copytree(PACKAGE, code, ignore=shutil.ignore_patterns("__pycache__"))
         mlflow.pyfunc.save_model(
             str(target),
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"model": str(folder)},
-            code_paths=[str(PACKAGE)],
+            code_paths=[str(code)],
             signature=ModelSignature(Schema([ColSpec("binary", "scan")]), Schema(list(outputs))),
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
         )
-    return f"artifacts/{folder.name}"
+    return _forget_this_machine(target)
+
+
+def _forget_this_machine(target: Path) -> str:
+    """MLflow notes where each file came from, though loading needs only where it is now."""
+    model = Model.load(target)
+    flavour = model.flavors["python_function"]
+    artifact = flavour["artifacts"]["model"]
+    artifact["uri"] = artifact["path"]
+    flavour["model_code_path"] = Path(flavour["model_code_path"]).name
+    model.save(target / "MLmodel")
+    for compiled in list(target.rglob("__pycache__")):  # Bytecode holds its source's path.
+        shutil.rmtree(compiled)
+    return artifact["path"]

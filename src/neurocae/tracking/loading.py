@@ -8,7 +8,7 @@ from neurocae.inference.model import Model
 
 def load_model(source: str | Path, *, device: str = "auto") -> Model:
     """`source` is `models:/NAME@ALIAS`, `models:/NAME/VERSION` or a model folder."""
-    if not str(source).startswith("models:"):
+    if not is_registered(source):
         return Model(Path(source), device=device)
 
     from neurocae.tracking.registry import Registry  # A folder needs no MLflow.
@@ -16,3 +16,7 @@ def load_model(source: str | Path, *, device: str = "auto") -> Model:
     registry = Registry()
     with tempfile.TemporaryDirectory() as scratch:
         return Model(registry.download(registry.resolve(str(source)), Path(scratch)), device=device)
+
+
+def is_registered(source: str | Path) -> bool:
+    return str(source).startswith("models:")

@@ -2,24 +2,43 @@
 
 import re
 import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from neurocae.inference.description import Description
 from neurocae.support.errors import UserError, some_of
+from neurocae.support.hashing import digest
 from neurocae.tracking.connection import connect, explained, is_absent
 from neurocae.tracking.runs import Run
 
 CHALLENGER = "challenger"
+CHAMPION = "champion"
+FOLDER_TAG = "neurocae.folder"
+RECIPE_TAG = "neurocae.recipe"
+RUN_FOLDER_TAG = "neurocae.run_folder"
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<version>\d+))")
-_INHERITED_TAGS = ("neurocae.data_revision", "neurocae.data_repository", "neurocae.data_cohort")
+_INHERITED_TAGS = (
+    "neurocae.data_revision",
+    "neurocae.data_repository",
+    "neurocae.data_cohort",
+    RUN_FOLDER_TAG,
+)
 
 
 def model_name(name: str, task: str) -> str:
     return f"{name}-{task}"
+
+
+def parse_uri(uri: str) -> re.Match[str]:
+    if not (parts := _URI.fullmatch(uri)):
+        raise UserError(f"{uri}: expected models:/NAME@ALIAS or models:/NAME/VERSION.")
+    return parts
 
 
 class Registry:
@@ -32,12 +51,26 @@ class Registry:
         description = Description.load(folder)
         if self.aliases(name) is None:
             self._client.create_registered_model(name, description=" vs ".join(description.classes))
-        made = self._client.search_model_versions(f"name = '{name}' AND run_id = '{run.id}'")
-        version = str((made[0] if made else self._add_version(name, folder, run)).version)
+        version = self.version_of(name, run) or str(self._add_version(name, folder, run).version)
         # Running an old study again must not take the alias from a newer model.
         if int((self.aliases(name) or {}).get(CHALLENGER, 0)) < int(version):
             self._client.set_registered_model_alias(name, CHALLENGER, version)
         return version
+
+    @explained()
+    def version_of(self, name: str, run: Run) -> str | None:
+        made = self._client.search_model_versions(f"name = '{name}' AND run_id = '{run.id}'")
+        return str(made[0].version) if made else None
+
+    @explained()
+    def names(self) -> list[str]:
+        return sorted(model.name for model in _pages(self._client.search_registered_models))
+
+    @explained()
+    def versions(self, name: str) -> list[ModelVersion]:
+        """Oldest first. `name` is one of ours, which need no quoting."""
+        search = partial(self._client.search_model_versions, f"name = '{name}'")
+        return sorted(_pages(search), key=lambda version: int(version.version))
 
     @explained()
     def aliases(self, name: str) -> dict[str, str] | None:
@@ -50,17 +83,19 @@ class Registry:
             raise
         return {alias: str(version) for alias, version in aliases.items()}
 
+    def require_aliases(self, name: str) -> dict[str, str]:
+        if (aliases := self.aliases(name)) is None:
+            raise UserError(
+                f"No model {name} is registered. Registered here: {some_of(self.names()) or 'none'}"
+                ". Run this in the folder that holds mlflow.db, or set MLFLOW_TRACKING_URI."
+            )
+        return aliases
+
     @explained()
     def resolve(self, uri: str) -> ModelVersion:
-        if not (parts := _URI.fullmatch(uri)):
-            raise UserError(f"{uri}: expected models:/NAME@ALIAS or models:/NAME/VERSION.")
+        parts = parse_uri(uri)
         name, alias = parts["name"], parts["alias"]
-        if (aliases := self.aliases(name)) is None:
-            known = some_of(model.name for model in self._client.search_registered_models())
-            raise UserError(
-                f"No model {name} is registered. Registered here: {known or 'none'}. "
-                "Run this in the folder that holds mlflow.db, or set MLFLOW_TRACKING_URI."
-            )
+        aliases = self.require_aliases(name)
         if alias and alias not in aliases:
             raise UserError(
                 f"{name} has no {alias} yet. Its aliases: {some_of(aliases) or 'none'}."
@@ -70,8 +105,13 @@ class Registry:
     @explained()
     def download(self, version: ModelVersion, target: Path) -> Path:
         """Fetch a version's model folder alone: the code stored beside it is never run."""
-        inside = version.tags["neurocae.folder"]
+        if not (inside := version.tags.get(FOLDER_TAG)):
+            raise UserError(f"{version.name} version {version.version} is not a neurocae model.")
+        target.mkdir(parents=True, exist_ok=True)
         return Path(self._client.download_artifacts(str(version.run_id), inside, str(target)))
+
+    def fetch(self, name: str, version: str, target: Path) -> Path:
+        return self.download(self.resolve(f"models:/{name}/{version}"), target)
 
     def _add_version(self, name: str, folder: Path, run: Run) -> ModelVersion:
         from neurocae.tracking.flavour import save_pyfunc  # mlflow.pyfunc is slow to import.
@@ -83,15 +123,25 @@ class Registry:
             inside = save_pyfunc(folder, Path(scratch) / "model")
             self._client.log_artifacts(run.id, str(Path(scratch) / "model"), place)
         scores = description.metrics[description.architecture]
+        settings = description.settings.model_dump(exclude={"device", "promotion", "tasks"})
         tags = {
             "architecture": description.architecture,
             "simulated": str(description.simulated).lower(),
             **{
                 f"{s}_auc": f"{scores[s]['auc']['value']:.3f}" for s in scores if "auc" in scores[s]
             },
-            "neurocae.folder": f"{place}/{inside}",
+            FOLDER_TAG: f"{place}/{inside}",
+            RECIPE_TAG: digest(description.data_fingerprint, settings),
             "neurocae.data_fingerprint": description.data_fingerprint,
             "neurocae.code_version": description.code_version,
             **{tag: run.tags[tag] for tag in _INHERITED_TAGS if tag in run.tags},
         }
         return self._client.create_model_version(name, f"{run.artifact_uri}/{place}", run.id, tags)
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page

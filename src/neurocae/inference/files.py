@@ -1,0 +1,7 @@
+"""Names in a model folder, beside the networks' weights."""
+
+DESCRIPTION = "model.json"
+REFERENCE = "reference.json"
+OUT_OF_FOLD = "out-of-fold.csv"
+HOLDOUT = "holdout.csv"
+CARD = "card.html"

@@ -1,0 +1,65 @@
+"""Scans that arrive as bytes. Whatever they hold, they never name a file on this machine."""
+
+import gzip
+import io
+import math
+import tempfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from neurocae.imaging import dicom, formats
+from neurocae.inference.model import Model
+
+MAX_VOXELS = 100_000_000  # A 0.5 mm head. Files on disk may be larger: they are the user's own.
+_MAX_UNPACKED = 8 * MAX_VOXELS + 2**20
+_TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} million voxels."
+
+
+def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
+    """As `Model.predict`, without the column `path`, and with None for NaN, which JSON lacks."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "upload"  # Formats are told by content.
+        for content in uploads:
+            if reason := _save(content, path):
+                rows.append({"status": "rejected", "reason": reason, "prediction": ""})
+            else:
+                rows += model.predict([path]).to_dict("records")
+    table = model.table(rows).drop(columns="path")
+    return table.astype(object).where(table.notna(), None)
+
+
+def _save(content: object, path: Path) -> str:
+    """Why the upload is not to be read, or nothing."""
+    if not isinstance(content, bytes | bytearray):
+        return "A scan is given as its file's bytes, not as a path."
+    path.write_bytes(content)
+    if dicom.is_dicom(path):
+        return "A DICOM series cannot be uploaded. Convert it to NIfTI, or use `neurocae predict`."
+    zipped = content.startswith(b"\x1f\x8b")
+    try:
+        with gzip.open(path) if zipped else path.open("rb") as stream:
+            if _claimed_voxels(stream.read(formats.LONGEST_HEADER)) > MAX_VOXELS:
+                return _TOO_LARGE
+            # Seeking unpacks without keeping anything, and stops at the end of the data.
+            if zipped and stream.seek(_MAX_UNPACKED, io.SEEK_SET) == _MAX_UNPACKED:
+                return _TOO_LARGE
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return formats.DAMAGED
+    return ""
+
+
+def _claimed_voxels(start: bytes) -> int:
+    """By the header alone; 0 where there is none, which reading the scan will explain."""
+    if start.startswith(formats.MGH_VERSION) and len(start) >= 20:
+        return math.prod(np.frombuffer(start[4:20], ">i4").tolist())
+    for kind in (nib.Nifti1Header, nib.Nifti2Header):
+        if kind.may_contain_header(start):
+            sides = kind(start[: kind.sizeof_hdr], check=False)["dim"].tolist()
+            return math.prod(sides[1 : 1 + min(sides[0], 3)])
+    return 0

@@ -1,0 +1,1 @@
+"""The gate's rule, as a pure function of scores."""

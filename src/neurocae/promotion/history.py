@@ -1,0 +1,81 @@
+"""What the decisions made so far settle, before any scan is scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from neurocae.config.schema import Promotion
+from neurocae.promotion.decision import Decision
+from neurocae.promotion.rule import SIMULATED_OVER_REAL
+
+
+@dataclass(frozen=True)
+class Version:
+    number: str
+    simulated: bool
+    recipe: str
+    """A hash of the data and the settings that it was trained with."""
+    decisions: tuple[Decision, ...]
+    unfinished: bool
+    """Its last decision was written, but the command died before it had carried it out."""
+    tags: Mapping[str, str]
+
+    @property
+    def last(self) -> Decision | None:
+        return self.decisions[-1] if self.decisions else None
+
+    @property
+    def accession(self) -> Decision | None:
+        """The promotion that last made it champion. Being restored does not count."""
+        promotions = [d for d in self.decisions if d.outcome in ("promoted", "forced")]
+        return promotions[-1] if promotions else None
+
+    @property
+    def rolled_back(self) -> bool:
+        return self.last is not None and self.last.outcome == "rolled back"
+
+
+@dataclass(frozen=True)
+class History:
+    versions: Mapping[str, Version]
+    aliases: Mapping[str, str]
+    champion: Version | None
+
+    @property
+    def reigning(self) -> str | None:
+        return self.champion.number if self.champion else None
+
+    def standing(self, version: Version, rule: Promotion) -> Decision | None:
+        """The answer, where the gate has nothing new to decide about this version."""
+        last, reigning = version.last, self.reigning
+        if version.number == reigning:
+            if last and last.promoted and version.unfinished:
+                return last
+            reason = "It is the champion already."
+            return Decision(version=version.number, outcome="promoted", reason=reason)
+        if last is None:
+            return None
+        if version.rolled_back:
+            reason = "It was rolled back, and only `promote --force` brings it back."
+        elif last.promoted and not version.unfinished:
+            reason = "It has been champion and was replaced. `promote --force` brings it back."
+        else:
+            return last if last.champion == reigning and last.rule in (rule, None) else None
+        return Decision(version=version.number, outcome="refused", reason=reason)
+
+    def bar(self, version: Version) -> str:
+        """Why the version cannot be promoted whatever its scores, or nothing."""
+        if self.would_lose_real_data(version):
+            return SIMULATED_OVER_REAL
+        for other in self.versions.values():
+            # A scheduled run on unchanged data makes the same model again under a new number.
+            if other.rolled_back and other.recipe == version.recipe:
+                return f"It has the data and settings of version {other.number}, now rolled back."
+        return ""
+
+    def would_lose_real_data(self, version: Version) -> bool:
+        return version.simulated and self.champion is not None and not self.champion.simulated
+
+    def rival(self, version: Version) -> Version | None:
+        """The champion to beat. One from simulated data is no yardstick for a real model."""
+        comparable = self.champion and self.champion.simulated == version.simulated
+        return self.champion if comparable else None

@@ -1,0 +1,34 @@
+"""Each scan's drift statistics: `evaluate` takes them once, for `report` and `register`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurocae.imaging.stored import load_volume
+from neurocae.inference.drift import statistics, thumbnail
+from neurocae.steps import layout
+from neurocae.steps.scan_cache import read_record
+from neurocae.steps.study import Study
+from neurocae.support.records import read_records, write_records
+
+_STATISTICS = "evaluation/scan-statistics.json"
+_THUMBNAILS = "evaluation/thumbnails.npy"
+
+
+def write_profiles(study: Study, out: Path) -> None:
+    study.folder.need(layout.cached(key, layout.RECORD) for key in study.scans["key"])
+    rows, thumbnails = [], []
+    for scan in study.with_volumes(study.scans).itertuples():
+        volume = load_volume(scan.volume)
+        rows.append(statistics(volume, read_record(study.folder, scan.key)["measures"]))
+        thumbnails.append(thumbnail(volume))
+    write_records(out / _STATISTICS, pd.DataFrame(rows))
+    np.save(out / _THUMBNAILS, np.stack(thumbnails))
+
+
+def read_profiles(study: Study, scans: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The statistics and thumbnails of some of the study's scans."""
+    rows, root = study.scans.index.get_indexer(scans.index), study.folder.root
+    table = read_records(root / _STATISTICS).iloc[rows].set_axis(scans.index)
+    return table, np.load(root / _THUMBNAILS)[rows]

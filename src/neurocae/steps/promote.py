@@ -1,0 +1,167 @@
+"""The gate: a challenger becomes champion only if it is good, and no worse than the champion."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from neurocae.config.schema import Promotion
+from neurocae.inference import files
+from neurocae.inference.model import Model
+from neurocae.promotion.decision import Decision, Deficit
+from neurocae.promotion.history import History, Version
+from neurocae.promotion.pairing import pair
+from neurocae.promotion.rule import SIMULATED_OVER_REAL, Scores, deficit, objections, praise
+from neurocae.steps.gate_cases import score_holdout
+from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.sources import COHORT_TAG, LocalScans, scans_from_tags
+from neurocae.support.errors import UserError, some_of, without_credentials
+from neurocae.support.progress import say
+from neurocae.support.spreadsheets import read_csv
+from neurocae.tracking.decisions import Ledger
+from neurocae.tracking.registry import CHALLENGER, RUN_FOLDER_TAG, model_name
+
+_ATTEMPTS = 5
+_LONGEST_REASON = 500  # The whole decision has to fit in one tag.
+
+
+def promote(
+    name: str,
+    task: str,
+    rule: Promotion,
+    *,
+    source: LocalScans | None = None,
+    folder: RunFolder | None = None,
+    version: str | None = None,
+    force_reason: str | None = None,
+) -> Decision:
+    """Decide on `version`, by default the challenger. A refusal is an outcome, not an error.
+
+    `source` has the hold-out's scans and `folder` caches them. Both default to the version's own.
+    """
+    ledger = Ledger(model_name(name, task))
+    reason = None if force_reason is None else users_reason(force_reason)
+    for _ in range(_ATTEMPTS):
+        history = ledger.read()
+        challenger = _challenger(ledger.name, history, version)
+        version = challenger.number
+        standing = history.standing(challenger, rule)
+        if standing and standing == challenger.last and challenger.unfinished and not reason:
+            decision = standing
+        elif standing and (not reason or challenger == history.champion):
+            return _announced(ledger, standing)
+        elif reason:
+            decision = _forced(history, challenger, reason)
+        else:
+            decision = _judged(ledger, history, challenger, rule, source, folder)
+        if ledger.champion() == history.reigning:
+            ledger.enact(challenger, decision)
+            return _announced(ledger, decision)
+        say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
+    raise UserError(f"The champion of {ledger.name} keeps changing. Run the gate again later.")
+
+
+def users_reason(text: str) -> str:
+    words = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not 0 < len(words) <= _LONGEST_REASON:
+        raise UserError(f"--reason needs from 1 to {_LONGEST_REASON} characters.")
+    return without_credentials(words)
+
+
+def _challenger(name: str, history: History, version: str | None) -> Version:
+    number = version or history.aliases.get(CHALLENGER, "")
+    if number not in history.versions:
+        missing = f"version {version}" if version else CHALLENGER
+        raise UserError(f"{name} has no {missing}. Its versions: {some_of(history.versions)}.")
+    return history.versions[number]
+
+
+def _forced(history: History, challenger: Version, reason: str) -> Decision:
+    if history.would_lose_real_data(challenger):
+        raise UserError(f"{SIMULATED_OVER_REAL} Register it under another `name`.")
+    return Decision(
+        version=challenger.number, outcome="forced", reason=reason, champion=history.reigning
+    )
+
+
+def _judged(
+    ledger: Ledger,
+    history: History,
+    challenger: Version,
+    rule: Promotion,
+    source: LocalScans | None,
+    folder: RunFolder | None,
+) -> Decision:
+    refusal = Decision(
+        version=challenger.number,
+        outcome="refused",
+        reason=history.bar(challenger),
+        champion=history.reigning,
+        rule=rule,
+    )
+    if refusal.reason:
+        return refusal
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        source = source or _own_scans(challenger, scratch)
+        folder = folder or _own_cache(challenger, scratch)
+        scores = _scores(ledger, challenger, history.rival(challenger), source, folder, scratch)
+    failed = objections(scores, rule)
+    return refusal.model_copy(
+        update={
+            "outcome": "refused" if failed else "promoted",
+            "reason": " ".join(failed) or praise(scores),
+            "figures": asdict(scores) | {"inherited": scores.inherited.model_dump()},
+            "deficit": deficit(scores),
+        }
+    )
+
+
+def _scores(
+    ledger: Ledger,
+    challenger: Version,
+    rival: Version | None,
+    source: LocalScans,
+    folder: RunFolder,
+    scratch: Path,
+) -> Scores:
+    places = [
+        ledger.registry.fetch(ledger.name, version.number, scratch / version.number)
+        for version in (challenger, rival)
+        if version
+    ]
+    models = [Model(place) for place in places]
+    description = models[0].description
+    holdout, left_out = score_holdout(models, read_csv(places[0] / files.HOLDOUT), source, folder)
+    out_of_fold = [read_csv(place / files.OUT_OF_FOLD) for place in places]
+    cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
+    return Scores(
+        out_of_fold_auc=cv[description.architecture]["value"],
+        out_of_fold_low=cv[description.architecture]["low"],
+        demographics_auc=cv.get("demographics", {}).get("value"),
+        holdout=pair(description.classes, *holdout),
+        shared=pair(description.classes, *out_of_fold) if rival else None,
+        inherited=rival.accession.deficit if rival and rival.accession else Deficit(),
+        left_out=left_out,
+    )
+
+
+def _own_scans(version: Version, scratch: Path) -> LocalScans:
+    try:
+        if COHORT_TAG not in version.tags:
+            raise UserError("It does not name its cohort.")
+        return scans_from_tags(dict(version.tags), checkout=scratch / "data")
+    except UserError as error:
+        raise UserError(
+            f"The gate needs the scans of version {version.number}. {error}\n"
+            "If the cohort has moved, give it with --cohort."
+        ) from None
+
+
+def _own_cache(version: Version, scratch: Path) -> RunFolder:
+    place = version.tags.get(RUN_FOLDER_TAG)
+    return RunFolder(Path(place) if place and Path(place, "cache").is_dir() else scratch / "out")
+
+
+def _announced(ledger: Ledger, decision: Decision) -> Decision:
+    say(f"{ledger.name} version {decision.version}, {decision.outcome}: {decision.reason}")
+    return decision

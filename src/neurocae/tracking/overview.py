@@ -1,0 +1,44 @@
+"""The registry as text."""
+
+from collections.abc import Iterator
+
+from neurocae.promotion.history import History, Version
+from neurocae.tracking.decisions import Ledger
+from neurocae.tracking.registry import Registry
+
+COLUMNS = ("version", "aliases", "network", "cv AUC", "hold-out AUC", "data", "decision")
+
+
+def histories() -> Iterator[tuple[str, History]]:
+    """Our registered models; a shared server may hold others."""
+    for name in Registry().names():
+        if "'" not in name and (history := Ledger(name).read(strict=False)).versions:
+            yield name, history
+
+
+def row(history: History, version: Version) -> tuple[str, ...]:
+    tags = version.tags
+    aliases = sorted(alias for alias, number in history.aliases.items() if number == version.number)
+    data = f"fingerprint {tags['neurocae.data_fingerprint'][:6]}"
+    if revision := tags.get("neurocae.data_revision"):
+        data = f"revision {revision[:8]}"
+    return (
+        version.number,
+        ", ".join(aliases),
+        tags["architecture"],
+        tags["cv_auc"],
+        tags.get("holdout_auc", "–"),
+        data + ", simulated" * version.simulated,
+        version.last.outcome if version.last else "–",
+    )
+
+
+def decision_lines(history: History) -> list[str]:
+    decisions = [
+        decision for version in history.versions.values() for decision in version.decisions
+    ]
+    return [
+        f"{decision.time:%Y-%m-%d %H:%M} UTC  version {decision.version} "
+        f"{decision.outcome}: {decision.reason}"
+        for decision in sorted(decisions, key=lambda decision: decision.time)
+    ]
