@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: setup demo test test-infra image lint bench lock
+.PHONY: generated setup demo test test-infra image lint bench lock
 
 setup: .venv/installed
 
@@ -35,6 +35,11 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# dvc.yaml and params.yaml are made from the code; a test fails when they are out of date.
+generated: setup
+	$(BIN)/python -c 'from neurocae.steps.dvc_stages import *; print(dvc_yaml(checkout=True), end="")' > dvc.yaml
+	$(BIN)/python -c 'from neurocae.steps.dvc_stages import *; print(checkout_params(), end="")' > params.yaml
 
 # Keeps the present pins where they still fit; add UPGRADE=--upgrade to move them all.
 lock: setup

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from neurocae.cli import importing, predicting, registry, running
+from neurocae.cli import importing, predicting, promoting, registry, running, serving, study
 from neurocae.support.errors import UserError, without_credentials
 from neurocae.support.progress import say
 
@@ -16,10 +16,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(running.demo)
+app.command()(study.init)
 app.command()(running.simulate)
 app.command("import")(importing.import_)
 app.command("run", help="Every step; the same command resumes.")(running.command_until("register"))
+app.command()(promoting.promote)
+app.command()(promoting.rollback)
+app.command()(promoting.models)
 app.command()(predicting.predict)
+app.command()(serving.serve)
+app.command()(study.reproduce)
 app.command()(registry.ui)
 for step, text in running.STEP_HELP.items():
     panel = "Single steps, each with whatever is unfinished before it"

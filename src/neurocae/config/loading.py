@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from neurocae.config.schema import Settings
 from neurocae.support.errors import UserError, some_of
+from neurocae.support.progress import say
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -17,12 +20,28 @@ PRESETS = Path(__file__).parent / "presets"
 def load_settings(
     *, preset: str | None = None, params: Path | None = None, overrides: Sequence[str] = ()
 ) -> Settings:
-    layers = [(f"--preset {preset}", _read_preset(preset))] if preset else []
-    if params:
-        layers.append((str(params), _read_file(params)))
+    base = _read_preset(preset) if preset else {}
+    settings = load(Settings, base=base, file=params, overrides=overrides)
+    if base and params:
+        in_file = dict(flatten(_read_file(params)))
+        if lost := [key for key, value in flatten(base) if in_file.get(key, value) != value]:
+            say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
+    return settings
+
+
+def load(
+    schema: type[Schema],
+    *,
+    base: Mapping[str, Any] | None = None,
+    file: Path | None = None,
+    overrides: Sequence[str] = (),
+) -> Schema:
+    layers = [("the preset", base or {})]
+    if file:
+        layers.append((str(file), _read_file(file)))
     layers += [(f"--set {override}", _read_override(override)) for override in overrides]
 
-    values = dict(flatten(Settings().model_dump(mode="json")))
+    values = dict(flatten(schema().model_dump(mode="json")))
     sources = dict.fromkeys(values, "defaults")
     for source, layer in layers:
         for key, value in flatten(layer):
@@ -32,7 +51,7 @@ def load_settings(
                 # What passes is a section whose lines are all commented out.
                 raise UserError(f"{source}: {_not_a_setting(key, list(values))}")
     try:
-        return Settings.model_validate(_nest(values))
+        return schema.model_validate(_nest(values))
     except ValidationError as error:
         problems: dict[str, str] = {}
         for problem in error.errors():
@@ -78,7 +97,7 @@ def _read_file(path: Path) -> Mapping[str, Any]:
     try:
         content = _parse(path.read_bytes(), source=str(path)) or {}
     except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Check the path given to --params.") from None
+        raise UserError(f"{path}: {error.strerror}. Check the path of the settings file.") from None
     if not isinstance(content, Mapping):
         raise UserError(f"{path}: expected lines of the form `key: value`.")
     return content

@@ -49,7 +49,7 @@ def run_steps(
             say(f"Planned {len(fits)} fits for {', '.join(task.name for task in study.tasks)}.")
             return
         with _parent_run(study, planning.key) as parent:
-            describe(parent, study, source.origin)
+            describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
 
 

@@ -22,7 +22,6 @@ def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
             **origin,
         },
     )
-    run.log_json("params.yaml", settings.model_dump(mode="json"))
     for step in ("preprocess", "plan"):
         if receipt := study.folder.receipt(step):
             track(Job(step, receipt.key), receipt, study.folder, run)

@@ -11,6 +11,7 @@ from neurocae.cohort.splits import make_splits
 from neurocae.cohort.table import in_visit_order, require_scans
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.config import Settings
+from neurocae.config.listing import commented_yaml
 from neurocae.steps import layout
 from neurocae.steps.expansion import expand
 from neurocae.steps.job import STEPS, Job, Outcome, Work
@@ -46,7 +47,9 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
 
     rescans = find_rescans(usable, _sketches(usable, folder))
     suspects = {rescan.newer: rescan.reason for rescan in rescans}
-    listed.loc[usable.index, "reason"] = usable["subject"].map(suspects).fillna("")
+    listed.loc[usable.index, "reason"] = [
+        suspects.get(subject, "") for subject in usable["subject"]
+    ]
     scans = listed[listed["reason"] == ""].drop(columns=["status", "reason", "row"])
     excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
 
@@ -67,13 +70,15 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
         "jobs": [asdict(job) for job in jobs],
     }
     write_json(work.out / layout.PLAN, content)
+    write_text(work.out / layout.SETTINGS, commented_yaml(settings))
     # All that a DVC stage has to watch: it changes exactly when the step has something to redo.
     for step in STEPS[STEPS.index("plan") + 1 :]:
         keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
         write_text(work.out / "plan" / "keys" / f"{step}.txt", keys)
     work.on_scans(len(scans))
     return Outcome(
-        metrics={"subjects": scans["subject"].nunique()}, artifacts=[layout.SPLITS, layout.EXCLUDED]
+        metrics={"subjects": scans["subject"].nunique()},
+        artifacts=[layout.SETTINGS, layout.SPLITS, layout.EXCLUDED],
     )
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -81,11 +81,20 @@ class RunFolder:
             (self.root / name).unlink(missing_ok=True)
         self._write_receipt(job, receipt)
 
+    def absorb(self, job: Job, part_names: Iterable[str]) -> None:
+        """Count the time and scans of the jobs that it was split into as this job's own."""
+        receipts = [found for name in [job.name, *part_names] if (found := self.receipt(name))]
+        seconds, scans = sum(r.seconds for r in receipts), sum(r.scans for r in receipts)
+        self._write_receipt(job, replace(receipts[0], seconds=seconds, scans=scans))
+
     def export(self, job: Job, target: Path) -> None:
         """Copy a finished job's files and receipt, so that another run folder can take them in."""
         receipt = self.receipt(job.name)
         assert receipt is not None
-        for name in [*receipt.files, receipt_name(job.name)]:
+        self.copy([*receipt.files, receipt_name(job.name)], target)
+
+    def copy(self, names: Iterable[str], target: Path) -> None:
+        for name in names:
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.root / name, target / name)
 

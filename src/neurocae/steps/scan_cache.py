@@ -11,9 +11,9 @@ from skimage.measure import block_reduce
 
 from neurocae.config import Preprocess
 from neurocae.imaging.normalise import Normalised, normalise, use_threads
+from neurocae.imaging.overlay import overlay_jpeg
 from neurocae.imaging.stored import save_volume
 from neurocae.imaging.template import template_on_grid
-from neurocae.report.overlay import overlay_jpeg
 from neurocae.steps.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
 from neurocae.steps.run_folder import RunFolder
 from neurocae.support.code_version import code_digest

@@ -1,6 +1,7 @@
 """A study's git repository, through the git program."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -33,8 +34,8 @@ def git(*arguments: str, folder: Path) -> str:
 
 
 def check_out(repository: str, revision: str, folder: Path) -> str:
-    """Put a branch, tag or commit into `folder`, and give the commit's hash."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """Put a branch, tag or commit into `folder`, a scratch folder of ours, and give the commit's hash."""
+    shutil.rmtree(folder, ignore_errors=True)
     git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
     for name in (f"origin/{revision}", revision):
         try:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from types import TracebackType
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
@@ -105,11 +104,6 @@ class Run:
         for name in names:
             folder = PurePosixPath(name).parent
             self._client.log_artifact(self.id, root / name, str(folder) if folder.name else None)
-
-    @explained()
-    def log_json(self, name: str, content: dict[str, Any]) -> None:
-        """As YAML, where the name says so."""
-        self._client.log_dict(self.id, content, name)
 
     @explained()
     def end(self, status: str) -> None:

@@ -1,0 +1,41 @@
+"""Batch prediction."""
+
+from typing import NamedTuple
+
+from kfp.dsl import Dataset, Input, Output
+
+from components import component
+
+
+@component
+def pin_inputs(model: str, repository: str, revision: str) -> NamedTuple(
+    "Pinned", [("model", str), ("commit", str)]
+):  # type: ignore[valid-type]
+    """Turn an alias into a version, and a branch into a commit."""
+    from neurocae.steps.cluster.batch_prediction import pin
+
+    return pin(model, repository, revision)
+
+
+@component
+def predict(
+    model: str,
+    repository: str,
+    commit: str,
+    cohort: str,
+    shard: int,
+    shards: int,
+    rows: Output[Dataset],
+) -> None:
+    """Score one shard's raw scans."""
+    from neurocae.steps.cluster.batch_prediction import predict_shard
+
+    predict_shard(model, repository, commit, cohort, shard=shard, shards=shards, out=rows.path)
+
+
+@component
+def gather_predictions(shards: Input[list[Dataset]], predictions: Output[Dataset]) -> None:
+    """Write one CSV, in the order of the cohort table."""
+    from neurocae.steps.cluster.batch_prediction import gather
+
+    gather([shard.path for shard in shards], predictions.path)

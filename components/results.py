@@ -1,0 +1,87 @@
+"""From the folds' networks to a registered, and perhaps promoted, model."""
+
+from kfp.dsl import HTML, Dataset, Input, Metrics, Model, Output
+
+from components import component
+
+
+@component
+def evaluate(
+    study: Input[Dataset],
+    finetuned: Input[list[Model]],
+    transferred: Input[list[Model]],
+    evaluation: Output[Dataset],
+    metrics: Output[Metrics],
+) -> None:
+    """Write predictions and metrics, beside the reference models'."""
+    from neurocae.steps.cluster.running import run_step
+
+    inputs = [part.path for part in (study, *finetuned, *transferred)]
+    for name, value in run_step("evaluate", inputs, evaluation.path).items():
+        metrics.log_metric(name, value)
+
+
+@component
+def saliency(
+    study: Input[Dataset],
+    finetuned: Input[list[Model]],
+    transferred: Input[list[Model]],
+    evaluation: Input[Dataset],
+    maps: Output[Dataset],
+) -> None:
+    """Write saliency maps and rank their regions."""
+    from neurocae.steps.cluster.running import run_step
+
+    inputs = [part.path for part in (study, *finetuned, *transferred, evaluation)]
+    run_step("saliency", inputs, maps.path)
+
+
+@component
+def report(
+    study: Input[Dataset],
+    pretrained: Input[list[Model]],
+    finetuned: Input[list[Model]],
+    transferred: Input[list[Model]],
+    evaluation: Input[Dataset],
+    maps: Input[Dataset],
+    results: Output[Dataset],
+    page: Output[HTML],
+) -> None:
+    """Write the report."""
+    from neurocae.steps.cluster.running import copy_report, run_step
+
+    inputs = [p.path for p in (study, *pretrained, *finetuned, *transferred, evaluation, maps)]
+    run_step("report", inputs, results.path)
+    copy_report(results.path, page.path)
+
+
+@component
+def register(
+    study: Input[Dataset],
+    finetuned: Input[list[Model]],
+    transferred: Input[list[Model]],
+    evaluation: Input[Dataset],
+    results: Input[Dataset],
+    models: Output[Model],
+) -> None:
+    """Register each task's best network as the challenger."""
+    from neurocae.steps.cluster.running import run_step
+
+    inputs = [part.path for part in (study, *finetuned, *transferred, evaluation, results)]
+    run_step("register", inputs, models.path)
+
+
+@component
+def promote(study: Input[Dataset]) -> dict:
+    """Make each new model the champion if it passes the gate. A refusal is no failure."""
+    from neurocae.steps.cluster.running import gate
+
+    return gate(study.path)
+
+
+@component
+def end_run(request: str, succeeded: bool) -> None:
+    """Mark the MLflow run finished; or failed, unless it has finished."""
+    from neurocae.steps.cluster import running
+
+    running.end_run(request, succeeded=succeeded)

@@ -1,0 +1,102 @@
+# The defaults. The commented-out keys are left to `--preset demo` in dvc.yaml.
+
+# Names the MLflow experiment, and each registered model as <name>-<task>.
+name: neurocae
+# Every random draw derives from it. It does not move the hold-out.
+seed: 0
+# auto takes CUDA where there is one, else the CPU.
+device: auto
+# null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
+tasks: null
+# Networks to train; the best by cross-validated AUC is registered.
+models: [icae]
+
+preprocess:
+  # affine or diffeomorphic, to MNI space; none for scans that already share a grid.
+  registration: affine
+  # Voxels of the grid that registered scans are resampled to.
+  # shape: [120, 160, 120]
+  # What the models see: t1, or grey_matter, a Jacobian-modulated grey-matter map.
+  input: t1
+  # Where the voxel axes point, such as RAS or ASL, for scans whose header does not say.
+  orientation: null
+
+cv:
+  # Outer folds, by subject.
+  # folds: 5
+  # How often the folds are drawn anew.
+  repeats: 1
+  # Inner folds that choose among the values under `search`; under 2, nothing is searched.
+  inner_folds: 5
+  # Share of subjects that nothing is fitted on, chosen by a hash of the ID.
+  holdout: 0.2
+
+pretrain:
+  # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
+  epochs: 2
+  # Adam's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.003
+
+finetune:
+  # Passes of the classifier over the fold's labelled scans.
+  epochs: 15
+  # Adam's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.003
+
+transfer:
+  # Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged.
+  epochs: 8
+  # Adam's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.001
+  # Start from the source's output layers too, not only from its convolutions.
+  keep_head: true
+
+training:
+  # Scans per step.
+  batch_size: 10
+  # How the learning rate moves: one_cycle or constant.
+  schedule: one_cycle
+  # Adam's second decay rate.
+  beta2: 0.999
+  # Adam's weight decay.
+  weight_decay: 1.0e-05
+  # Ratio p of the Gaussian dropout, which multiplies by N(1, p / (1 - p)).
+  dropout: 0.1
+  # Factor on the sum of the classifier's absolute weights.
+  l1: 0.0001
+  # Factor on the sum of the classifier's squared weights.
+  l2: 0.0001
+  # Take the training scans' mean image from the input, and standardise the head's features.
+  standardise: true
+  # Standard errors of evidence that a feature needs to keep its weight in the head.
+  sparsity: 1.5
+  # Weigh classes in the loss so that a rare one counts as much as a common one.
+  class_weights: true
+
+search:
+  # Values of training.dropout that the inner folds choose among.
+  dropout: []
+  # Values for both training.l1 and training.l2 that the inner folds choose among.
+  penalty: []
+
+augment:
+  # Largest rotation about each axis, in degrees.
+  rotation: 1.0
+  # Largest shift along each axis, as a share of the grid.
+  shift: 0.005
+  # Largest change of size, as a share.
+  scale: 0.01
+  # Largest intensity added or taken away.
+  brightness: 0.02
+  # Largest change of contrast, as a share.
+  contrast: 0.05
+
+promotion:
+  # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.
+  min_auc: 0.5
+  # AUC that a challenger may lie below the champion, summed over successive promotions.
+  margin: 0.01
+  # Subjects that each class needs on the hold-out, and in common with the champion.
+  min_subjects: 5
+  # Require a higher out-of-fold AUC than age and sex alone give, where the cohort has them.
+  beat_demographics: true

@@ -1,0 +1,65 @@
+"""From the command line to a platform and a pipeline's arguments, checked before anything runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from neurocae.config import load_settings
+from neurocae.config.loading import load
+from neurocae.support.errors import UserError
+from pipelines.catalogue import Pipeline
+from pipelines.platform import Platform
+
+
+def read_platform(
+    file: Path | None, image: str | None, overrides: Sequence[str]
+) -> tuple[Platform, list[str]]:
+    """The platform, and those overrides that are the study's settings rather than its own."""
+    own = [
+        text for text in overrides if text.partition("=")[0].split(".")[0] in Platform.model_fields
+    ]
+    others = [text for text in overrides if text not in own]
+    load_settings(overrides=others)
+    return load(Platform, base={"image": image} if image else {}, file=file, overrides=own), others
+
+
+def pipeline_arguments(
+    pipeline: Pipeline,
+    *,
+    repository: str,
+    revision: str,
+    cohort: str,
+    cache: str | None,
+    model: str | None,
+    overrides: list[str],
+    on_cluster: bool,
+) -> dict[str, Any]:
+    address = urlsplit(repository)
+    if address.password or (address.username and address.scheme.startswith("http")):
+        raise UserError(
+            "--repository holds credentials, which everyone who sees the run would see. "
+            "Give the plain URL, and put them in GIT_USERNAME and GIT_TOKEN (Secret neurocae-git)."
+        )
+    if not on_cluster and Path(repository).exists():
+        repository = str(Path(repository).resolve())
+    arguments = {"repository": repository, "revision": revision, "cohort": cohort}
+
+    if pipeline is Pipeline.PREDICT:
+        if not model or overrides:
+            raise UserError("predict takes --model models:/NAME@ALIAS, and no study settings.")
+        return arguments | {"model": model}
+    if on_cluster and not (cache or "").startswith("s3://"):
+        raise UserError(f"{pipeline} needs --cache s3://BUCKET/PREFIX, for its pods to share.")
+    if cache and "://" not in cache:
+        cache = str(Path(cache).resolve())
+    return arguments | {"cache": cache, "overrides": overrides}
+
+
+def require_pinned_images(platform: Platform) -> None:
+    for image in (platform.image, platform.training_image):
+        if "@sha256:" not in image:
+            raise UserError(
+                f"A schedule needs its images pinned by digest (NAME@sha256:…), and {image} is not: "
+                "a tag can move between one task of a run and the next."
+            )

@@ -1,0 +1,110 @@
+"""`python -m pipelines compile | local | submit | schedule`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocae.steps.dvc_stages import COHORT
+from neurocae.support.errors import UserError
+from neurocae.support.progress import say
+from pipelines import cluster
+from pipelines.arguments import pipeline_arguments, read_platform, require_pinned_images
+from pipelines.catalogue import Pipeline
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+PlatformFile = Annotated[
+    Path | None,
+    typer.Option("--platform", metavar="FILE", help="A YAML file of platform settings."),
+]
+Image = Annotated[str | None, typer.Option(help="The tasks' image, pinned by digest.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="A platform setting (gpu.count=0) or a study's (seed=1)."
+    ),
+]
+_HELP = {
+    "local": "Run a pipeline on this machine, a process for each task.",
+    "submit": "Start one run on the cluster.",
+    "schedule": "Make the pipeline's schedule on the cluster, or replace it.",
+}
+
+
+@app.command("compile")
+def compile_all(
+    out: Annotated[Path, typer.Option(metavar="DIR")],
+    platform_file: PlatformFile = None,
+    image: Image = None,
+    overrides: Overrides = None,
+) -> None:
+    """Write train.yaml, retrain.yaml and predict.yaml."""
+    platform, others = read_platform(platform_file, image, overrides or [])
+    if others:
+        raise UserError(f"--set {others[0]} is a study's setting: give it when the pipeline runs.")
+    for pipeline in Pipeline:
+        print(pipeline.compile(platform, out))
+
+
+def launch(
+    context: typer.Context,
+    pipeline: Pipeline,
+    repository: Annotated[str, typer.Option(help="The study's git repository.")],
+    revision: Annotated[str, typer.Option(help="A branch, tag or commit.")] = "main",
+    cohort: Annotated[str, typer.Option(help="The table's path in the repository.")] = COHORT,
+    cache: Annotated[
+        str | None, typer.Option(help="s3://BUCKET/PREFIX; for local, also a folder.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="For predict: models:/NAME@ALIAS.")] = None,
+    platform_file: PlatformFile = None,
+    image: Image = None,
+    overrides: Overrides = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For local: where artifacts go.")] = Path(
+        "pipeline-runs"
+    ),
+    host: Annotated[
+        str, typer.Option(help="The Kubeflow Pipelines API.")
+    ] = "http://127.0.0.1:8888",
+    namespace: Annotated[str | None, typer.Option(help="The profile, if multi-user.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Of the experiment and schedule. Default: neurocae-PIPELINE.")
+    ] = None,
+    cron: Annotated[str, typer.Option(help="For schedule: five fields, in UTC.")] = "0 2 1 * *",
+) -> None:
+    action = context.info_name
+    platform, study_overrides = read_platform(platform_file, image, overrides or [])
+    arguments = pipeline_arguments(
+        pipeline,
+        repository=repository,
+        revision=revision,
+        cohort=cohort,
+        cache=cache or (str(out / "shared") if action == "local" else None),
+        model=model,
+        overrides=study_overrides,
+        on_cluster=action != "local",
+    )
+    place = {"name": name or f"neurocae-{pipeline}", "host": host}
+    place["service_account"] = platform.service_account
+    with tempfile.TemporaryDirectory() as scratch:
+        if action == "local":
+            from pipelines.local import run_locally
+
+            # One task at a time: here they share the machine's cores.
+            package = pipeline.compile(
+                platform.model_copy(update={"parallelism": 1}), Path(scratch)
+            )
+            for artifact in run_locally(package, arguments, root=out).values():
+                say(f"The result is {artifact.path}")
+        elif action == "submit":
+            package = pipeline.compile(platform, Path(scratch))
+            print(cluster.submit(package, arguments, namespace=namespace, **place))
+        else:
+            require_pinned_images(platform)
+            package = pipeline.compile(platform, Path(scratch))
+            print(cluster.schedule(package, arguments, cron=cron, namespace=namespace, **place))
+
+
+for action, text in _HELP.items():
+    app.command(action, help=text)(launch)

@@ -1,0 +1,75 @@
+"""`train`, and `retrain`, which trains only on a change and ends at the promotion gate."""
+
+from kfp import dsl
+from kfp.dsl.graph_component import GraphComponent
+
+from components import preparing, results, training
+from neurocae.steps.cluster import UNCHANGED
+from neurocae.steps.dvc_stages import COHORT
+from pipelines.platform import Platform
+from pipelines.pods import Pods
+
+
+def training_pipeline(platform: Platform, *, retrain: bool) -> GraphComponent:
+    pods = Pods(platform)
+
+    # A pipeline of its own, as an exit handler can stand only at a pipeline's top.
+    @dsl.pipeline(name="study")
+    def study(request: str) -> None:
+        with dsl.ExitHandler(pods.light(results.end_run(request=request, succeeded=False))):
+            last = _steps(request, platform, promote=retrain)
+            pods.light(results.end_run(request=request, succeeded=True)).after(last)
+
+    @dsl.pipeline(name="neurocae-retrain" if retrain else "neurocae-train")
+    def pipeline(
+        repository: str,
+        cache: str,
+        revision: str = "main",
+        cohort: str = COHORT,
+        overrides: list[str] = [],  # noqa: B006 (Kubeflow reads defaults, and never changes them)
+    ) -> None:
+        resolved = preparing.resolve(
+            repository=repository,
+            revision=revision,
+            cohort=cohort,
+            overrides=overrides,
+            cache=cache,
+            images=" ".join(dict.fromkeys([platform.image, platform.training_image])),
+            skip_if_done=retrain,
+        )
+        with dsl.If(pods.light(resolved).output != UNCHANGED, name="something-is-new"):
+            study(request=resolved.output).set_caching_options(False)
+
+    return pipeline
+
+
+def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTask:
+    pods = Pods(platform)
+    fetched = pods.light(preparing.fetch(request=request, most_shards=platform.shards))
+    manifest = fetched.outputs["manifest"]
+    with dsl.ParallelFor(fetched.outputs["Output"], parallelism=platform.parallelism) as shard:
+        normalised = pods.heavy(preparing.preprocess(manifest=manifest, shard=shard))
+    checked = preparing.check_quality(manifest=manifest, shards=dsl.Collected(normalised.output))
+    planned = pods.light(preparing.plan(verdicts=pods.light(checked).outputs["verdicts"]))
+    study = planned.outputs["study"]
+
+    with dsl.ParallelFor(planned.outputs["Output"], parallelism=platform.parallelism) as fold:
+        pretrained = pods.training(training.pretrain(study=study, fold=fold)).output
+        finetuned = training.finetune(study=study, fold=fold, autoencoders=pretrained)
+        transferred = training.transfer(study=study, fold=fold, sources=finetuned.output)
+        pods.training(finetuned)
+        pods.training(transferred)
+
+    def fitted() -> dict[str, object]:
+        """Made anew for each task, as the compiler rewrites a `Collected` where it is used."""
+        stages = {"finetuned": finetuned, "transferred": transferred}
+        return {"study": study} | {name: dsl.Collected(t.output) for name, t in stages.items()}
+
+    evaluation = pods.heavy(results.evaluate(**fitted())).outputs["evaluation"]
+    maps = pods.heavy(results.saliency(**fitted(), evaluation=evaluation)).output
+    reported = results.report(
+        **fitted(), pretrained=dsl.Collected(pretrained), evaluation=evaluation, maps=maps
+    )
+    page = pods.light(reported).outputs["results"]
+    registered = pods.light(results.register(**fitted(), evaluation=evaluation, results=page))
+    return pods.heavy(results.promote(study=study)).after(registered) if promote else registered
