@@ -8,10 +8,10 @@ from neurocae.support.progress import say
 def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:
     """Open MLflow's pages on the runs and the registered models."""
     from neurocae.tracking.connection import tracking_uri
-    from neurocae.tracking.ui import run_ui
+    from neurocae.tracking.ui import run_ui, runs_page
 
     if tracking_uri().startswith(("http://", "https://")):
         say(f"The runs are on a server. Open {without_credentials(tracking_uri())}")
         return
-    say(f"Starting MLflow at http://{host}:{port}. Ctrl-C stops it.")
+    say(f"Starting MLflow. Ctrl-C stops it. Open http://{host}:{port}/{runs_page()}")
     run_ui(host=host, port=port)

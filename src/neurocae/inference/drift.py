@@ -29,7 +29,8 @@ FAR = 3
 """Standard deviations beyond the training scans' range that make a scan an outlier."""
 
 _THUMBNAIL_SIDE = 12
-_LEAST_SD = 0.02  # As a share of the mean: a cohort from one scanner has one voxel size.
+# As shares of the mean. A cohort from one scanner has one voxel size, and no spread at all.
+_LEAST_SD, _LEAST_VOXEL_SD = 0.005, 0.03
 
 
 def thumbnail(volume: np.ndarray) -> np.ndarray:
@@ -59,7 +60,8 @@ class Spread:
 
     @classmethod
     def of(cls, values: pd.Series) -> "Spread":
-        sd = max(values.std(ddof=0), _LEAST_SD * abs(values.mean()), 1e-6)
+        least = _LEAST_VOXEL_SD if values.name == "voxel_mm" else _LEAST_SD
+        sd = max(values.std(ddof=0), least * abs(values.mean()), 1e-6)
         return cls(*map(float, (values.mean(), sd, *values.quantile([0.01, 0.99]))))
 
     def excludes(self, value: float) -> bool:
@@ -90,7 +92,7 @@ class Reference(BaseModel):
     def resembles(self, volume: np.ndarray) -> bool:
         """Whether the image is at most about three times as unlike the mean as a training scan."""
         low = self.spreads["likeness"].low
-        return bool(self.likeness(thumbnail(volume)) >= max(0.9 - 3 * (1 - low), low / 2))
+        return bool(self.likeness(thumbnail(volume)) >= max(0.99 - 3 * (1 - low), low / 2))
 
     def outlying(self, values: Mapping[str, float]) -> list[str]:
         shared = (name for name in self.spreads if name in values)

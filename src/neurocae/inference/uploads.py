@@ -22,7 +22,7 @@ _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} 
 
 def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
     """As `Model.predict`, without the column `path`, and with None for NaN, which JSON lacks."""
-    rows = []
+    rows: list[dict[str, object]] = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "upload"  # Formats are told by content.
         for content in uploads:

@@ -102,7 +102,7 @@ def _against_the_champion(scores: Scores, rule: Promotion) -> Iterator[str]:
 def _behind(pair: Paired, inherited: float) -> float:
     if pair.champion is None or pair.challenger is None:
         return inherited
-    return max(0.0, inherited + pair.champion - pair.challenger)
+    return max(0.0, inherited + (pair.champion - pair.challenger))
 
 
 def _too_few(pair: Paired, rule: Promotion) -> bool:

@@ -42,9 +42,7 @@ class Ledger:
         if decision.promoted:
             self._client.set_registered_model_alias(self.name, CHAMPION, version.number)
         # Indented, as MLflow reads a description as Markdown, and a reason is the user's text.
-        text = textwrap.indent(
-            textwrap.fill(f"{decision.outcome}: {decision.reason}", 100), " " * 4
-        )
+        text = textwrap.indent(textwrap.fill(f"{decision.outcome}: {decision.reason}", 80), " " * 4)
         self._client.update_model_version(self.name, version.number, text)
         self._client.set_model_version_tag(self.name, version.number, _OUTCOME, decision.outcome)
 
