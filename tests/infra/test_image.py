@@ -4,9 +4,10 @@ import shutil
 
 import pytest
 import requests
+import yaml
 from packaging.utils import canonicalize_name
 
-from tests.infra.processes import ROOT
+from tests.infra.processes import ROOT, answers, clean_environment, free_port, running
 from tests.infra.servers import start_mlflow, start_postgres
 
 LIST_PACKAGES = (
@@ -100,3 +101,22 @@ def test_mlflow_image_serves_with_authentication(mlflow_image, minio, tmp_path):
         assert requests.put(url, data=b"kept", auth=login, timeout=30).ok
         stored = minio.client().get_object(Bucket=server.bucket, Key="mlflow/0/note.txt")
         assert stored["Body"].read() == b"kept"
+
+
+def test_serving_is_alive_but_not_ready_before_there_is_a_champion(image, mlflow_server, tmp_path):
+    *_, deployment = yaml.safe_load_all((ROOT / "infra/base/serving.yaml").read_text())
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    port = free_port()
+    alive, ready = (
+        f"http://127.0.0.1:{port}{container[probe]['httpGet']['path']}"
+        for probe in ("livenessProbe", "readinessProbe")
+    )
+    # Another name, as tests share the registry. On loopback, waiting must be asked for.
+    command = [*container["command"], "models:/untrained@champion", f"--port={port}", "--wait"]
+    with running(
+        image.command(command, env=mlflow_server.env_of("serving")),
+        ready=lambda: answers(alive),
+        log=tmp_path / "serving.log",
+        env=clean_environment(),
+    ):
+        assert requests.get(ready, timeout=30).status_code == 503
