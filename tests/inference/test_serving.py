@@ -146,6 +146,7 @@ def test_mlflows_json_forms(body):
         pytest.param(b"[" * 100_000, id="nested"),
         b'{"inputs": []}',
         b'{"inputs": [{"scan": 1}]}',
+        b'{"inputs": [{"scan": "/scan.nii"}]}',
         pytest.param(b'{"inputs": {"scan": [' + b'"YQ==",' * 16 + b'"YQ=="]}}', id="17 scans"),
     ],
 )
