@@ -33,9 +33,9 @@ cv:
 
 pretrain:
   # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
-  epochs: 2
+  epochs: 3
   # Adam's step size; the peak, under the one-cycle schedule.
-  learning_rate: 0.003
+  learning_rate: 0.002
 
 finetune:
   # Passes of the classifier over the fold's labelled scans.
@@ -47,7 +47,7 @@ transfer:
   # Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged.
   epochs: 8
   # Adam's step size; the peak, under the one-cycle schedule.
-  learning_rate: 0.001
+  learning_rate: 0.0003
   # Start from the source's output layers too, not only from its convolutions.
   keep_head: true
 

@@ -71,7 +71,9 @@ def launch(
     name: Annotated[
         str | None, typer.Option(help="Of the experiment and schedule. Default: neurocae-PIPELINE.")
     ] = None,
-    cron: Annotated[str, typer.Option(help="For schedule: five fields, in UTC.")] = "0 2 1 * *",
+    cron: Annotated[
+        str, typer.Option(help="For schedule: five fields, in the server's time zone.")
+    ] = "0 2 1 * *",
 ) -> None:
     action = context.info_name
     platform, study_overrides = read_platform(platform_file, image, overrides or [])

@@ -1,6 +1,6 @@
 """Every setting, with its default and meaning. `params.yaml` and the docs are made from this."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -61,9 +61,9 @@ class Fit(Section):
 
 
 class Pretrain(Fit):
-    epochs: int = Field(default=2, ge=0)
+    epochs: int = Field(default=3, ge=0)
     """Passes of the autoencoder over the fold's training scans; 0 trains from scratch."""
-    learning_rate: float = Field(default=3e-3, gt=0)
+    learning_rate: float = Field(default=2e-3, gt=0)
     """Adam's step size; the peak, under the one-cycle schedule."""
 
 
@@ -77,7 +77,7 @@ class Finetune(Fit):
 class Transfer(Fit):
     epochs: int = Field(default=8, ge=0)
     """Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged."""
-    learning_rate: float = Field(default=1e-3, gt=0)
+    learning_rate: float = Field(default=3e-4, gt=0)
     """Adam's step size; the peak, under the one-cycle schedule."""
     keep_head: bool = True
     """Start from the source's output layers too, not only from its convolutions."""
@@ -166,6 +166,10 @@ class Settings(Section):
         if isinstance(names, list | tuple):
             return list(dict.fromkeys(str(name).strip().lower() for name in names))
         return names
+
+    def of_the_run(self) -> dict[str, Any]:
+        """All but the gate's rule, which judges a run and has no part in it."""
+        return self.model_dump(mode="json", exclude={"promotion"})
 
     def candidates(self) -> list[Training]:
         """The grid that the inner folds choose from; empty where nothing is searched."""

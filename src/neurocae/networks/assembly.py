@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from neurocae.networks.catalogue import ARCHITECTURES
+from neurocae.networks.layers import initialise_for_relu
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
 
 
@@ -35,10 +36,7 @@ class Network(nn.Module):
         self.architecture = ARCHITECTURES[blueprint.architecture]
         self.mean_image = MeanImage(blueprint.grid) if blueprint.standardise else None
         self.encoder = self.architecture.encoder(blueprint.dropout)
-        for layer in self.encoder.modules():
-            if isinstance(layer, nn.Conv3d) and layer.bias is not None:
-                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-                nn.init.zeros_(layer.bias)
+        initialise_for_relu(self.encoder)
 
     def encode(self, scans: Tensor) -> Tensor:
         return self.encoder(self.mean_image(scans) if self.mean_image else scans)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neurocae.networks.layers import MAPS, GaussianDropout, pooled
+from neurocae.networks.layers import MAPS, GaussianDropout, initialise_for_relu, pooled
 
 
 class UpConv(nn.Conv3d):
@@ -47,6 +47,9 @@ class Decoder(nn.Module):
         self.to_quarter = UpConv(channels, MAPS)
         self.to_half = UpConv(MAPS, MAPS)
         self.to_whole = UpConv(MAPS, 1)
+        initialise_for_relu(self)
+        # From a random output, the quickest way to a lower loss is to silence the encoder.
+        nn.init.zeros_(self.to_whole.weight)
 
     def forward(self, code: Tensor, grid: Sequence[int]) -> Tensor:
         maps = self.to_quarter(self.dropout(self.first(code)), pooled(grid, 2)).relu()

@@ -15,6 +15,14 @@ def pooled(shape: Sequence[int], times: int) -> tuple[int, ...]:
     return tuple(math.ceil(side / 2**times) for side in shape)
 
 
+def initialise_for_relu(module: nn.Module) -> None:
+    """He's initialisation. Under torch's default, the signal fades in each layer."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Conv3d) and layer.bias is not None:
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            nn.init.zeros_(layer.bias)
+
+
 class GaussianDropout(nn.Module):
     """Multiplies by N(1, p / (1 - p)) while training."""
 

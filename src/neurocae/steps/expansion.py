@@ -39,7 +39,7 @@ def expand(
     people = to_json(scans[["subject", "key", "diagnosis", "age", "sex"]])
     evaluate = _keyed(Job("evaluate", ""), classifiers, names, people, settings.seed)
     saliency = _keyed(Job("saliency", ""), [evaluate])
-    everything = settings.model_dump(), to_json(scans), to_json(excluded)
+    everything = settings.of_the_run(), to_json(scans), to_json(excluded)
     report = _keyed(Job("report", ""), [*fits, evaluate, saliency], everything)
     register = _keyed(Job("register", ""), [evaluate, report])
     return [*fits, evaluate, saliency, report, register], notes

@@ -5,17 +5,20 @@ from neurocae.steps.job import Job
 from neurocae.steps.runner import track
 from neurocae.steps.study import Study
 from neurocae.support.code_version import code_version
+from neurocae.support.hashing import digest
 from neurocae.tracking.runs import Run
 
 
 def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
     """Give the run its name, settings and provenance, and the results of the steps before it."""
     settings = study.settings
-    data = f"{'simulated' if study.simulated else 'data'} {study.data_fingerprint[:6]}"
+    # The runs table shows about 20 characters, and the mark is what tells two runs apart there.
+    mark = digest(settings.of_the_run(), study.data_fingerprint, code_version())[:5]
+    name = f"{mark} {'+'.join(settings.models)} seed {settings.seed}"
     run.log(
-        params={key: str(value) for key, value in flatten(settings.model_dump(mode="json"))},
+        params={key: str(value) for key, value in flatten(settings.of_the_run())},
         tags={
-            "mlflow.runName": f"{'+'.join(settings.models)}, seed {settings.seed}, {data}",
+            "mlflow.runName": name + " (simulated)" * study.simulated,
             "neurocae.data_fingerprint": study.data_fingerprint,
             "neurocae.code_version": code_version(),
             "neurocae.simulated": str(study.simulated).lower(),

@@ -36,7 +36,7 @@ def check_cohort(cohort: pd.DataFrame, table: Path, settings: Settings) -> None:
 def plan_job(settings: Settings, folder: RunFolder) -> Job:
     manifest = file_digest(folder.root / layout.MANIFEST)
     # The plan holds every step's key, so any change of the code may change it.
-    return Job("plan", digest(manifest, settings.model_dump(), code_version()), ["preprocess"])
+    return Job("plan", digest(manifest, settings.of_the_run(), code_version()), ["preprocess"])
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:

@@ -54,7 +54,7 @@ class S3Mirror(Transfers):
     def __init__(self, address: str) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
-        self._client = boto3.client("s3", config=_PATIENCE)
+        self._client = boto3.Session().client("s3", config=_PATIENCE)
 
     def names(self, prefix: str) -> list[str]:
         with self._explained(prefix):

@@ -146,7 +146,6 @@ def _metric(name: str, value: float, step: int) -> Metric:
 def _experiment_id(client: MlflowClient, name: str) -> str:
     if client.get_experiment_by_name(name) is None:
         try:
-            # The kind opens the UI on training runs rather than on its pages for language models.
             client.create_experiment(
                 name, tags={"mlflow.experimentKind": "custom_model_development"}
             )

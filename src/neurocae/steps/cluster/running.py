@@ -9,7 +9,7 @@ from neurocae.steps.cluster.workspace import REQUEST, Request, scratch_folder, w
 from neurocae.steps.job import FITS
 from neurocae.steps.runner import run_planned
 from neurocae.steps.study import Study
-from neurocae.support.progress import progress, say
+from neurocae.support.progress import progress
 from neurocae.tracking.registry import Registry, model_name
 from neurocae.tracking.runs import Run
 
@@ -18,7 +18,7 @@ def run_step(
     step: str, inputs: Sequence[str], out: str, *, fold: int | None = None
 ) -> dict[str, float]:
     """Run a step's jobs, and give their metrics. Folds are numbered across the repeats."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     with workspace(inputs) as space:
         space.folder.copy(
             [REQUEST], Path(out)
@@ -55,7 +55,6 @@ def gate(plan: str) -> dict[str, str]:
                 version=version,
             )
             decisions[task.name] = decision.reason
-            say(f"{task.name}: {decision.reason}")
         return decisions
 
 

@@ -1,0 +1,79 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neurocae.cohort.splits import in_holdout, make_splits
+from neurocae.cohort.task_choice import choose_tasks
+from neurocae.cohort.tasks import TASKS
+from neurocae.config import CrossValidation, load_settings
+from neurocae.support.errors import UserError
+
+DIAGNOSES = ["NC", "AD", "sMCI", "pMCI", "MCI", ""]
+visits = st.lists(
+    st.tuples(st.text("ab7Zë/ ", min_size=1, max_size=3), st.sampled_from(DIAGNOSES)),
+    min_size=1,
+    max_size=60,
+)
+
+
+def table(rows):
+    return pd.DataFrame(rows, columns=["subject", "diagnosis"])
+
+
+def cohort(**counts):
+    return table([(f"{name}{n}", name) for name, count in counts.items() for n in range(count)])
+
+
+def held_out(splits):
+    return set(splits.loc[splits["fold"] == "holdout", "subject"])
+
+
+def test_the_hold_out_of_every_release_is_this_one():
+    members = [number for number in range(30) if in_holdout(f"sub-{number:02d}", 0.2)]
+    assert members == [2, 4, 9, 12, 15, 19, 28, 29]
+    assert sum(in_holdout(str(number), 0.2) for number in range(10_000)) == pytest.approx(
+        2000, abs=120
+    )
+    assert in_holdout("Zoë", 0.5) == in_holdout("Zoe\u0308", 0.5)
+
+
+@given(visits, st.integers(2, 5), st.integers(0, 99))
+def test_each_subject_has_one_place_in_each_repeat(rows, folds, seed):
+    splits = make_splits(table(rows), CrossValidation(folds=folds, repeats=2), seed=seed)
+    for _, repeat in splits.groupby("repeat"):
+        assert sorted(repeat["subject"]) == sorted({subject for subject, _ in rows})
+    assert set(splits["fold"]) <= {"holdout", *map(str, range(folds))}
+
+
+@given(visits, visits, st.integers(1, 99))
+def test_the_hold_out_moves_with_neither_seed_nor_order_nor_new_subjects(first, added, seed):
+    before = make_splits(table(first), CrossValidation(), seed=0)
+    after = make_splits(table([*added, *first[::-1]]), CrossValidation(folds=3), seed=seed)
+    assert held_out(after) & set(before["subject"]) == held_out(before)
+
+
+def test_folds_are_stratified_and_follow_the_seed_and_the_repeat_but_not_the_row_order():
+    scans, cv = cohort(NC=53, AD=21, sMCI=32, pMCI=14), CrossValidation(repeats=2, holdout=0)
+    splits = make_splits(scans, cv, seed=0)
+    sizes = splits.merge(scans).groupby(["repeat", "diagnosis", "fold"]).size().unstack()
+    assert (sizes.max(axis=1) - sizes.min(axis=1)).max() == 1
+    assert splits.equals(make_splits(scans[::-1], cv, seed=0))
+    assert not splits.equals(make_splits(scans, cv, seed=1))
+    assert (splits.groupby("subject")["fold"].nunique() == 2).mean() > 0.6
+
+
+def test_a_task_counts_the_earliest_scan_with_one_of_its_labels_and_trains_on_all():
+    scans = table([("a", "pMCI"), ("a", "AD"), ("a", "AD"), ("b", ""), ("b", "NC"), ("c", "MCI")])
+    assert list(TASKS["ad_vs_nc"].cases(scans).index) == [1, 4]
+    assert list(TASKS["ad_vs_nc"].labelled(scans).index) == [1, 2, 4]
+    assert list(TASKS["ad_mci_nc"].cases(scans)["label"]) == ["MCI", "NC", "MCI"]
+
+
+def test_a_default_task_is_left_out_with_a_note_but_a_named_one_is_an_error():
+    scans = cohort(NC=20, AD=20)
+    tasks, notes = choose_tasks(scans, load_settings())
+    assert [task.name for task in tasks] == ["ad_vs_nc"]
+    assert notes == ["pmci_vs_smci is left out: no usable scan is pMCI or sMCI."]
+    with pytest.raises(UserError, match="pmci_vs_smci: no usable scan"):
+        choose_tasks(scans, load_settings(overrides=["tasks=[ad_vs_nc,pmci_vs_smci]"]))

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import pytest
+
+from neurocae.config import Settings, load_settings
+from neurocae.config.listing import commented_yaml
+from neurocae.config.loading import PRESETS
+from neurocae.steps.dvc_stages import checkout_params, dvc_yaml
+from neurocae.support.errors import UserError
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def from_file(tmp_path, content, **options):
+    (tmp_path / "params.yaml").write_bytes(
+        content.encode() if isinstance(content, str) else content
+    )
+    return load_settings(params=tmp_path / "params.yaml", **options)
+
+
+def test_the_file_overrides_the_preset_and_set_overrides_both(tmp_path, capsys):
+    settings = from_file(tmp_path, "seed: 1\ncv: {folds: 4}", preset="demo", overrides=["seed=2"])
+    assert (settings.preprocess.shape, settings.cv.folds, settings.seed) == ((48, 64, 48), 4, 2)
+    assert "overrides --preset demo in cv.folds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("preset", [file.stem for file in PRESETS.iterdir()])
+def test_a_preset_survives_being_written_as_params_yaml(tmp_path, preset):
+    settings = load_settings(preset=preset)
+    assert from_file(tmp_path, commented_yaml(settings)) == settings != Settings()
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("cv.fold=3", "no setting cv.fold. Did you mean cv.folds?"),
+        ("folds=3", "Did you mean cv.folds?"),
+        ("fintune.epochs=3", "Did you mean finetune.epochs?"),
+        ("cv=3", "cv is a section"),
+        ("cv.folds=1", "--set cv.folds=1: cv.folds cannot be 1"),
+        ("cv.holdout=.nan", "cv.holdout cannot be nan"),
+        ("models=[vgg]", "'cae' or 'icae'"),
+        ("preprocess.shape=[48,64]", "preprocess.shape cannot be"),
+        ("preprocess.orientation=RAL", "one each of"),
+        ("name=../x", "name cannot be"),
+        ("seed", "expected KEY=VALUE"),
+        ("tasks=[", "not valid YAML"),
+    ],
+)
+def test_a_mistake_names_the_key_and_the_mend(override, message):
+    with pytest.raises(UserError) as error:
+        load_settings(overrides=[override])
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "finetune:\n  learning_rate: 1e-4\ntasks: AD_vs_NC\ncv:\n",
+        "finetune.learning_rate: 0.0001\r\n\r\ntasks: [ad_vs_nc, ad_vs_nc]\r\n".encode("utf-8-sig"),
+        "finetune: {learning_rate: '0.0001'}\ntasks:\n- ad_vs_nc".encode("utf-16"),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    settings = from_file(tmp_path, content)
+    assert (settings.finetune.learning_rate, settings.tasks) == (1e-4, ("ad_vs_nc",))
+
+
+def test_a_section_given_twice_is_refused_rather_than_half_read(tmp_path):
+    with pytest.raises(UserError, match="line 3 gives cv again"):
+        from_file(tmp_path, "cv:\n  folds: 3\ncv:\n  repeats: 2\n")
+
+
+def test_the_checkouts_generated_files_are_up_to_date():
+    assert (CHECKOUT / "dvc.yaml").read_text() == dvc_yaml(checkout=True), "run `make generated`"
+    assert (CHECKOUT / "params.yaml").read_text() == checkout_params(), "run `make generated`"
+    assert load_settings(params=CHECKOUT / "params.yaml") == Settings()

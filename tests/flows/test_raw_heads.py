@@ -1,0 +1,67 @@
+"""The registered path: simulated heads to a model, and raw scans to it in a new process."""
+
+import contextlib
+import io
+import json
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+
+from neurocae.cohort.simulate import simulate_cohort
+from neurocae.imaging.template import grid_affine
+from tests.cohorts import command, read_table, run
+
+SHAPE = (32, 40, 32)
+MODEL = "models:/neurocae-ad_vs_nc@challenger"
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("heads")
+    table = simulate_cohort(folder / "data", subjects=96, seed=0, effect=1.5)
+    read_table(table).query("diagnosis in ('AD', 'NC')").to_csv(table, index=False)
+    with contextlib.chdir(folder):
+        settings = ["preprocess.registration=affine", f"preprocess.shape={list(SHAPE)}"]
+        run(table, folder / "out", *settings, "finetune.epochs=15", "cv.folds=3")
+    return folder
+
+
+def predict(study, *scans):
+    result = command("neurocae", "predict", MODEL, *scans, cwd=study)
+    return pd.read_csv(io.StringIO(result.stdout), keep_default_na=False)
+
+
+def test_the_network_finds_the_planted_disease_where_it_was_planted(study):
+    metrics = json.loads((study / "out/metrics.json").read_text())["ad_vs_nc"]
+    assert metrics["icae"]["cv"]["auc"]["value"] > 0.85
+    top = read_table(study / "out/saliency/ad_vs_nc/regions.csv")["region"][:3]
+    assert top.str.match("Hippocampus|Amygdala").any()
+    saliency = nib.load(study / "out/saliency/ad_vs_nc/AD.nii.gz")
+    assert saliency.shape == SHAPE
+    np.testing.assert_allclose(saliency.affine, grid_affine(SHAPE), atol=1e-4)
+    assert "Simulated data" in (study / "out/report.html").read_text()
+
+
+def test_predict_on_raw_scans_gives_the_hold_outs_probabilities(study):
+    expected = read_table(study / "out/predictions.csv").query(
+        "model == 'icae' and split == 'holdout'"
+    )
+    (study / "empty.nii").touch()
+    rows = predict(study, "empty.nii", *(f"data/scans/{s}.nii.gz" for s in expected["subject"]))
+    assert list(rows.columns) == ["path", "status", "reason", "prediction", "p_AD", "p_NC"]
+    assert (rows["status"][0], rows["prediction"][0], rows["p_AD"][0]) == ("rejected", "", "")
+    np.testing.assert_allclose(rows["p_AD"][1:].astype(float), expected["p_AD"], atol=1e-4)
+
+
+def test_predict_takes_real_scans_raw_and_refuses_what_is_no_t1(study, real_data):
+    good, bad = (sorted((real_data / kind).iterdir()) for kind in ("t1", "reject"))
+    rows = predict(study, *good, *bad)
+    assert list(rows["status"]) == ["ok"] * len(good) + ["rejected"] * len(bad)
+
+
+def test_a_model_is_safetensors_and_text_alone(study):
+    suffixes = {file.suffix for file in (study / "out/models/ad_vs_nc").iterdir()}
+    assert ".safetensors" in suffixes
+    assert suffixes <= {".safetensors", ".json", ".csv", ".html"}

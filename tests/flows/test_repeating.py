@@ -1,0 +1,147 @@
+"""Runs repeat; nothing stale is reused; nothing finished is lost."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from neurocae.support import code_version
+from neurocae.support.errors import UserError
+from tests.cohorts import QUICK, read_table, run, set_options, write_blob
+
+FITS = {"pretrain", "finetune", "transfer"}
+AFTER = {"evaluate", "saliency", "report", "register"}
+
+
+@pytest.fixture
+def study(finished, workdir):
+    """A copy of the finished run, to change and run again."""
+    shutil.copytree(finished.table.parent, workdir / "data")
+    shutil.copytree(finished.out, workdir / "out")
+    return workdir / "data/cohort.csv", workdir / "out"
+
+
+def redone(table, out, *overrides, until="register"):
+    """Run again, and name the jobs that were done anew."""
+
+    def written():
+        return {file: file.stat().st_mtime_ns for file in (out / "receipts").rglob("*.json")}
+
+    before = written()
+    run(table, out, *overrides, until=until)
+    changed = [file for file, stamp in written().items() if before.get(file) != stamp]
+    return {file.relative_to(out / "receipts").as_posix().removesuffix(".json") for file in changed}
+
+
+def steps(jobs):
+    return {job.split("/")[0] for job in jobs}
+
+
+def predictions(out):
+    return (out / "predictions.csv").read_text()
+
+
+def test_row_order_does_not_matter_and_the_seed_does(finished, study, workdir):
+    table, _ = study
+    read_table(table)[::-1].to_csv(table, index=False)
+    assert predictions(run(table, workdir / "a", until="evaluate")) == predictions(finished.out)
+    other = run(table, workdir / "b", "seed=1", until="evaluate")
+    assert predictions(other) != predictions(finished.out)
+
+
+def test_a_killed_run_resumes_to_the_same_predictions_one_run_and_one_version(finished, workdir):
+    arguments = ["run", finished.table, "--out=out", *set_options(*QUICK)]
+    process = subprocess.Popen([sys.executable, "-m", "neurocae", *arguments])
+    while process.poll() is None and not list(workdir.glob("out/receipts/finetune/*/*/*.json")):
+        time.sleep(0.005)
+    process.kill()
+    assert process.wait() == -9
+
+    assert "pretrain/icae/repeat-0-fold-0" not in redone(finished.table, workdir / "out")
+    assert predictions(workdir / "out") == predictions(finished.out)
+    assert redone(finished.table, workdir / "out") == set()
+    client = MlflowClient(*[f"sqlite:///{workdir}/mlflow.db"] * 2)
+    runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
+    assert [run.info.status for run in runs] == ["FINISHED"] * 7
+    assert len(client.search_model_versions("name = 'neurocae-ad_vs_nc'")) == 1
+
+
+@pytest.mark.parametrize(
+    ("override", "expected"),
+    [
+        ("transfer.epochs=3", {"plan", "transfer", *AFTER}),
+        ("finetune.epochs=3", {"plan", "finetune", "transfer", *AFTER}),
+        ("augment.shift=0", {"plan", *FITS, *AFTER}),
+        ("name=other", {"plan", "report", "register"}),
+        ("promotion.margin=0.02", set()),
+    ],
+)
+def test_a_setting_recomputes_what_it_touches(study, override, expected):
+    assert steps(redone(*study, override)) == expected
+
+
+def test_a_scan_changed_in_place_is_the_only_one_preprocessed_again(study):
+    table, out = study
+    subject = read_table(out / "splits.csv").query("fold == '0'")["subject"].iloc[0]
+    write_blob(table.parent / f"scans/{subject}.nii", seed=999)
+    jobs = redone(table, out, until="pretrain")
+    assert jobs == {"preprocess", "plan", "pretrain/icae/repeat-0-fold-1"}
+    assert json.loads((out / "receipts/preprocess.json").read_text())["scans"] == 1
+
+
+def test_a_changed_label_keeps_the_preprocessed_scans_and_retrains(study):
+    table, out = study
+    table.write_text(table.read_text().replace("s000.nii,NC", "s000.nii,AD"))
+    assert "finetune" in steps(redone(table, out, until="finetune"))
+    assert json.loads((out / "receipts/preprocess.json").read_text())["scans"] == 0
+
+
+def test_damaged_outputs_and_cache_entries_are_made_again(finished, study):
+    table, out = study
+    job = "finetune/ad_vs_nc/icae/repeat-0-fold-1"
+    for file in [out / job / "weights.safetensors", *out.glob("cache/scans/*/volume.nii")]:
+        file.write_bytes(file.read_bytes()[:500])
+    assert redone(table, out, until="evaluate") == {job}
+    assert (out / job / "logits.json").read_text() == (
+        finished.out / job / "logits.json"
+    ).read_text()
+
+
+def test_a_steps_code_hash_follows_its_own_imports_alone(tmp_path, monkeypatch):
+    package = shutil.copytree(code_version.PACKAGE, tmp_path / "neurocae")
+    monkeypatch.setattr(code_version, "PACKAGE", package)
+
+    def touched_by(file):
+        modules = ["scan_cache", "pretrain", "evaluate", "report"]
+        digest = code_version.code_digest.__wrapped__
+        before = {module: digest(f"neurocae.steps.{module}") for module in modules}
+        (package / file).write_text((package / file).read_text() + "\n")
+        return [
+            module for module in modules if digest(f"neurocae.steps.{module}") != before[module]
+        ]
+
+    assert touched_by("report/templates/results.html")[-1:] == ["report"]
+    assert "pretrain" not in touched_by("report/curves.py")
+    assert "pretrain" in touched_by("networks/layers.py")
+    assert "scan_cache" in touched_by("imaging/affine.py")
+    assert "scan_cache" not in touched_by("training/loop.py")
+    assert "scan_cache" not in touched_by("report/templates/results.html")
+
+
+def test_a_file_that_we_did_not_write_is_never_overwritten(finished, workdir):
+    (workdir / "out").mkdir()
+    (workdir / "out/splits.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"splits\.csv is in the way"):
+        run(finished.table, workdir / "out")
+    assert (workdir / "out/splits.csv").read_text() == "mine"
+
+
+def test_a_second_run_on_one_folder_is_turned_away(study):
+    table, out = study
+    with FileLock(out / "cache/lock"), pytest.raises(UserError, match="Another run"):
+        run(table, out)

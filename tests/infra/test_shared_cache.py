@@ -1,0 +1,67 @@
+"""The S3 cache, on real MinIO."""
+
+import pytest
+
+from neurocae.steps.cluster import preparing
+from neurocae.steps.cluster.running import run_step
+from neurocae.steps.run_folder import RunFolder
+from neurocae.storage.mirrors import open_mirror
+from neurocae.support.errors import ServiceError
+from neurocae.training import checkpoint
+from tests.cohorts import QUICK, blob_cohort, run
+from tests.studies import StudyFolder
+
+
+@pytest.fixture
+def cache(minio, monkeypatch):
+    for name, value in minio.env.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{minio.make_bucket()}/some/prefix"
+
+
+def test_a_listing_goes_on_past_the_first_thousand(cache, tmp_path):
+    names = [f"n{number:04d}" for number in range(1010)]
+    for name in names:
+        (tmp_path / name).touch()
+    open_mirror(cache).upload(tmp_path, names)
+    assert open_mirror(cache).names("n") == names
+
+
+def test_a_missing_object_or_wrong_key_is_told_and_leaves_no_file(cache, tmp_path, monkeypatch):
+    with pytest.raises(ServiceError, match="some/prefix/absent is missing"):
+        open_mirror(cache).download(tmp_path, ["absent"])
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(ServiceError, match="SignatureDoesNotMatch"):
+        open_mirror(cache).names("")
+
+
+def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    study = StudyFolder(workdir / "study", *QUICK, "pretrain.epochs=4", remote=workdir / "remote")
+    table = blob_cohort(study.folder / "data", subjects=24, diagnoses=("NC", "AD"))
+    study.publish()
+    request = preparing.resolve(
+        str(study.folder), "main", "data/cohort.csv", [], cache, images="", skip_if_done=False
+    )
+    preparing.fetch(request, 1, "manifest")
+    preparing.preprocess_shard("manifest", 0, "shard")
+    preparing.judge_scans("manifest", ["shard"], "verdicts", "page")
+    preparing.make_plan("verdicts", "plan")
+
+    def evict_after_the_first_epoch(folder, names):
+        share(folder, names)
+        raise KeyboardInterrupt
+
+    share = RunFolder.share
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
+        patch.setattr(RunFolder, "share", evict_after_the_first_epoch)
+        run_step("pretrain", ["plan"], "resumed", fold=0)
+    run_step("pretrain", ["plan"], "resumed", fold=0)
+
+    whole = run(table, workdir / "whole", "pretrain.epochs=4", until="pretrain")
+    job, resumed = "pretrain/icae/repeat-0-fold-0", workdir / "resumed"
+    weights = f"{job}/weights.safetensors"
+    assert (resumed / weights).read_bytes() == (whole / weights).read_bytes()
+    assert RunFolder(resumed).receipt(job).scans == RunFolder(whole).receipt(job).scans * 3 / 4

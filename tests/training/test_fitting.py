@@ -1,0 +1,172 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import log_loss
+from sklearn.utils.class_weight import compute_sample_weight
+
+from neurocae.config import Fit, Training, load_settings
+from neurocae.evaluation.metrics import auc
+from neurocae.imaging.stored import save_volume
+from neurocae.networks.assembly import Blueprint
+from neurocae.support.errors import UserError
+from neurocae.training import checkpoint, volumes
+from neurocae.training.checkpoint import Checkpoint
+from neurocae.training.fitting import class_numbers, fit_network, open_volumes, score
+from neurocae.training.loop import Watch
+from neurocae.training.objectives import classification
+from neurocae.training.search import search
+from neurocae.training.weights import Trained
+
+CLASSES = ("AD", "NC")
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("volumes"), np.random.default_rng(0)
+    rows = []
+    for number in range(40):
+        volume = rng.normal(0.6, 0.05, (16, 16, 16))
+        volume[2:6, 2:6, 2:6] -= 0.25 * (number % 2 == 0)
+        save_volume(folder / f"{number}.nii", volume.clip(0, 1), np.eye(4))
+        rows.append([f"s{number}", f"hash{number}", folder / f"{number}.nii", CLASSES[number % 2]])
+    return pd.DataFrame(rows, columns=["subject", "content_hash", "volume", "label"])
+
+
+def fit(scans, *overrides, model="icae", epochs=6, rate=3e-3, device="cpu", **options):
+    return fit_network(
+        model,
+        scans,
+        fit=Fit(epochs=epochs, learning_rate=rate),
+        settings=load_settings(overrides=[f"device={device}", *overrides]),
+        **{"classes": CLASSES, "seed": 0, "watch": Watch()} | options,
+    )
+
+
+def same_weights(one, other):
+    theirs = other.state_dict()
+    return all(torch.equal(values, theirs[name]) for name, values in one.state_dict().items())
+
+
+def held_out_auc(trained, scans):
+    logits = torch.tensor(score(trained, scans))
+    return auc(class_numbers(scans, CLASSES), logits.softmax(1).numpy())
+
+
+@pytest.mark.parametrize("model", ["cae", "icae"])
+def test_a_pretrained_network_learns_a_lesion(scans, model):
+    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=25)
+    unseen = open_volumes(scans[24:], CPU).batch(range(16))
+    lesion = autoencoder.network(unseen).sigmoid()[:, 0, 2:6, 2:6, 2:6].mean(dim=(1, 2, 3))
+    assert lesion[0::2].max() < lesion[1::2].min() - 0.05  # It is in the reconstructions.
+    classifier, _ = fit(scans[:24], model=model, parent=autoencoder)
+    assert held_out_auc(classifier, scans[24:]) > 0.95
+
+
+def test_the_parent_hands_on_its_encoder_and_its_lineage_but_its_head_only_if_asked(scans):
+    parent, _ = fit(scans[:20])
+    child, _ = fit(scans[20:30], epochs=0, parent=parent)
+    assert same_weights(child.network.encoder, parent.network.encoder)
+    assert not same_weights(child.network.head, parent.network.head)
+    assert child.lineage.subjects == set(scans["subject"][:30])
+    assert child.lineage.images == set(scans["content_hash"][:30])
+    unchanged, _ = fit(scans[20:30], epochs=0, parent=parent, keep_head=True)
+    assert same_weights(unchanged.network, parent.network)
+
+
+@pytest.mark.parametrize("classes", [CLASSES, ()])
+def test_an_interrupted_fit_goes_on_to_the_same_weights(scans, tmp_path, monkeypatch, classes):
+    monkeypatch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
+    saved, seen = Checkpoint(tmp_path / "fit.safetensors"), []
+
+    def stop_in_the_third_epoch(count):
+        seen.append(count)
+        if sum(seen) > 90:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(scans, classes=classes, watch=Watch(saved, stop_in_the_third_epoch))
+    seen.clear()
+    resumed, history = fit(scans, classes=classes, watch=Watch(saved, seen.append))
+    whole, whole_history = fit(scans, classes=classes)
+    assert sum(seen) == 4 * len(scans)
+    assert history == whole_history
+    assert same_weights(resumed.network, whole.network)
+
+
+def test_a_truncated_checkpoint_is_not_trusted(scans, tmp_path):
+    saved = Checkpoint(tmp_path / "fit.safetensors")
+    first, _ = fit(scans, epochs=2, watch=Watch(saved))
+    saved.path.write_bytes(saved.path.read_bytes()[:-100])
+    assert same_weights(fit(scans, epochs=2, watch=Watch(saved))[0].network, first.network)
+
+
+def test_streamed_scans_give_the_same_weights_as_resident_ones(scans, monkeypatch):
+    resident, _ = fit(scans, epochs=2)
+    monkeypatch.setattr(volumes, "RESIDENT_BYTES_ON_CPU", 0)
+    assert same_weights(fit(scans, epochs=2)[0].network, resident.network)
+
+
+def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():
+
+    network = Blueprint("icae", (8, 8, 8), 0, False, CLASSES).build()
+    labels, batch = np.array([0, 1, 1, 1, 1]), torch.rand(5, 1, 8, 8, 8)
+    values = classification(labels, Training(l1=0.01, l2=0.1), CPU)(network, batch, [0, 1, 2, 3, 4])
+    entropy = log_loss(
+        labels,
+        network(batch).double().softmax(1).detach(),
+        sample_weight=compute_sample_weight("balanced", labels),
+    )
+    kernels = torch.cat(
+        [w.flatten() for n, w in network.named_parameters() if n.endswith("weight")]
+    )
+    penalty = (0.01 * kernels.abs().sum() + 0.1 * kernels.square().sum()).item()
+    assert values["loss"].item() == pytest.approx(entropy + penalty, rel=1e-5)
+
+
+def test_sparsity_takes_the_weight_off_features_without_evidence(scans):
+    unused = [
+        (fit(scans, f"training.sparsity={sparsity}")[0].network.readout == 0).float().mean()
+        for sparsity in (0, 1.5)
+    ]
+    assert unused[0] < 0.2 < 0.5 < unused[1]
+
+
+def test_a_diverging_loss_is_an_error_that_names_the_mend(scans):
+    with pytest.raises(UserError, match=r"diverged.*learning_rate"):
+        fit(scans, rate=1e30, classes=())
+
+
+def test_the_search_takes_the_best_candidate_and_never_tests_on_a_training_subject(scans):
+    visits = pd.concat([scans, scans]).sort_values("subject", kind="stable")
+    grid = ["search.dropout=[0.1,0.5]", "search.penalty=[0,0.01]", "cv.inner_folds=3"]
+    tested = []
+
+    def trial(train, test, training, name):
+        assert set(train["subject"]).isdisjoint(test["subject"])
+        tested.extend(test["subject"])
+        return training.dropout - training.l2
+
+    best = search(visits, trial, load_settings(overrides=grid), seed=0)
+    assert (best.dropout, best.l1, best.l2) == (0.5, 0, 0)
+    assert sorted(tested) == sorted(list(scans["subject"]) * 4)
+
+
+def test_training_imports_none_of_the_platforms_libraries():
+    program = "import sys, neurocae.training.fitting; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"mlflow", "kfp", "dvc", "boto3", "monai", "nilearn", "SimpleITK"}.isdisjoint(loaded)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_network_trained_on_cuda_scores_alike_on_the_cpu(scans, tmp_path):
+    autoencoder, _ = fit(scans[:24], device="cuda", classes=())
+    trained, _ = fit(scans[:24], device="cuda", parent=autoencoder)
+    trained.save(tmp_path / "weights.safetensors")
+    on_cpu = Trained.load(tmp_path / "weights.safetensors", CPU)
+    np.testing.assert_allclose(score(on_cpu, scans), score(trained, scans), atol=0.02)
+    assert held_out_auc(on_cpu, scans[24:]) > 0.95
