@@ -1,16 +1,12 @@
 """Batch prediction."""
 
-from typing import NamedTuple
-
 from kfp.dsl import Dataset, Input, Output
 
 from components import component
 
 
 @component
-def pin_inputs(model: str, repository: str, revision: str) -> NamedTuple(
-    "Pinned", [("model", str), ("commit", str)]
-):  # type: ignore[valid-type]
+def pin_inputs(model: str, repository: str, revision: str) -> dict:
     """Turn an alias into a version, and a branch into a commit."""
     from neurocae.steps.cluster.batch_prediction import pin
 
@@ -18,19 +14,11 @@ def pin_inputs(model: str, repository: str, revision: str) -> NamedTuple(
 
 
 @component
-def predict(
-    model: str,
-    repository: str,
-    commit: str,
-    cohort: str,
-    shard: int,
-    shards: int,
-    rows: Output[Dataset],
-) -> None:
+def predict(pinned: dict, cohort: str, shard: int, shards: int, rows: Output[Dataset]) -> None:
     """Score one shard's raw scans."""
     from neurocae.steps.cluster.batch_prediction import predict_shard
 
-    predict_shard(model, repository, commit, cohort, shard=shard, shards=shards, out=rows.path)
+    predict_shard(**pinned, cohort=cohort, shard=shard, shards=shards, out=rows.path)
 
 
 @component

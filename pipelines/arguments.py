@@ -60,6 +60,6 @@ def require_pinned_images(platform: Platform) -> None:
     for image in (platform.image, platform.training_image):
         if "@sha256:" not in image:
             raise UserError(
-                f"A schedule needs its images pinned by digest (NAME@sha256:…), and {image} is not: "
+                f"A schedule needs images pinned by digest (NAME@sha256:…), and {image} is not: "
                 "a tag can move between one task of a run and the next."
             )

@@ -21,12 +21,7 @@ def prediction_pipeline(platform: Platform) -> GraphComponent:
         shards = list(range(platform.shards))
         with dsl.ParallelFor(shards, parallelism=platform.parallelism) as shard:
             scored = predicting.predict(
-                model=pinned.outputs["model"],
-                repository=repository,
-                commit=pinned.outputs["commit"],
-                cohort=cohort,
-                shard=shard,
-                shards=platform.shards,
+                pinned=pinned.output, cohort=cohort, shard=shard, shards=platform.shards
             )
             pods.light(scored)
         return pods.light(predicting.gather_predictions(shards=dsl.Collected(scored.output))).output

@@ -34,7 +34,7 @@ def git(*arguments: str, folder: Path) -> str:
 
 
 def check_out(repository: str, revision: str, folder: Path) -> str:
-    """Put a branch, tag or commit into `folder`, a scratch folder of ours, and give the commit's hash."""
+    """Put a branch, tag or commit into a scratch folder of ours, and give the commit's hash."""
     shutil.rmtree(folder, ignore_errors=True)
     git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
     for name in (f"origin/{revision}", revision):

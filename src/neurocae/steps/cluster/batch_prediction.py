@@ -16,12 +16,13 @@ from neurocae.tracking.loading import load_model
 from neurocae.tracking.registry import Registry
 
 
-def pin(model: str, repository: str, revision: str) -> tuple[str, str]:
+def pin(model: str, repository: str, revision: str) -> dict[str, str]:
     """The version and commit that all shards use, should the alias or branch move meanwhile."""
     with scratch_folder() as root:
         version = Registry().resolve(model)
         commit = check_out(repository, revision, root / "study")
-        return f"models:/{version.name}/{version.version}", commit
+        model = f"models:/{version.name}/{version.version}"
+        return {"model": model, "repository": repository, "commit": commit}
 
 
 def predict_shard(
