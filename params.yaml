@@ -10,6 +10,8 @@ device: auto
 tasks: null
 # Networks to train; the best by cross-validated AUC is registered.
 models: [icae]
+# The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
+experiments: []
 
 preprocess:
   # affine or diffeomorphic, to MNI space; none for scans that already share a grid.
@@ -90,6 +92,18 @@ augment:
   brightness: 0.02
   # Largest change of contrast, as a share.
   contrast: 0.05
+
+ablation:
+  # Networks of the experiments regularisation and penalty_sweep; null takes all of `models`.
+  models: null
+  # Factors that penalty_sweep tries for L1, for L2 and for both.
+  penalties: [1.0e-05, 0.0001, 0.001, 0.01]
+
+shrinkage:
+  # About how many segments the shrinkage experiment cuts a scan into; each costs one pass.
+  supervoxels: 200
+  # Share of the map's peak from which a voxel is marked.
+  threshold: 0.8
 
 promotion:
   # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.

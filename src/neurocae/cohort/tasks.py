@@ -17,6 +17,10 @@ class Task:
     def title(self) -> str:
         return " vs ".join(self.classes)
 
+    @property
+    def tells_ad_from_nc(self) -> bool:
+        return {"AD", "NC"} <= set(self.classes)
+
     def labelled(self, scans: pd.DataFrame) -> pd.DataFrame:
         """The scans that have one of the task's classes, with that class as `label`."""
         label = scans["diagnosis"]

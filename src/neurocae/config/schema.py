@@ -8,6 +8,16 @@ TaskName = Literal[
     "ad_vs_nc", "pmci_vs_nc", "smci_vs_nc", "pmci_vs_ad", "smci_vs_ad", "pmci_vs_smci", "ad_mci_nc"
 ]
 NetworkName = Literal["cae", "icae"]
+Experiment = Literal[
+    "pretraining",
+    "transfer",
+    "source_accuracy",
+    "regularisation",
+    "penalty_sweep",
+    "shrinkage",
+    "feature_maps",
+    "reconstructions",
+]
 Side = Annotated[int, Field(ge=8, le=512)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Penalty = Annotated[float, Field(ge=0)]
@@ -126,6 +136,22 @@ class Augment(Section):
     """Largest change of contrast, as a share."""
 
 
+class Ablation(Section):
+    models: tuple[NetworkName, ...] | None = Field(default=None, min_length=1)
+    """Networks of the experiments regularisation and penalty_sweep; null takes all of `models`."""
+    penalties: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        default=(1e-5, 1e-4, 1e-3, 1e-2), min_length=1
+    )
+    """Factors that penalty_sweep tries for L1, for L2 and for both."""
+
+
+class Shrinkage(Section):
+    supervoxels: int = Field(default=200, ge=2)
+    """About how many segments the shrinkage experiment cuts a scan into; each costs one pass."""
+    threshold: float = Field(default=0.8, gt=0, le=1)
+    """Share of the map's peak from which a voxel is marked."""
+
+
 class Promotion(Section):
     min_auc: float = Field(default=0.5, ge=0, lt=1)
     """What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above."""
@@ -148,6 +174,8 @@ class Settings(Section):
     """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
     models: tuple[NetworkName, ...] = Field(default=("icae",), min_length=1)
     """Networks to train; the best by cross-validated AUC is registered."""
+    experiments: tuple[Experiment, ...] = ()
+    """The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md."""
     preprocess: Preprocess = Preprocess()
     cv: CrossValidation = CrossValidation()
     pretrain: Pretrain = Pretrain()
@@ -156,9 +184,11 @@ class Settings(Section):
     training: Training = Training()
     search: Search = Search()
     augment: Augment = Augment()
+    ablation: Ablation = Ablation()
+    shrinkage: Shrinkage = Shrinkage()
     promotion: Promotion = Promotion()
 
-    @field_validator("tasks", "models", mode="before")
+    @field_validator("tasks", "models", "experiments", mode="before")
     @classmethod
     def _lists_each_name_once(cls, names: object) -> object:
         if isinstance(names, str):

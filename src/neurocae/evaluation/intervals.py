@@ -32,13 +32,14 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -
     ]
     summary = {}
     for metric in folds[0]:
-        values = pd.DataFrame([fold[metric] for fold in folds])
-        means = values.mean()
+        values = np.array([fold[metric] for fold in folds])
+        with np.errstate(invalid="ignore"):  # Unlike nanmean, silent where no fold has a value.
+            means = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
         if not np.isnan(means[0]):
-            low, high = means[1:].quantile([0.025, 0.975])
+            low, high = np.nanquantile(means[1:], [0.025, 0.975]).tolist()
             summary[metric] = {"value": float(means[0]), "low": low, "high": high}
             if len(folds) > 1:
-                summary[metric]["sd"] = float(values[0].std())
+                summary[metric]["sd"] = float(pd.Series(values[:, 0]).std())
     return summary
 
 

@@ -21,7 +21,7 @@ from neurocae.training.weights import Trained
 
 
 def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: bool) -> Outcome:
-    settings, task, split = study.settings, TASKS[job.task], study.split(job)
+    settings, task, split = study.settings_of(job), TASKS[job.task], study.split(job)
     device = choose_device(settings.device)
     parents = [study.folder.root / name / layout.WEIGHTS for name in job.inputs]
     parent = Trained.load(parents[0], device) if parents else None
@@ -51,7 +51,7 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
         return auc_of(score(fit_on(train, training, name)[0], test), test)
 
     train = study.with_volumes(task.labelled(split.train))
-    training = search(train, trial, settings, seed=seed)
+    training = search(train, trial, settings, seed=seed) if job.inner_fits else settings.training
     trained, history = fit_on(train, training, "fit")
 
     cases = study.with_volumes(split.cases(task))
@@ -62,8 +62,13 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
     write_records(work.out / job.name / layout.LOGITS, table)
 
     tested = (cases["split"] == "cv").to_numpy()
+    right = logits[tested].argmax(axis=1) == class_numbers(cases[tested], task.classes)
     return Outcome(
-        metrics={"test_auc": auc_of(logits[tested], cases[tested])},
+        metrics={
+            "test_auc": auc_of(logits[tested], cases[tested]),
+            "test_accuracy": float(right.mean()),
+            "parameters": sum(weights.numel() for weights in trained.network.parameters()),
+        },
         curves=history,
         params={name: str(getattr(training, name)) for name in ("dropout", "l1", "l2")},
     )

@@ -34,7 +34,8 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     selection = {}
     for task in study.tasks:
         logits: dict[str, Iterator[pd.DataFrame]] = {
-            model: _network_logits(study, task, model) for model in study.settings.models
+            model: _network_logits(study, task, model)
+            for model in [*study.settings.models, *study.variants(task)]
         }
         for model, reference in others.items():
             if reference:
@@ -54,7 +55,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
                 | point_metrics(rows, task.classes)
                 for (repeat, fold), rows in table.groupby(["repeat", "fold"])
             ]
-        # The hold-out never chooses.
+        # The hold-out never chooses, and an experiment's arm is never chosen.
         cv_auc = {m: metrics[task.name][m]["cv"]["auc"]["value"] for m in study.settings.models}
         best = max(cv_auc, key=cv_auc.__getitem__)
         selection[task.name] = {"model": best, "calibration": asdict(calibrations[best])}

@@ -6,4 +6,4 @@ from neurocae.steps.study import Study
 
 
 def finetune(study: Study, job: Job, work: Work) -> Outcome:
-    return fit_classifier(study, job, work, fit=study.settings.finetune, keep_head=False)
+    return fit_classifier(study, job, work, fit=study.settings_of(job).finetune, keep_head=False)

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from neurocae.config import Settings
 
 STEPS = (
     "preprocess",
@@ -16,6 +19,16 @@ STEPS = (
     "register",
 )
 FITS = ("pretrain", "finetune", "transfer")
+
+Changes = dict[str, dict[str, Any]]
+"""Section → setting → the value that replaces the run's."""
+
+
+def changed(settings: Settings, changes: Changes) -> Settings:
+    sections = {name: getattr(settings, name) for name in changes}
+    return settings.model_copy(
+        update={name: type(old)(**dict(old) | changes[name]) for name, old in sections.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -31,13 +44,20 @@ class Job:
     fold: int = 0
     scans: int = 0
     """How many scans a fit will train on, counting every epoch."""
+    inner_fits: int = 0
+    """How many more networks its search trains."""
+    arm: str = ""
+    """The network's name, with a suffix where an experiment fits it differently."""
+    changes: Changes = field(default_factory=dict)
+    scores: list[str] = field(default_factory=list)
+    """The arms whose predictions it gives."""
 
     @property
     def name(self) -> str:
         """For a fit, also its folder in the run folder."""
         if self.step not in FITS:
             return self.step
-        parts = self.step, self.task, self.model, f"repeat-{self.repeat}-fold-{self.fold}"
+        parts = self.step, self.task, self.arm, f"repeat-{self.repeat}-fold-{self.fold}"
         return "/".join(part for part in parts if part)
 
 

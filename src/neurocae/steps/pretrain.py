@@ -10,13 +10,14 @@ from neurocae.training.loop import Watch
 
 
 def pretrain(study: Study, job: Job, work: Work) -> Outcome:
+    settings = study.settings_of(job)
     checkpoint = Checkpoint(work.checkpoints / "fit.safetensors", on_save=work.on_checkpoint)
     trained, history = fit_network(
         job.model,
         study.with_volumes(study.split(job).train),
-        fit=study.settings.pretrain,
-        settings=study.settings,
-        seed=derive_seed(study.settings.seed, job.name),
+        fit=settings.pretrain,
+        settings=settings,
+        seed=derive_seed(settings.seed, job.name),
         watch=Watch(checkpoint, work.on_scans, work.on_epoch),
     )
     trained.save(work.out / job.name / layout.WEIGHTS)

@@ -76,7 +76,7 @@ def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
         skull_stripped=tuple(sorted(set(study.scans["skull_stripped"].tolist()))),
         simulated=study.simulated,
         settings=study.settings,
-        metrics=read_json(root / layout.METRICS)[task.name],
+        metrics=study.main_metrics(task),
         data_fingerprint=study.data_fingerprint,
         code_version=code_version(),
         preprocessing_code=preprocessing_code(),

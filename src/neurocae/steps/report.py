@@ -65,8 +65,8 @@ def _task_results(
 ) -> TaskResults:
     root = study.folder.root
     model = read_json(root / layout.SELECTION)[task.name]["model"]
-    metrics = read_json(root / layout.METRICS)[task.name]
-    rows = predictions[predictions["task"] == task.name]
+    metrics = study.main_metrics(task)
+    rows = predictions[(predictions["task"] == task.name) & predictions["model"].isin(metrics)]
     curves = [receipts[fit.name].outcome.curves for fit in study.fits(task, model, repeat=0)]
 
     figures = {"roc": roc_figure(rows, task.classes, metrics, simulated=study.simulated)}

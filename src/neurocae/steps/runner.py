@@ -104,7 +104,7 @@ def _perform(
 
 
 def _child_run(job: Job, parent: Run) -> Run:
-    params = {"step": job.step, "task": job.task, "model": job.model}
+    params = {"step": job.step, "task": job.task, "model": job.model, "arm": job.arm}
     params |= {"repeat": str(job.repeat), "fold": str(job.fold)}
-    name = f"{job.task or 'autoencoder'} {job.step} {job.model} r{job.repeat} f{job.fold}"
+    name = f"{job.task or 'autoencoder'} {job.step} {job.arm} r{job.repeat} f{job.fold}"
     return parent.child(name, key=job.key, params=params)

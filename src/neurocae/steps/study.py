@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Settings
 from neurocae.steps import layout
-from neurocae.steps.job import Job
+from neurocae.steps.job import Job, changed
 from neurocae.steps.run_folder import RunFolder
 from neurocae.support.files import read_json
 from neurocae.support.formats import RUN_FORMAT, require_format
@@ -56,15 +57,29 @@ class Study:
     def splits(self) -> pd.DataFrame:
         return read_csv(self.folder.root / layout.SPLITS).astype({"repeat": int})
 
+    def settings_of(self, job: Job) -> Settings:
+        return changed(self.settings, job.changes)
+
     def split(self, job: Job) -> Split:
         return Split.of(self.scans, self.splits, job.repeat, job.fold)
 
-    def fits(self, task: Task, model: str, *, repeat: int | None = None) -> list[Job]:
+    def fits(self, task: Task, arm: str, *, repeat: int | None = None) -> list[Job]:
+        """The fits that score an arm, such as a plain network, on the task."""
         return [
             job
             for job in self.jobs
-            if (job.task, job.model) == (task.name, model) and repeat in (None, job.repeat)
+            if job.task == task.name and arm in job.scores and repeat in (None, job.repeat)
         ]
+
+    def variants(self, task: Task) -> list[str]:
+        """The task's arms that only experiments have, and that are never registered."""
+        names = (name for job in self.jobs if job.task == task.name for name in job.scores)
+        return [name for name in dict.fromkeys(names) if name not in self.settings.models]
+
+    def main_metrics(self, task: Task) -> dict[str, Any]:
+        """Of the plain networks and the reference models."""
+        metrics, variants = read_json(self.folder.root / layout.METRICS), self.variants(task)
+        return {name: splits for name, splits in metrics[task.name].items() if name not in variants}
 
     def with_volumes(self, scans: pd.DataFrame) -> pd.DataFrame:
         """Add `volume`, the normalised scan's path on this machine."""

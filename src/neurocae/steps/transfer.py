@@ -6,6 +6,6 @@ from neurocae.steps.study import Study
 
 
 def transfer(study: Study, job: Job, work: Work) -> Outcome:
-    fit = study.settings.transfer
+    fit = study.settings_of(job).transfer
     # With no epochs the source is applied unchanged, which takes its head.
     return fit_classifier(study, job, work, fit=fit, keep_head=fit.keep_head or not fit.epochs)
