@@ -6,19 +6,22 @@ from components import component
 
 
 @component
-def pin_inputs(model: str, repository: str, revision: str) -> dict:
+def pin_inputs(model: str, repository: str, revision: str, pinned: Output[Dataset]) -> None:
     """Turn an alias into a version, and a branch into a commit."""
     from neurocae.steps.cluster.batch_prediction import pin
 
-    return pin(model, repository, revision)
+    # An artifact: the local runner replaces a task's output parameter inside a loop by the item.
+    pin(model, repository, revision, pinned.path)
 
 
 @component
-def predict(pinned: dict, cohort: str, shard: int, shards: int, rows: Output[Dataset]) -> None:
+def predict(
+    pinned: Input[Dataset], cohort: str, shard: int, shards: int, rows: Output[Dataset]
+) -> None:
     """Score one shard's raw scans."""
     from neurocae.steps.cluster.batch_prediction import predict_shard
 
-    predict_shard(**pinned, cohort=cohort, shard=shard, shards=shards, out=rows.path)
+    predict_shard(pinned.path, cohort, shard=shard, shards=shards, out=rows.path)
 
 
 @component

@@ -1,5 +1,6 @@
 """Months of scheduled retraining, on simulated heads. The tests go on from each other's state."""
 
+import socket
 import subprocess
 from itertools import count
 
@@ -168,8 +169,10 @@ def test_a_bad_object_fails_the_run_and_registers_nothing(site, third_commit, na
 @pytest.mark.parametrize(
     ("variable", "value", "message"),
     [
-        ("AWS_SECRET_ACCESS_KEY", "wrong", "Check the remote and the credentials"),
-        ("AWS_ENDPOINT_URL", "closed port", "Check the remote and the credentials"),
+        ("AWS_SECRET_ACCESS_KEY", "wrong", "Check AWS_ENDPOINT_URL"),
+        ("AWS_ENDPOINT_URL", "closed port", "Check AWS_ENDPOINT_URL"),
+        ("AWS_ENDPOINT_URL", "silent port", "Check AWS_ENDPOINT_URL"),
+        ("MLFLOW_TRACKING_URI", "silent port", "Check MLFLOW_TRACKING_URI"),
         ("MLFLOW_TRACKING_PASSWORD", "wrong", "Check MLFLOW_TRACKING_URI"),
         ("MLFLOW_TRACKING_URI", "closed port", "Check MLFLOW_TRACKING_URI"),
     ],
@@ -177,8 +180,10 @@ def test_a_bad_object_fails_the_run_and_registers_nothing(site, third_commit, na
 def test_wrong_credentials_or_no_server_stop_the_first_task(
     site, third_commit, variable, value, message
 ):
-    value = f"http://127.0.0.1:{free_port()}" if value == "closed port" else value
-    result = site.run(env={variable: value})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = {"closed port": free_port(), "silent port": silent.getsockname()[1]}
+        value = f"http://127.0.0.1:{ports[value]}" if value in ports else value
+        result = site.run(env={variable: value})
     assert_failed_clearly(site, result, message)
     assert result.tasks == ["resolve"]
 

@@ -57,6 +57,8 @@ def load(
         for problem in error.errors():
             key = ".".join(part for part in problem["loc"] if isinstance(part, str))
             cause = problem["msg"].removeprefix("Value error, ")
+            if key == "name":
+                cause = "Use up to 63 letters (A-Z), digits, dots, dashes and underscores"
             problems.setdefault(key, f"{sources[key]}: {key} cannot be {values[key]!r}. {cause}.")
         raise UserError("\n".join(problems.values())) from None
 

@@ -20,6 +20,7 @@ from neurocae.steps.study import Study
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.progress import progress, say
+from neurocae.tracking.connection import connect
 from neurocae.tracking.runs import Run
 
 
@@ -33,6 +34,8 @@ def run_steps(
     """Bring `out` up to date, as far as the step `until`."""
     if until != "preprocess":
         check_cohort(source.cohort, source.table, settings)
+    if until not in ("preprocess", "plan"):
+        connect()  # Hear of a server that is down now, not after an hour of preprocessing.
 
     folder = RunFolder(out)
     with _locked(out):

@@ -15,15 +15,18 @@ from neurocae.support.files import atomic_file
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
 
-# Three tries of at most 15 s each: a store that is down is reported within a minute.
-_PATIENCE = Config(
-    connect_timeout=5, read_timeout=15, retries={"mode": "standard", "total_max_attempts": 3}
-)
+_PATIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
+_HASTY = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
 
 
-def open_mirror(address: str) -> "Transfers":
+def require_mirror(address: str) -> None:
+    """Fail within seconds where the store does not answer or does not let us in."""
+    open_mirror(address, _HASTY).names("cache/probe/")
+
+
+def open_mirror(address: str, patience: Config = _PATIENT) -> "Transfers":
     if address.startswith("s3://"):
-        return S3Mirror(address)
+        return S3Mirror(address, patience)
     if "://" in address or not address:
         raise UserError(f"The cache cannot be {address!r}. Give s3://BUCKET/PREFIX or a folder.")
     return FolderMirror(Path(address))
@@ -51,10 +54,10 @@ class Transfers(ABC):
 
 
 class S3Mirror(Transfers):
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, patience: Config) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
-        self._client = boto3.Session().client("s3", config=_PATIENCE)
+        self._client = boto3.Session().client("s3", config=patience)
 
     def names(self, prefix: str) -> list[str]:
         with self._explained(prefix):

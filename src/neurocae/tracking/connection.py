@@ -9,6 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
 from requests import RequestException
 
 from neurocae.support.errors import ServiceError, without_credentials
@@ -32,7 +34,11 @@ def connect() -> MlflowClient:
         # Processes that open a new file at the same moment trip over each other's migrations.
         with explained(), FileLock(f"{uri.removeprefix('sqlite:///')}.lock"):
             MlflowClient(uri, uri).search_experiments(max_results=1)
-        _ready.add(uri)
+    elif uri.startswith(("http://", "https://")) and uri not in _ready:
+        # Real requests get two minutes each, too long to wait for a server that is not there.
+        with explained():
+            http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=5)
+    _ready.add(uri)
     return MlflowClient(uri, uri)
 
 

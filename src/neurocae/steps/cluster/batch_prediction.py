@@ -9,6 +9,7 @@ from neurocae.steps.cluster.workspace import scratch_folder
 from neurocae.steps.sources import VersionedScans
 from neurocae.storage.git import check_out
 from neurocae.support.errors import UserError
+from neurocae.support.files import read_json, write_json
 from neurocae.support.progress import progress
 from neurocae.support.records import read_records, write_records
 from neurocae.support.spreadsheets import write_csv
@@ -16,18 +17,17 @@ from neurocae.tracking.loading import load_model
 from neurocae.tracking.registry import Registry
 
 
-def pin(model: str, repository: str, revision: str) -> dict[str, str]:
-    """The version and commit that all shards use, should the alias or branch move meanwhile."""
+def pin(model: str, repository: str, revision: str, out: str) -> None:
+    """Fix the version and commit for all shards, should the alias or branch move meanwhile."""
     with scratch_folder() as root:
         version = Registry().resolve(model)
         commit = check_out(repository, revision, root / "study")
         model = f"models:/{version.name}/{version.version}"
-        return {"model": model, "repository": repository, "commit": commit}
+        write_json(Path(out), [model, repository, commit])
 
 
-def predict_shard(
-    model: str, repository: str, commit: str, cohort: str, *, shard: int, shards: int, out: str
-) -> None:
+def predict_shard(pinned: str, cohort: str, *, shard: int, shards: int, out: str) -> None:
+    model, repository, commit = read_json(Path(pinned))
     with scratch_folder() as root:
         source = VersionedScans(repository, commit, cohort, checkout=root / "study")
         rows, loaded = source.cohort.iloc[shard::shards], load_model(model)

@@ -19,13 +19,14 @@ from neurocae.steps.scan_cache import missing_keys
 from neurocae.steps.sources import VersionedScans
 from neurocae.steps.study import Study
 from neurocae.storage.git import check_out
-from neurocae.storage.mirrors import open_mirror
+from neurocae.storage.mirrors import open_mirror, require_mirror
 from neurocae.support.code_version import code_version
 from neurocae.support.errors import ServiceError, UserError, without_credentials
 from neurocae.support.files import read_json, write_json, write_text
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
 from neurocae.support.records import read_records, write_records
+from neurocae.tracking.connection import connect
 from neurocae.tracking.runs import Run
 
 _COHORT = "source/cohort.json"
@@ -47,7 +48,9 @@ def resolve(
         commit = check_out(repository, revision, root / "settings")
         params = root / "settings" / "params.yaml"
         settings = load_settings(params=params if params.exists() else None, overrides=overrides)
+        connect()
         try:
+            require_mirror(cache)
             source = VersionedScans(repository, commit, cohort, checkout=root / "study")
             check_cohort(source.cohort, Path(cohort), settings)
         except UserError as error:
