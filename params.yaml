@@ -8,7 +8,7 @@ seed: 0
 device: auto
 # null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
 tasks: null
-# Networks to train; the best by cross-validated AUC is registered.
+# Networks to train, yours as module.Class; the best by cross-validated AUC is registered.
 models: [icae]
 # The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
 experiments: []
@@ -36,19 +36,19 @@ cv:
 pretrain:
   # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
   epochs: 3
-  # Adam's step size; the peak, under the one-cycle schedule.
+  # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.002
 
 finetune:
   # Passes of the classifier over the fold's labelled scans.
   epochs: 15
-  # Adam's step size; the peak, under the one-cycle schedule.
+  # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.003
 
 transfer:
   # Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged.
   epochs: 8
-  # Adam's step size; the peak, under the one-cycle schedule.
+  # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.0003
   # Start from the source's output layers too, not only from its convolutions.
   keep_head: true
@@ -56,13 +56,19 @@ transfer:
 training:
   # Scans per step.
   batch_size: 10
+  # Room for a batch's feature maps; a batch that needs more is taken in parts.
+  memory_gb: 6.0
+  # adam or sgd.
+  optimiser: adam
+  # SGD's momentum, or Adam's first decay rate.
+  momentum: 0.9
   # How the learning rate moves: one_cycle or constant.
   schedule: one_cycle
   # Adam's second decay rate.
   beta2: 0.999
-  # Adam's weight decay.
+  # The optimiser's weight decay.
   weight_decay: 1.0e-05
-  # Ratio p of the Gaussian dropout, which multiplies by N(1, p / (1 - p)).
+  # Ratio p of the Gaussian dropout in cae and icae, which multiplies by N(1, p / (1 - p)).
   dropout: 0.1
   # Factor on the sum of the classifier's absolute weights.
   l1: 0.0001
@@ -74,6 +80,20 @@ training:
   sparsity: 1.5
   # Weigh classes in the loss so that a rare one counts as much as a common one.
   class_weights: true
+  # Keep standardise and sparsity to cae and icae; false applies them to every network.
+  as_published: true
+  # Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
+  width: 1.0
+  # First epochs in which only the head learns, where the encoder is not random.
+  head_epochs: 0
+  # Layers that learn after them, such as resnet50v2/stages.3; all, in a network not named.
+  unfreeze: []
+
+weights:
+  # What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null.
+  resnet50v2: null
+  # What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null.
+  inception_resnet_v2: null
 
 search:
   # Values of training.dropout that the inner folds choose among.

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from neurocae.config import Settings
 
 Preset = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Settings to start from: demo, tiny or paper.")
+    str | None,
+    typer.Option(metavar="NAME", help="Settings to start from: demo, tiny, paper or rao."),
 ]
 Params = Annotated[
     Path | None,

@@ -2,12 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from neurocae.config.network_names import layer_name, network_name
 
 TaskName = Literal[
     "ad_vs_nc", "pmci_vs_nc", "smci_vs_nc", "pmci_vs_ad", "smci_vs_ad", "pmci_vs_smci", "ad_mci_nc"
 ]
-NetworkName = Literal["cae", "icae"]
+NetworkName = Annotated[str, AfterValidator(network_name)]
+LayerName = Annotated[str, AfterValidator(layer_name)]
 Experiment = Literal[
     "pretraining",
     "transfer",
@@ -67,28 +70,28 @@ class CrossValidation(Section):
 class Fit(Section):
     epochs: int = Field(ge=0)
     learning_rate: float = Field(gt=0)
-    """Adam's step size; the peak, under the one-cycle schedule."""
+    """The optimiser's step size; the peak, under the one-cycle schedule."""
 
 
 class Pretrain(Fit):
     epochs: int = Field(default=3, ge=0)
     """Passes of the autoencoder over the fold's training scans; 0 trains from scratch."""
     learning_rate: float = Field(default=2e-3, gt=0)
-    """Adam's step size; the peak, under the one-cycle schedule."""
+    """The optimiser's step size; the peak, under the one-cycle schedule."""
 
 
 class Finetune(Fit):
     epochs: int = Field(default=15, ge=1)
     """Passes of the classifier over the fold's labelled scans."""
     learning_rate: float = Field(default=3e-3, gt=0)
-    """Adam's step size; the peak, under the one-cycle schedule."""
+    """The optimiser's step size; the peak, under the one-cycle schedule."""
 
 
 class Transfer(Fit):
     epochs: int = Field(default=8, ge=0)
     """Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged."""
     learning_rate: float = Field(default=3e-4, gt=0)
-    """Adam's step size; the peak, under the one-cycle schedule."""
+    """The optimiser's step size; the peak, under the one-cycle schedule."""
     keep_head: bool = True
     """Start from the source's output layers too, not only from its convolutions."""
 
@@ -96,14 +99,20 @@ class Transfer(Fit):
 class Training(Section):
     batch_size: int = Field(default=10, ge=2)
     """Scans per step."""
+    memory_gb: float = Field(default=6, gt=0)
+    """Room for a batch's feature maps; a batch that needs more is taken in parts."""
+    optimiser: Literal["adam", "sgd"] = "adam"
+    """adam or sgd."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """SGD's momentum, or Adam's first decay rate."""
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
     """How the learning rate moves: one_cycle or constant."""
     beta2: float = Field(default=0.999, gt=0, lt=1)
     """Adam's second decay rate."""
     weight_decay: Penalty = 1e-5
-    """Adam's weight decay."""
+    """The optimiser's weight decay."""
     dropout: Dropout = 0.1
-    """Ratio p of the Gaussian dropout, which multiplies by N(1, p / (1 - p))."""
+    """Ratio p of the Gaussian dropout in cae and icae, which multiplies by N(1, p / (1 - p))."""
     l1: Penalty = 1e-4
     """Factor on the sum of the classifier's absolute weights."""
     l2: Penalty = 1e-4
@@ -114,6 +123,21 @@ class Training(Section):
     """Standard errors of evidence that a feature needs to keep its weight in the head."""
     class_weights: bool = True
     """Weigh classes in the loss so that a rare one counts as much as a common one."""
+    as_published: bool = True
+    """Keep standardise and sparsity to cae and icae; false applies them to every network."""
+    width: float = Field(default=1, gt=0, le=1)
+    """Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep."""
+    head_epochs: int = Field(default=0, ge=0)
+    """First epochs in which only the head learns, where the encoder is not random."""
+    unfreeze: tuple[LayerName, ...] = ()
+    """Layers that learn after them, such as resnet50v2/stages.3; all, in a network not named."""
+
+
+class Weights(Section):
+    resnet50v2: str | None = None
+    """What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null."""
+    inception_resnet_v2: str | None = None
+    """What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null."""
 
 
 class Search(Section):
@@ -173,7 +197,7 @@ class Settings(Section):
     tasks: tuple[TaskName, ...] | None = Field(default=None, min_length=1)
     """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
     models: tuple[NetworkName, ...] = Field(default=("icae",), min_length=1)
-    """Networks to train; the best by cross-validated AUC is registered."""
+    """Networks to train, yours as module.Class; the best by cross-validated AUC is registered."""
     experiments: tuple[Experiment, ...] = ()
     """The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md."""
     preprocess: Preprocess = Preprocess()
@@ -182,6 +206,7 @@ class Settings(Section):
     finetune: Finetune = Finetune()
     transfer: Transfer = Transfer()
     training: Training = Training()
+    weights: Weights = Weights()
     search: Search = Search()
     augment: Augment = Augment()
     ablation: Ablation = Ablation()
@@ -194,7 +219,9 @@ class Settings(Section):
         if isinstance(names, str):
             names = names.split(",")
         if isinstance(names, list | tuple):
-            return list(dict.fromkeys(str(name).strip().lower() for name in names))
+            given = (str(name).strip() for name in names)
+            # The case of a module.Class matters.
+            return list(dict.fromkeys(name if "." in name else name.lower() for name in given))
         return names
 
     def of_the_run(self) -> dict[str, Any]:

@@ -3,16 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from torch import nn
+from torch import Tensor, nn
 
 
-@dataclass(frozen=True)
+def _flatten(code: Tensor) -> Tensor:
+    return code.movedim(1, -1).flatten(1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Architecture:
     encoder: Callable[[float], nn.Module]
-    """Dropout ratio → the convolutions, which pretraining and transfer hand on."""
-    decoder: Callable[[float], nn.Module]
-    """Dropout ratio → a module from the code and the wanted grid to the image's logits."""
+    """Gaussian dropout ratio → the convolutions, which pretraining and transfer hand on."""
     features: Callable[[Sequence[int]], int]
-    """Grid → how many values the encoder makes of one scan."""
+    """Grid → how many values `summarise` makes of one scan."""
     head: Callable[[int, int], nn.Sequential]
-    """Features, classes → the dense layers. The first is the one that reads the features."""
+    """Features, classes → the dense layers."""
+    summarise: Callable[[Tensor], Tensor] = _flatten
+    """The encoder's maps → scans × features."""
+    decoder: Callable[[float], nn.Module] | None = None
+    """Gaussian dropout ratio → a module from the code and the wanted grid to the image's logits."""

@@ -1,13 +1,12 @@
 """An architecture's parts, put together as an autoencoder or as a classifier."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from neurocae.networks.catalogue import ARCHITECTURES
-from neurocae.networks.layers import initialise_for_relu
+from neurocae.networks.catalogue import find_architecture
+from neurocae.networks.own_source import is_own
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
 
 
@@ -21,9 +20,12 @@ class Blueprint:
     standardise: bool
     classes: tuple[str, ...] = ()
     """In output order; none for an autoencoder."""
+    width: float = 1.0
 
     def build(self) -> "Network":
         network = Classifier(self) if self.classes else Autoencoder(self)
+        if is_own(self.architecture):  # It may count on the usual layout, as `view` does.
+            return network
         return network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
@@ -33,13 +35,17 @@ class Network(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint
-        self.architecture = ARCHITECTURES[blueprint.architecture]
+        self.architecture = find_architecture(
+            blueprint.architecture, grid=blueprint.grid, width=blueprint.width
+        )
         self.mean_image = MeanImage(blueprint.grid) if blueprint.standardise else None
         self.encoder = self.architecture.encoder(blueprint.dropout)
-        initialise_for_relu(self.encoder)
+
+    def standardised(self, scans: Tensor) -> Tensor:
+        return self.mean_image(scans) if self.mean_image else scans
 
     def encode(self, scans: Tensor) -> Tensor:
-        return self.encoder(self.mean_image(scans) if self.mean_image else scans)
+        return self.encoder(self.standardised(scans))
 
     def take_encoder(self, source: "Network") -> None:
         self.encoder.load_state_dict(source.encoder.state_dict())
@@ -50,11 +56,15 @@ class Network(nn.Module):
 class Autoencoder(Network):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
+        if not self.architecture.decoder:
+            raise ValueError(f"{blueprint.architecture} has no autoencoder")
         self.decoder = self.architecture.decoder(blueprint.dropout)
 
     def forward(self, scans: Tensor) -> Tensor:
         """Logits of the reconstruction."""
-        logits = self.decoder(self.encode(scans), scans.shape[2:])
+        return self.with_mean_image(self.decoder(self.encode(scans), scans.shape[2:]))
+
+    def with_mean_image(self, logits: Tensor) -> Tensor:
         # The encoder never saw the mean image, so the decoder is not asked to invent it.
         return logits + self.mean_image.mean.logit(eps=0.01) if self.mean_image else logits
 
@@ -72,10 +82,10 @@ class Classifier(Network):
     @property
     def readout(self) -> Tensor:
         """The weights that read the features."""
-        return cast(nn.Linear, self.head[0]).weight
+        return next(layer for layer in self.head if isinstance(layer, nn.Linear)).weight
 
     def features(self, scans: Tensor) -> Tensor:
-        return self.encode(scans).movedim(1, -1).flatten(1)
+        return self.architecture.summarise(self.encode(scans))
 
     def forward(self, scans: Tensor) -> Tensor:
         """Class scores, before the softmax."""

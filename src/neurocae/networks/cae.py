@@ -6,11 +6,11 @@ from torch import nn
 
 from neurocae.networks.architecture import Architecture
 from neurocae.networks.decoder import Decoder
-from neurocae.networks.layers import MAPS, ConvPool, pooled, stem
+from neurocae.networks.layers import MAPS, ConvPool, initialise_for_relu, pooled, stem
 
 
 def _encoder(dropout: float) -> nn.Module:
-    return nn.Sequential(*stem(dropout), ConvPool(MAPS))
+    return initialise_for_relu(nn.Sequential(*stem(dropout), ConvPool(MAPS)))
 
 
 def _decoder(dropout: float) -> nn.Module:
@@ -29,4 +29,9 @@ def _head(features: int, classes: int) -> nn.Sequential:
     )
 
 
-CAE = Architecture(_encoder, _decoder, lambda grid: MAPS * math.prod(pooled(grid, 3)), _head)
+CAE = Architecture(
+    encoder=_encoder,
+    decoder=_decoder,
+    features=lambda grid: MAPS * math.prod(pooled(grid, 3)),
+    head=_head,
+)

@@ -1,7 +1,39 @@
 """The table of network names."""
 
+from collections.abc import Sequence
+
 from neurocae.networks.architecture import Architecture
 from neurocae.networks.cae import CAE
+from neurocae.networks.dense_attention import DENSE_ATTENTION
+from neurocae.networks.hosseini import HOSSEINI
 from neurocae.networks.icae import ICAE
+from neurocae.networks.inception_resnet_v2 import inception_resnet_v2
+from neurocae.networks.korolev import korolev
+from neurocae.networks.own import own_architecture
+from neurocae.networks.own_source import is_own
+from neurocae.networks.resnet50v2 import resnet50v2
+from neurocae.networks.rieke import RIEKE
+from neurocae.support.errors import UserError
 
-ARCHITECTURES: dict[str, Architecture] = {"cae": CAE, "icae": ICAE}
+_OF_ONE_WIDTH = {
+    "cae": CAE,
+    "icae": ICAE,
+    "hosseini": HOSSEINI,
+    "rieke": RIEKE,
+    "dense_attention": DENSE_ATTENTION,
+}
+_OF_ANY_WIDTH = {
+    "korolev": korolev,
+    "resnet50v2": resnet50v2,
+    "inception_resnet_v2": inception_resnet_v2,
+}
+
+
+def find_architecture(name: str, *, grid: Sequence[int], width: float) -> Architecture:
+    if name in _OF_ONE_WIDTH:
+        return _OF_ONE_WIDTH[name]
+    if name in _OF_ANY_WIDTH:
+        return _OF_ANY_WIDTH[name](width)
+    if is_own(name):
+        return own_architecture(name, grid)
+    raise UserError(f"This version of neurocae has no network {name!r}. Upgrade it.")

@@ -6,11 +6,12 @@ from torch import nn
 
 from neurocae.networks.architecture import Architecture
 from neurocae.networks.decoder import Decoder
-from neurocae.networks.layers import MAPS, Inception, pooled, stem
+from neurocae.networks.layers import MAPS, Inception, initialise_for_relu, pooled, stem
 
 
 def _encoder(dropout: float) -> nn.Module:
-    return nn.Sequential(*stem(dropout), Inception(MAPS), nn.MaxPool3d(2, ceil_mode=True))
+    layers = nn.Sequential(*stem(dropout), Inception(MAPS), nn.MaxPool3d(2, ceil_mode=True))
+    return initialise_for_relu(layers)
 
 
 def _decoder(dropout: float) -> nn.Module:
@@ -22,5 +23,8 @@ def _head(features: int, classes: int) -> nn.Sequential:
 
 
 ICAE = Architecture(
-    _encoder, _decoder, lambda grid: Inception.outputs * math.prod(pooled(grid, 3)), _head
+    encoder=_encoder,
+    decoder=_decoder,
+    features=lambda grid: Inception.outputs * math.prod(pooled(grid, 3)),
+    head=_head,
 )

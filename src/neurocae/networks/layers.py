@@ -1,7 +1,9 @@
 """Building blocks that the architectures share. All of them take any grid, thin slabs included."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -15,12 +17,42 @@ def pooled(shape: Sequence[int], times: int) -> tuple[int, ...]:
     return tuple(math.ceil(side / 2**times) for side in shape)
 
 
-def initialise_for_relu(module: nn.Module) -> None:
+def narrowed(channels: int, width: float) -> int:
+    return math.ceil(channels * width)
+
+
+def in_order(**layers: nn.Module) -> nn.Sequential:
+    return nn.Sequential(OrderedDict(layers))
+
+
+def dense(*sizes: int) -> list[nn.Module]:
+    """Linear layers with ReLUs between them."""
+    return [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
+
+
+def global_average(maps: Tensor) -> Tensor:
+    return maps.mean(dim=(2, 3, 4))
+
+
+def initialise_for_relu(module: nn.Module) -> nn.Module:
     """He's initialisation. Under torch's default, the signal fades in each layer."""
     for layer in module.modules():
         if isinstance(layer, nn.Conv3d) and layer.bias is not None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             nn.init.zeros_(layer.bias)
+    return module
+
+
+class NormRelu(nn.BatchNorm3d):
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps).relu_()
+
+
+class ImageNetRange(nn.Module):
+    """From [0, 1] to the [-1, 1] that the ImageNet weights were learnt on."""
+
+    def forward(self, scans: Tensor) -> Tensor:
+        return scans * 2 - 1
 
 
 class GaussianDropout(nn.Module):

@@ -1,14 +1,60 @@
 """What planning needs to know of a network, without importing torch."""
 
-from neurocae.config import Settings
+from functools import cache
+from pathlib import Path
 
-_WITH_AUTOENCODER = ("cae", "icae", "hosseini")
+from neurocae.config import Settings, Training
+from neurocae.networks.own_source import is_own, source_digest
+from neurocae.support.errors import UserError
+from neurocae.support.hashing import digest, file_digest
+
+_OF_OH = ("cae", "icae")
+_IMAGENET = {
+    "resnet50v2": "timm/resnetv2_50.a1h_in1k",
+    "inception_resnet_v2": "timm/inception_resnet_v2.tf_in1k",
+}
 
 
 def has_autoencoder(name: str) -> bool:
-    return name in _WITH_AUTOENCODER
+    return name in (*_OF_OH, "hosseini")
+
+
+def training_of(name: str, training: Training) -> Training:
+    """The settings as they apply to this network."""
+    if name in _OF_OH or not training.as_published:
+        return training
+    return training.model_copy(update={"standardise": False, "sparsity": 0})
+
+
+def weights_source(name: str, settings: Settings) -> Path | str | None:
+    """The file, or the repository on the Hugging Face hub, that the network starts from."""
+    chosen = settings.weights.model_dump().get(name)
+    if chosen is None:
+        return None
+    if settings.training.width != 1 and chosen == "imagenet":
+        raise UserError(
+            f"ImageNet weights fit only training.width=1. Set that, or weights.{name}=null."
+        )
+    if chosen == "imagenet":
+        return _IMAGENET[name]
+    if not (file := Path(chosen).expanduser()).is_file():
+        raise UserError(
+            f"weights.{name}: there is no file {file}. Give a safetensors file, imagenet or null."
+        )
+    return file
 
 
 def outside_inputs(name: str, settings: Settings) -> list[str]:
     """Hashes of what a fit depends on besides its scans, the step's settings and this package."""
-    return []
+    if is_own(name):
+        return [source_digest(name)]
+    source = weights_source(name, settings)
+    if isinstance(source, Path):
+        return [_weights_digest(source.resolve(), source.stat().st_ctime_ns)]
+    return [digest(source)] if source else []
+
+
+@cache
+def _weights_digest(file: Path, changed: int) -> str:
+    """Every job asks, and the file has hundreds of megabytes."""
+    return file_digest(file)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 from torch.optim import Optimizer
@@ -51,6 +52,15 @@ class Checkpoint:
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = value
         trained.network.load_state_dict(groups.pop("network"))
-        state = {int(index): values for index, values in groups.items()}
+        learnt = [weights for group in optimiser.param_groups for weights in group["params"]]
+        state = {
+            int(index): {name: _laid_out(v, like=learnt[int(index)]) for name, v in values.items()}
+            for index, values in groups.items()
+        }
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
         return list(header["history"])
+
+
+def _laid_out(values: Tensor, *, like: Tensor) -> Tensor:
+    """The order in memory decides which kernel torch takes, and so may decide how it rounds."""
+    return torch.empty_like(like).copy_(values) if values.shape == like.shape else values

@@ -9,12 +9,15 @@ import torch
 
 from neurocae.config import Fit, Settings
 from neurocae.networks.assembly import Blueprint, Classifier
+from neurocae.networks.inflation import load_encoder
+from neurocae.networks.traits import training_of, weights_source
 from neurocae.support.hashing import derive_seed
 from neurocae.training.checkpoint import History
 from neurocae.training.device import choose_device
 from neurocae.training.lineage import Lineage
 from neurocae.training.loop import Watch, train
-from neurocae.training.objectives import classification, reconstruction
+from neurocae.training.objectives import classification
+from neurocae.training.stages import autoencoder_stages, classifier_stages
 from neurocae.training.volumes import Volumes
 from neurocae.training.weights import Trained
 
@@ -37,12 +40,21 @@ def fit_network(
     """
     volumes = open_volumes(scans, choose_device(settings.device))
     torch.manual_seed(derive_seed(seed, "initial weights"))
-    training = settings.training
+    training = training_of(architecture, settings.training)
+    settings = settings.model_copy(update={"training": training})
     network = Blueprint(
-        architecture, volumes.grid, training.dropout, training.standardise, tuple(classes)
+        architecture,
+        volumes.grid,
+        training.dropout,
+        training.standardise,
+        tuple(classes),
+        training.width,
     ).build()
     network.to(volumes.device)
 
+    source = None if parent else weights_source(architecture, settings)
+    if source:
+        load_encoder(network.encoder, source)
     if parent and keep_head:
         network.load_state_dict(parent.network.state_dict())
     elif parent:
@@ -51,12 +63,13 @@ def fit_network(
         network.mean_image.measure(volumes.batches())
     trained = Trained(network, Lineage.of(scans) | (parent.lineage if parent else Lineage()))
 
-    objective = (
-        classification(class_numbers(scans, classes), training, volumes.device)
-        if classes
-        else reconstruction
-    )
-    history = train(trained, volumes, objective, fit=fit, settings=settings, seed=seed, watch=watch)
+    if classes:
+        objective = classification(class_numbers(scans, classes), training, volumes.device)
+        pretrained = bool(parent or source)
+        stages = classifier_stages(network, objective, fit, training, pretrained=pretrained)
+    else:
+        stages = autoencoder_stages(network)
+    history = train(trained, volumes, stages, fit=fit, settings=settings, seed=seed, watch=watch)
     if isinstance(network, Classifier) and network.scaler and fit.epochs:
         with torch.no_grad():
             network.scaler.measure(network.features(batch) for batch in volumes.batches())

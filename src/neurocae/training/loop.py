@@ -11,9 +11,11 @@ from neurocae.config import Fit, Settings
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
+from neurocae.training.batch_norm import measure_batch_norms
+from neurocae.training.batching import scans_at_once, split_evenly
 from neurocae.training.checkpoint import Checkpoint, History
-from neurocae.training.objectives import Objective
 from neurocae.training.optimiser import Optimiser
+from neurocae.training.stages import Stage, let_learn
 from neurocae.training.volumes import Volumes
 from neurocae.training.weights import Trained
 
@@ -30,7 +32,7 @@ class Watch:
 def train(
     trained: Trained,
     volumes: Volumes,
-    objective: Objective,
+    stages: list[Stage],
     *,
     fit: Fit,
     settings: Settings,
@@ -38,29 +40,37 @@ def train(
     watch: Watch,
 ) -> History:
     """Train the network in place, and give each epoch's mean values."""
-    # Batches are of nearly equal size, and never of one scan, which has no batch statistics.
-    batches = max(1, min(math.ceil(len(volumes) / settings.training.batch_size), len(volumes) // 2))
-    network = trained.network.train()
-    optimiser = Optimiser(network, fit, settings.training, batches=batches)
-    history = watch.checkpoint.restore(trained, optimiser.adam) if watch.checkpoint else []
+    network, training = trained.network, settings.training
+    batches = len(split_evenly(range(len(volumes)), training.batch_size))
+    at_once = scans_at_once(network, volumes.batch([0]), gigabytes=training.memory_gb)
+    learnable = [weights for weights in network.parameters() if weights.requires_grad]
+    optimiser = Optimiser(network.train(), fit, training, batches=batches)
+    history = watch.checkpoint.restore(trained, optimiser.method) if watch.checkpoint else []
+
+    def shuffled(epoch: int) -> list[list[int]]:
+        order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
+        return split_evenly(order.tolist(), training.batch_size)
 
     for epoch in range(len(history), fit.epochs):
         torch.manual_seed(derive_seed(seed, epoch, "dropout"))
-        order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
         totals: dict[str, torch.Tensor] = {}
-        for number, members in enumerate(np.array_split(order, batches), start=epoch * batches):
-            indices = members.tolist()
-            scans = augment(
-                volumes.batch(indices),
-                seeds=[derive_seed(seed, epoch, index) for index in indices],
-                spacing=volumes.spacing,
-                limits=settings.augment,
-            )
-            values = objective(network, scans, indices)
-            optimiser.step(values["loss"], number)
-            for name, value in values.items():
-                totals[name] = totals.get(name, 0) + value.detach() * len(indices)
-            watch.on_scans(len(indices))
+        for number, batch in enumerate(shuffled(epoch), start=epoch * batches):
+            done = (number + 0.5) / (fit.epochs * batches)
+            stage = next(stage for stage in stages if done < stage.end)
+            let_learn(network, stage.learning)
+            for indices in split_evenly(batch, at_once):
+                scans = augment(
+                    volumes.batch(indices),
+                    seeds=[derive_seed(seed, epoch, index) for index in indices],
+                    spacing=volumes.spacing,
+                    limits=settings.augment,
+                )
+                values = stage.objective(network, scans, indices)
+                (values["loss"] * (len(indices) / len(batch))).backward()
+                for name, value in values.items():
+                    totals[name] = totals.get(name, 0) + value.detach() * len(indices)
+                watch.on_scans(len(indices))
+            optimiser.step((done - stage.start) / (stage.end - stage.start))
 
         history.append({name: total.item() / len(volumes) for name, total in totals.items()})
         if not math.isfinite(history[-1]["loss"]):
@@ -69,7 +79,11 @@ def train(
                 f"Lower the learning_rate of this step from {fit.learning_rate}."
             )
         if watch.checkpoint and (watch.checkpoint.due or len(history) == fit.epochs):
-            watch.checkpoint.save(trained, optimiser.adam, history)
+            watch.checkpoint.save(trained, optimiser.method, history)
         watch.on_epoch(history)
-    network.eval()
+
+    let_learn(network.eval(), learnable)
+    if fit.epochs:
+        parts = (part for batch in shuffled(fit.epochs) for part in split_evenly(batch, at_once))
+        measure_batch_norms(network, map(volumes.batch, parts))
     return history

@@ -1,6 +1,7 @@
-"""Adam, with a schedule and a step that keeps the head sparse."""
+"""Adam or SGD, with a schedule and a step that keeps the head sparse."""
 
 import math
+from typing import Any
 
 import torch
 
@@ -13,12 +14,18 @@ _WARM_UP = 0.3
 _FEATURES_AT_FULL_RATE = 10_000
 
 
+def _method(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Optimizer:
+    decay = settings.weight_decay
+    if settings.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=settings.momentum, weight_decay=decay)
+    return torch.optim.Adam(groups, betas=(settings.momentum, settings.beta2), weight_decay=decay)
+
+
 class Optimiser:
-    """Its only state is Adam's: the rate is a function of the step's number."""
+    """Its only state is its `method`'s: the rate is a function of how far the stage has come."""
 
     def __init__(self, network: Network, fit: Fit, settings: Training, *, batches: int) -> None:
         self._settings = settings
-        self._steps = fit.epochs * batches
         self._readout = network.readout if isinstance(network, Classifier) else None
         others = [weights for weights in network.parameters() if weights is not self._readout]
         groups = [{"params": others, "peak": fit.learning_rate}]
@@ -26,22 +33,21 @@ class Optimiser:
             crowding = self._readout.shape[1] / _FEATURES_AT_FULL_RATE
             damping = max(1, math.sqrt(crowding)) if settings.standardise else 1
             groups.append({"params": [self._readout], "peak": fit.learning_rate / damping})
-        self.adam = torch.optim.Adam(
-            groups, betas=(0.9, settings.beta2), weight_decay=settings.weight_decay
-        )
+        self.method = _method(groups, settings)
         # Adam's step is the mean gradient over its root mean square. For a gradient that lies
         # `sparsity` standard errors from zero over one epoch's batches, that comes to:
-        self._chance_step = settings.sparsity / math.sqrt(settings.sparsity**2 + batches)
+        sparsity = settings.sparsity if settings.optimiser == "adam" else 0
+        self._chance_step = sparsity / math.sqrt(sparsity**2 + batches)
 
-    def step(self, loss: torch.Tensor, number: int) -> None:
-        for group in self.adam.param_groups:
-            group["lr"] = group["peak"] * self._schedule((number + 0.5) / self._steps)
-        self.adam.zero_grad()
-        loss.backward()
-        self.adam.step()
+    def step(self, done: float) -> None:
+        """Apply the gradients gathered since the last step."""
+        for group in self.method.param_groups:
+            group["lr"] = group["peak"] * self._schedule(done)
+        self.method.step()
+        self.method.zero_grad()
         if self._readout is not None and self._chance_step:
             # Soft thresholding. An L1 term in the loss would only make Adam jitter around zero.
-            limit = self.adam.param_groups[-1]["lr"] * self._chance_step
+            limit = self.method.param_groups[-1]["lr"] * self._chance_step
             with torch.no_grad():
                 self._readout.sub_(self._readout.clamp(-limit, limit))
 

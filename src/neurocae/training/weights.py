@@ -12,6 +12,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from neurocae.networks.assembly import Blueprint, Network
+from neurocae.networks.own_source import is_own, source_digest
+from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.formats import MODEL_FORMAT, require_format
 from neurocae.training.lineage import Lineage
@@ -25,7 +27,11 @@ class Trained:
     lineage: Lineage
 
     def save(self, path: Path) -> None:
-        header = {"blueprint": asdict(self.network.blueprint), "lineage": self.lineage.to_json()}
+        header: dict[str, Any] = {
+            "blueprint": asdict(self.network.blueprint),
+            "lineage": self.lineage.to_json(),
+        }
+        header |= _own_source(self.network.blueprint)
         write_tensors(path, self.network.state_dict(), header)
 
     @classmethod
@@ -33,13 +39,28 @@ class Trained:
         tensors, header = read_tensors(path)
         fields = header["blueprint"]
         fields.update(grid=tuple(fields["grid"]), classes=tuple(fields["classes"]))
-        network = Blueprint(**fields).build()
+        blueprint = Blueprint(**fields)
+        if header | _own_source(blueprint) != header:
+            raise UserError(
+                f"{path} was trained with other source code of {blueprint.architecture} than "
+                "Python finds here. Install that version, or train again."
+            )
+        network = blueprint.build()
         network.load_state_dict(tensors)
         return cls(network.to(device).eval(), Lineage.from_json(header["lineage"]))
 
 
+def _own_source(blueprint: Blueprint) -> dict[str, str]:
+    """A user's module may change what it computes while its weights still fit."""
+    name = blueprint.architecture
+    return {"source": source_digest(name)} if is_own(name) else {}
+
+
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Copies, as safetensors refuses tied weights.
+    plain = {
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
+    }
     metadata = {"neurocae": json.dumps({"format": MODEL_FORMAT, **header})}
     with atomic_file(path) as temporary:
         temporary.write_bytes(save(plain, metadata))
