@@ -100,6 +100,8 @@ stages:
         persist: true
     - out/figures:
         persist: true
+    - out/tables:
+        persist: true
     - out/receipts/report.json:
         persist: true
   register:

@@ -114,7 +114,7 @@ augment:
   contrast: 0.05
 
 ablation:
-  # Networks of the experiments regularisation and penalty_sweep; null takes all of `models`.
+  # Which of `models` the experiments regularisation and penalty_sweep take; null takes all.
   models: null
   # Factors that penalty_sweep tries for L1, for L2 and for both.
   penalties: [1.0e-05, 0.0001, 0.001, 0.01]

@@ -24,6 +24,7 @@ def evaluate(
 @component
 def saliency(
     study: Input[Dataset],
+    pretrained: Input[list[Model]],
     finetuned: Input[list[Model]],
     transferred: Input[list[Model]],
     evaluation: Input[Dataset],
@@ -32,7 +33,7 @@ def saliency(
     """Write saliency maps and rank their regions."""
     from neurocae.steps.cluster.running import run_step
 
-    inputs = [part.path for part in (study, *finetuned, *transferred, evaluation)]
+    inputs = [part.path for part in (study, *pretrained, *finetuned, *transferred, evaluation)]
     run_step("saliency", inputs, maps.path)
 
 

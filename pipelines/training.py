@@ -66,7 +66,10 @@ def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTa
         return {"study": study} | {name: dsl.Collected(t.output) for name, t in stages.items()}
 
     evaluation = pods.heavy(results.evaluate(**fitted())).outputs["evaluation"]
-    maps = pods.heavy(results.saliency(**fitted(), evaluation=evaluation)).output
+    drawn = results.saliency(
+        **fitted(), pretrained=dsl.Collected(pretrained), evaluation=evaluation
+    )
+    maps = pods.heavy(drawn).output
     reported = results.report(
         **fitted(), pretrained=dsl.Collected(pretrained), evaluation=evaluation, maps=maps
     )

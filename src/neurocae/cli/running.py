@@ -12,7 +12,7 @@ from neurocae.support.progress import say
 
 STEP_HELP = {
     "preprocess": "Normalise the scans and check their quality.",
-    "plan": "Split the subjects and list the jobs.",
+    "plan": "Split the subjects, list the jobs and estimate their time.",
     "pretrain": "Train each fold's autoencoder.",
     "finetune": "Train each fold's classifiers.",
     "transfer": "Train pMCI vs sMCI from the AD vs NC classifiers.",

@@ -162,7 +162,7 @@ class Augment(Section):
 
 class Ablation(Section):
     models: tuple[NetworkName, ...] | None = Field(default=None, min_length=1)
-    """Networks of the experiments regularisation and penalty_sweep; null takes all of `models`."""
+    """Which of `models` the experiments regularisation and penalty_sweep take; null takes all."""
     penalties: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(1e-5, 1e-4, 1e-3, 1e-2), min_length=1
     )

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
-from neurocae.report.style import COLOURS, new_figure
+from neurocae.report.style import COLOURS, LINES, new_plot
 
 _FALSE_ALARMS = np.linspace(0, 1, 201)
 
@@ -21,10 +20,11 @@ def roc_figure(
     predictions: pd.DataFrame, classes: Sequence[str], metrics: dict[str, Any], *, simulated: bool
 ) -> Figure:
     """Curves are averaged as the AUC is: over folds and, with three classes, over classes."""
-    figure, axes = _plot("False positive rate", "True positive rate", simulated)
+    figure, axes = new_plot("False positive rate", "True positive rate", simulated=simulated)
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
     cv = predictions[predictions["split"] == "cv"]
-    for (model, rows), colour in zip(cv.groupby("model", sort=False), cycle(COLOURS)):
+    models = cv.groupby("model", sort=False)
+    for (model, rows), colour, line in zip(models, cycle(COLOURS), cycle(LINES)):
         curves = [
             roc_curve(fold["label"] == name, fold[f"p_{name}"].astype(float))[:2]
             for _, fold in rows.groupby(["repeat", "fold"])
@@ -32,14 +32,16 @@ def roc_figure(
         ]
         mean = np.mean([np.interp(_FALSE_ALARMS, *curve) for curve in curves], axis=0)
         label = f"{model} (AUC {metrics[model]['cv']['auc']['value']:.2f})"
-        axes.plot([0, *_FALSE_ALARMS], [0, *mean], color=colour, label=label)
+        axes.plot(
+            [0, *_FALSE_ALARMS], [0, *mean], color=colour, linestyle=line, linewidth=2, label=label
+        )
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="lower right", frameon=False, fontsize="small")
     return figure
 
 
 def learning_figure(folds: Sequence[Sequence[dict[str, float]]], *, simulated: bool) -> Figure:
-    figure, axes = _plot("Epoch", "Training cross-entropy", simulated)
+    figure, axes = new_plot("Epoch", "Training cross-entropy", simulated=simulated)
     for number, (history, colour) in enumerate(zip(folds, cycle(COLOURS))):
         values = [epoch["cross_entropy"] for epoch in history]
         axes.plot(range(1, len(values) + 1), values, ".-", color=colour, label=f"fold {number}")
@@ -51,7 +53,7 @@ def learning_figure(folds: Sequence[Sequence[dict[str, float]]], *, simulated: b
 
 def reliability_figure(holdout: pd.DataFrame, classes: Sequence[str], *, simulated: bool) -> Figure:
     """Groups hold equal numbers of subjects: a hold-out is too small to fill fixed bins."""
-    figure, axes = _plot("Predicted probability", "Observed share", simulated)
+    figure, axes = new_plot("Predicted probability", "Observed share", simulated=simulated)
     axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
     groups = min(len(holdout), int(np.clip(len(holdout) // 10, 3, 10)))
     for name, colour in zip(classes[:1] if len(classes) == 2 else classes, COLOURS, strict=False):
@@ -64,10 +66,3 @@ def reliability_figure(holdout: pd.DataFrame, classes: Sequence[str], *, simulat
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.legend(loc="upper left", frameon=False)
     return figure
-
-
-def _plot(x: str, y: str, simulated: bool) -> tuple[Figure, Axes]:
-    figure = new_figure(4.4, 3.9, simulated=simulated)
-    axes = figure.add_subplot(xlabel=x, ylabel=y)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes

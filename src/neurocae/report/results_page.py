@@ -11,10 +11,11 @@ from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import flatten
 from neurocae.report.drift_table import Drift
+from neurocae.report.exhibits import Exhibit
 from neurocae.report.pages import render
 from neurocae.support.code_version import code_version
 
-_DIAGNOSES = ("NC", "MCI", "sMCI", "pMCI", "AD", "")
+DIAGNOSES = ("NC", "MCI", "sMCI", "pMCI", "AD")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TaskResults:
     """One row per subject, with `split` and `label`."""
     figures: dict[str, Path]
     regions: pd.DataFrame
+    exhibits: Sequence[Exhibit] = ()
     drift: Drift | None = None
 
     def auc(self, model: str, split: str = "cv") -> dict[str, float] | None:
@@ -50,6 +52,8 @@ def results_page(
     settings: Settings,
     scans: pd.DataFrame,
     excluded: pd.DataFrame,
+    differences: pd.DataFrame,
+    exhibits: Sequence[Exhibit],
     notes: Sequence[str],
     data_fingerprint: str,
 ) -> str:
@@ -60,6 +64,8 @@ def results_page(
         setting_rows=list(flatten(settings.model_dump(mode="json"))),
         cohort=cohort_rows(scans, excluded),
         excluded=excluded.to_dict("records"),
+        differences=differences.set_index("groups").dropna(how="all").map(_p_value),
+        exhibits=exhibits,
         notes=notes,
         simulated=bool(scans["simulated"].any()),
         data_fingerprint=data_fingerprint,
@@ -67,8 +73,14 @@ def results_page(
     )
 
 
+def _p_value(p: float) -> str:
+    if pd.isna(p):
+        return "–"
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def cohort_rows(scans: pd.DataFrame, excluded: pd.DataFrame) -> list[dict[str, Any]]:
-    return [row for name in _DIAGNOSES if (row := _cohort_row(name, scans, excluded))]
+    return [row for name in (*DIAGNOSES, "") if (row := _cohort_row(name, scans, excluded))]
 
 
 def _cohort_row(diagnosis: str, scans: pd.DataFrame, excluded: pd.DataFrame) -> dict[str, Any]:

@@ -1,9 +1,13 @@
 """What all figures share."""
 
+from pathlib import Path
+
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 COLOURS = ("#1f5fa8", "#d1691e", "#2e8b57", "#8e44ad", "#777777", "#b03a48", "#17a2b8")
+LINES = ("-", "--", ":", "-.")
 
 # Otherwise the element IDs in an SVG are random, and equal runs would give unequal files.
 matplotlib.rcParams["svg.hashsalt"] = "neurocae"
@@ -15,3 +19,17 @@ def new_figure(width: float, height: float, *, simulated: bool, dark: bool = Fal
         # In the picture itself, so that the label travels with it.
         figure.suptitle("Simulated data", x=0.99, ha="right", fontsize=9, color="#c77700")
     return figure
+
+
+def new_plot(
+    x: str, y: str, *, simulated: bool, size: tuple[float, float] = (4.4, 3.9)
+) -> tuple[Figure, Axes]:
+    figure = new_figure(*size, simulated=simulated)
+    axes = figure.add_subplot(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def save_svg(figure: Figure, path: Path) -> Path:
+    figure.savefig(path, metadata={"Date": None})
+    return path

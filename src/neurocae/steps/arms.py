@@ -44,7 +44,7 @@ def arms(settings: Settings, *, transferred: bool) -> list[Arm]:
 
 def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]]:
     """Each experiment that is asked for and applies to a task, with its rows."""
-    ablated = settings.ablation.models or settings.models
+    ablated = ablated_models(settings)
     tables = {
         "pretraining": [_pretraining(m, settings, transferred) for m in settings.models],
         "transfer": [_transfer(model, settings) for model in settings.models if transferred],
@@ -56,6 +56,10 @@ def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]
         for name, parts in tables.items()
         if parts and name in settings.experiments
     }
+
+
+def ablated_models(settings: Settings) -> list[str]:
+    return [m for m in settings.models if m in (settings.ablation.models or settings.models)]
 
 
 def pretrains(model: str, settings: Settings) -> bool:

@@ -23,7 +23,7 @@ _OUTPUTS = {
     **{step: [step] for step in FITS},
     "evaluate": ["evaluation", layout.PREDICTIONS, layout.METRICS],
     "saliency": ["saliency"],
-    "report": [layout.REPORT, "timings.csv", "figures"],
+    "report": [layout.REPORT, "timings.csv", "figures", "tables"],
     "register": ["models"],
 }
 

@@ -8,9 +8,10 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.tasks import Task
+from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation import references
 from neurocae.evaluation.intervals import point_metrics, summarise
+from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits
 from neurocae.imaging.stored import load_volume
 from neurocae.imaging.tissue import grey_matter
@@ -66,13 +67,15 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
         work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_"))
     )
     write_csv(work.out / _FOLDS, pd.DataFrame(folds))
+    classes = _per_class(predictions)
+    write_csv(work.out / layout.CLASSES, classes)
     write_json(work.out / layout.METRICS, metrics)
     write_json(work.out / layout.SELECTION, selection)
     write_profiles(study, work.out)
     work.on_scans(len(scans))
     return Outcome(
-        metrics=dict(_tracked(metrics, selection)),
-        artifacts=[layout.METRICS, layout.PREDICTIONS, _FOLDS],
+        metrics=dict(_tracked(metrics, selection)) | dict(_tracked_classes(classes, selection)),
+        artifacts=[layout.METRICS, layout.PREDICTIONS, _FOLDS, layout.CLASSES],
     )
 
 
@@ -108,6 +111,22 @@ def _svm(study: Study, scans: pd.DataFrame) -> references.Reference:
 
     spacing = nib.affines.voxel_sizes(nib.Nifti1Image.from_filename(paths[0]).affine)
     return references.svm((features(load_volume(path)) for path in paths), spacing)
+
+
+def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:
+    tables = {
+        (task, *rest): class_metrics(confusion(rows, TASKS[task].classes), TASKS[task].classes)
+        for (task, *rest), rows in predictions.groupby(["task", "model", "split"], sort=False)
+    }
+    return pd.concat(tables, names=["task", "model", "split"]).droplevel(-1).reset_index()
+
+
+def _tracked_classes(table: pd.DataFrame, selection: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    for row in table.to_dict("records"):
+        if row["model"] == selection[row["task"]]["model"]:
+            for metric in ("precision", "recall", "f1"):
+                if pd.notna(row[metric]):
+                    yield f"{row['task']}/{row['class']}/{row['split']}_{metric}", row[metric]
 
 
 def _tracked(metrics: dict[str, Any], selection: dict[str, Any]) -> Iterator[tuple[str, float]]:

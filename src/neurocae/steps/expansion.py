@@ -8,7 +8,7 @@ from neurocae.cohort.task_choice import shortfall
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Settings
 from neurocae.networks.traits import outside_inputs
-from neurocae.steps.arms import arms
+from neurocae.steps.arms import ablated_models, arms
 from neurocae.steps.fold_fits import FoldFits, keyed
 from neurocae.steps.job import Job
 from neurocae.steps.study import Split
@@ -30,7 +30,7 @@ def expand(
     scored = [(arm, t) for t in tasks for arm in arms(settings, transferred=t in sources)]
     # The plain networks come first, so that no experiment changes their fits' names and seeds.
     scored.sort(key=lambda pair: bool(pair[0].variant))
-    outside = {model: outside_inputs(model, settings) for model in {a.model for a, _ in scored}}
+    outside = {model: outside_inputs(model, settings) for model in settings.models}
     fits = []
     for repeat, fold in product(range(settings.cv.repeats), range(settings.cv.folds)):
         split = Split.of(scans, splits, repeat, fold)
@@ -73,6 +73,10 @@ def _idle_experiments(tasks: list[Task], fits: list[Job], settings: Settings) ->
     causes = {}
     if "transfer" not in steps:
         causes |= dict.fromkeys(("transfer", "source_accuracy"), "no task is transferred")
+    if not ablated_models(settings):
+        causes |= dict.fromkeys(
+            ("regularisation", "penalty_sweep"), "ablation.models is not in models"
+        )
     if "pretrain" not in steps:
         causes["reconstructions"] = "no autoencoder is trained"
     if not any(task.tells_ad_from_nc for task in tasks):

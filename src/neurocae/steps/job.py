@@ -73,6 +73,11 @@ class Work:
     on_scans: Callable[[int], None]
     on_epoch: Callable[[list[dict[str, float]]], None]
 
+    def written(self) -> list[str]:
+        """The files so far, by their names in the run folder."""
+        files = sorted(file for file in self.out.rglob("*") if file.is_file())
+        return [file.relative_to(self.out).as_posix() for file in files]
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -11,6 +11,8 @@ EXCLUDED = "plan/excluded.csv"
 PREDICTIONS = "predictions.csv"
 METRICS = "metrics.json"
 SELECTION = "evaluation/selection.json"
+CLASSES = "evaluation/classes.csv"
+AUTOENCODERS = "saliency/autoencoders"
 REPORT = "report.html"
 
 # In a fit's folder.
@@ -27,6 +29,10 @@ RECORD = "record.json"
 
 def figure(task: str, name: str) -> str:
     return f"figures/{task}-{name}.svg"
+
+
+def table(task: str, name: str) -> str:
+    return f"tables/{task}-{name}.csv"
 
 
 def cached(key: str, name: str) -> str:

@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from neurocae.config import Settings
 from neurocae.steps import layout
+from neurocae.steps.forecast import count_fits, forecast, is_long
 from neurocae.steps.job import FITS, STEPS, Outcome, Work
 from neurocae.steps.parent_run import describe
 from neurocae.steps.plan import check_cohort, plan, plan_job
@@ -49,7 +50,9 @@ def run_steps(
             say(note)
         if until == "plan":
             fits = [job for job in study.jobs if job.step in FITS]
-            say(f"Planned {len(fits)} fits for {', '.join(task.name for task in study.tasks)}.")
+            say(f"Planned {count_fits(fits)} for {', '.join(task.name for task in study.tasks)}.")
+            if unfinished := [job for job in fits if not folder.finished(job)]:
+                say(forecast(study, unfinished))
             return
         with _parent_run(study, planning.key) as parent:
             describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
@@ -78,6 +81,8 @@ def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
     fits = [job for job in jobs if job.step in FITS]
     unfinished = [job for job in fits if not study.folder.finished(job)]
     say(f"{len(unfinished)} of {len(fits)} fits are still to do.")
+    if is_long(study, unfinished):
+        say(forecast(study, unfinished))
     for step in set(steps) & set(FITS):  # DVC expects a stage's folders even if it has no jobs.
         for place in (step, f"receipts/{step}"):
             (study.folder.root / place).mkdir(exist_ok=True)

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 import pandas as pd
 
 from neurocae.cohort.tasks import Task
+from neurocae.evaluation.cohort_tests import group_differences
 from neurocae.report.curves import learning_figure, reliability_figure, roc_figure
-from neurocae.report.results_page import TaskResults, results_page
+from neurocae.report.results_page import DIAGNOSES, TaskResults, cohort_rows, results_page
+from neurocae.report.style import save_svg
 from neurocae.steps import layout
 from neurocae.steps.champion_drift import compare
+from neurocae.steps.exhibits import Exhibits
 from neurocae.steps.job import STEPS, Job, Outcome, Work
 from neurocae.steps.run_folder import Receipt
 from neurocae.steps.study import Study
@@ -42,17 +45,25 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         _task_results(study, task, predictions, receipts, work, champions.get(task.name))
         for task in study.tasks
     ]
+    excluded = read_csv(root / layout.EXCLUDED)
+    differences = group_differences(study.scans, DIAGNOSES)
+    write_csv(work.out / "tables/cohort.csv", pd.DataFrame(cohort_rows(study.scans, excluded)))
+    write_csv(work.out / "tables/cohort-differences.csv", differences)
+    autoencoders = Exhibits(study, receipts, work.out).pictures(
+        layout.AUTOENCODERS, "reconstructions"
+    )
     page = results_page(
         results,
         settings=study.settings,
         scans=study.scans,
-        excluded=read_csv(root / layout.EXCLUDED),
+        excluded=excluded,
+        differences=differences,
+        exhibits=list(autoencoders),
         notes=study.notes,
         data_fingerprint=study.data_fingerprint,
     )
     write_text(work.out / layout.REPORT, page)
-    figures = [f"figures/{file.name}" for file in sorted((work.out / "figures").iterdir())]
-    return Outcome(artifacts=[layout.REPORT, _TIMINGS, *figures])
+    return Outcome(artifacts=work.written())
 
 
 def _task_results(
@@ -76,9 +87,10 @@ def _task_results(
         figures["reliability"] = reliability_figure(
             holdout, task.classes, simulated=study.simulated
         )
-    paths = {name: work.out / layout.figure(task.name, name) for name in figures}
-    for name, figure in figures.items():
-        figure.savefig(paths[name], metadata={"Date": None})
+    paths = {
+        name: save_svg(figure, work.out / layout.figure(task.name, name))
+        for name, figure in figures.items()
+    }
     return TaskResults(
         task=task,
         model=model,
@@ -86,5 +98,6 @@ def _task_results(
         cases=rows[rows["model"] == model].drop_duplicates("subject"),
         figures=paths | {"saliency": root / "saliency" / task.name / "overlay.png"},
         regions=read_csv(root / "saliency" / task.name / "regions.csv"),
+        exhibits=list(Exhibits(study, receipts, work.out).of_task(task, model)),
         drift=compare(study, task, champion) if champion else None,
     )

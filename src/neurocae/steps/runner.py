@@ -91,12 +91,9 @@ def _perform(
 
     started = time.perf_counter()
     on_epoch = child.log_curves if child else lambda curves: None
-    outcome = action(Work(staged, staged.parent, share, count, on_epoch))
-    files = {
-        file.relative_to(staged).as_posix(): file_digest(file)
-        for file in sorted(staged.rglob("*"))
-        if file.is_file()
-    }
+    work = Work(staged, staged.parent, share, count, on_epoch)
+    outcome = action(work)
+    files = {name: file_digest(staged / name) for name in work.written()}
     receipt = Receipt(job.key, files, round(time.perf_counter() - started, 3), scans, outcome)
     folder.commit(job, staged, receipt)
     shutil.rmtree(staged.parent)

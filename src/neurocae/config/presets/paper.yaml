@@ -1,6 +1,9 @@
-# The protocol of Oh et al. 2019. Thousands of fits: see docs/methods.md.
+# The protocol of Oh et al. 2019. Tens of thousands of fits: see docs/papers.md.
 tasks: [ad_vs_nc, pmci_vs_nc, smci_vs_nc, pmci_vs_ad, smci_vs_ad, pmci_vs_smci]
-models: [cae, icae]
+models: [cae, icae, hosseini, korolev, rieke]
+experiments: [pretraining, transfer, source_accuracy, regularisation, penalty_sweep,
+              shrinkage, feature_maps, reconstructions]
+ablation: {models: [cae, icae]}
 preprocess:
   registration: diffeomorphic
 cv: {folds: 5, inner_folds: 5, repeats: 20}

@@ -9,7 +9,8 @@ from neurocae.config import Settings, load_settings
 from neurocae.steps import layout
 from neurocae.steps.cluster import UNCHANGED
 from neurocae.steps.cluster.workspace import REQUEST, Request, scratch_folder, workspace
-from neurocae.steps.job import Job, Outcome, Work
+from neurocae.steps.forecast import count_fits
+from neurocae.steps.job import FITS, Job, Outcome, Work
 from neurocae.steps.parent_run import describe
 from neurocae.steps.plan import check_cohort, plan, plan_job
 from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job
@@ -127,7 +128,8 @@ def make_plan(preprocessed: str, out: str) -> list[int]:
         job = plan_job(settings, folder)
         run_job(job, partial(plan, settings, folder), folder)
         study = Study(folder)
-        say("\n".join(study.notes))
+        fits = [job for job in study.jobs if job.step in FITS]
+        say("\n".join([*study.notes, f"Planned {count_fits(fits)}."]))
         describe(space.run(), study, {})
         folder.export(job, Path(out))
         folder.copy([REQUEST, "receipts/preprocess.json"], Path(out))

@@ -1,0 +1,63 @@
+"""Figures that set arms, folds or classes side by side."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from neurocae.report.style import COLOURS, LINES, new_plot
+
+
+def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
+    """Each method's accuracy and its interval, with a colour for each network."""
+    methods, networks = pd.Index(table["method"].unique()), table.groupby("model", sort=False)
+    size = 6.4, 1.3 + len(methods) * (0.25 + 0.1 * len(networks))
+    figure, axes = new_plot("Accuracy, with its 95% interval", "", simulated=simulated, size=size)
+    for number, ((model, rows), colour) in enumerate(zip(networks, cycle(COLOURS))):
+        places = methods.get_indexer(rows["method"]) + 0.7 * ((number + 0.5) / len(networks) - 0.5)
+        axes.hlines(places, rows["accuracy_low"], rows["accuracy_high"], color=colour)
+        axes.plot(rows["accuracy"], places, "o", color=colour, label=model)
+    axes.set_yticks(range(len(methods)), methods)
+    axes.set_ylim(len(methods) - 0.5, -0.5)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
+    figure, axes = new_plot(
+        "Factor of the penalty", "Accuracy", simulated=simulated, size=(6.4, 3.6)
+    )
+    for (model, network), colour in zip(table.groupby("model", sort=False), cycle(COLOURS)):
+        methods = network.groupby("method", sort=False)
+        for (method, rows), line, marker in zip(methods, LINES, "o^x", strict=False):
+            style = {"color": colour, "linestyle": line, "marker": marker, "fillstyle": "none"}
+            axes.plot("penalty", "accuracy", data=rows, label=f"{model}, {method}", **style)
+    axes.set_xscale("log")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def source_figure(folds: pd.DataFrame, source: str, target: str, *, simulated: bool) -> Figure:
+    names = f"Accuracy of the source, {source}", f"Accuracy after transfer, {target}"
+    figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.9))
+    networks = folds.groupby("model", sort=False)
+    for (model, rows), colour, marker in zip(networks, cycle(COLOURS), cycle("os^Dv")):
+        points = rows["source_accuracy"], rows["target_accuracy"]
+        axes.plot(*points, linestyle="", marker=marker, color=colour, alpha=0.6, label=model)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
+def confusion_figure(counts: np.ndarray, classes: Sequence[str], *, simulated: bool) -> Figure:
+    """Shaded by the share of each true class."""
+    figure, axes = new_plot("Predicted", "Diagnosis", simulated=simulated)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        axes.text(column, row, f"{round(count, 1):g}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(classes)), classes)
+    axes.set_yticks(range(len(classes)), classes)
+    return figure

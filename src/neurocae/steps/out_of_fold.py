@@ -1,0 +1,47 @@
+"""Networks with scans that they never saw, and the maps that are made from those."""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from neurocae.explain.regions import rank_regions
+from neurocae.imaging.template import template_on_grid
+from neurocae.steps import layout
+from neurocae.steps.job import Job
+from neurocae.steps.study import Study
+from neurocae.training.device import choose_device
+from neurocae.training.fitting import open_volumes
+from neurocae.training.volumes import Volumes
+from neurocae.training.weights import Trained
+
+
+def load_for(study: Study, fit: Job, scans: pd.DataFrame) -> Trained:
+    """The fit's network, having checked that the scans are new to it."""
+    path = study.folder.root / fit.name / layout.WEIGHTS
+    trained = Trained.load(path, choose_device(study.settings.device))
+    trained.lineage.require_unseen(scans, role="out-of-fold cases")
+    return trained
+
+
+def volumes_of(study: Study, scans: pd.DataFrame) -> Volumes:
+    return open_volumes(study.with_volumes(scans), choose_device(study.settings.device))
+
+
+def regions_of(study: Study, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
+    """Scans that are not in MNI space have no atlas regions."""
+    if study.settings.preprocess.registration == "none":
+        return pd.DataFrame(columns=["region", "score"])
+    return rank_regions(values, affine)
+
+
+def background(study: Study, mean_scan: np.ndarray) -> np.ndarray:
+    registered = study.settings.preprocess.registration != "none"
+    return template_on_grid(mean_scan.shape) if registered else mean_scan
+
+
+def save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
+    image = nib.Nifti1Image(values, affine)
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path)

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics as sk
+
+from neurocae.evaluation.cohort_tests import group_differences
+from neurocae.evaluation.per_class import class_metrics, confusion
+
+CLASSES = ["AD", "MCI", "NC"]
+
+
+def test_per_class_metrics_agree_with_scikit_learn_and_count_a_subject_once():
+    labels, called = np.random.default_rng(0).choice(CLASSES, (2, 50))
+    once = pd.DataFrame({"label": labels, "prediction": called})
+    counts = confusion(pd.concat([once.assign(repeat=0), once.assign(repeat=1)]), CLASSES)
+    np.testing.assert_array_equal(counts, sk.confusion_matrix(labels, called))
+    table = class_metrics(counts, CLASSES)
+    expected = sk.precision_recall_fscore_support(labels, called)[:3]
+    np.testing.assert_allclose(table[["precision", "recall", "f1"]].T, expected)
+    assert table["specificity"][0] == sk.recall_score(labels != "AD", called != "AD")
+
+
+def test_a_class_that_is_never_predicted_has_no_precision():
+    table = class_metrics(np.array([[0.0, 4], [0, 6]]), ["AD", "NC"])
+    assert np.isnan(table["precision"][0])
+    assert (table["recall"][0], table["f1"][0]) == (0, 0)
+
+
+def group(diagnosis, female, male, age):
+    ages = np.random.default_rng(female).normal(age, 5, female + male)
+    people = pd.DataFrame({"diagnosis": diagnosis, "sex": ["F"] * female + ["M"] * male})
+    return people.assign(age=ages, subject=[f"{diagnosis}{n}" for n in people.index])
+
+
+def test_groups_are_compared_by_subject():
+    progressing, stable = group("pMCI", 103, 63, 75), group("sMCI", 35, 66, 74)
+    scans = pd.concat([progressing, stable, stable.assign(age=99)])
+    (row,) = group_differences(scans, ["NC", "sMCI", "pMCI"]).itertuples()
+    assert row.groups == "sMCI vs pMCI"
+    welch = stats.ttest_ind(progressing["age"], stable["age"], equal_var=False)
+    assert row.age_p == pytest.approx(welch.pvalue)
+    chi_square = 267 * (103 * 66 - 63 * 35) ** 2 / (166 * 101 * 138 * 129)
+    assert row.sex_p == pytest.approx(stats.chi2.sf(chi_square, 1))
+
+
+@pytest.mark.parametrize(("age", "sex"), [(np.nan, ""), (70.0, "F")])
+def test_absent_or_constant_values_give_no_p_value(age, sex):
+    scans = pd.concat([group("AD", 3, 3, 70), group("NC", 3, 3, 70)]).assign(age=age, sex=sex)
+    assert group_differences(scans, CLASSES)[["age_p", "sex_p"]].isna().all(axis=None)
