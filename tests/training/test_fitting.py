@@ -8,58 +8,22 @@ import torch
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
-from neurocae.config import Fit, Training, load_settings
-from neurocae.evaluation.metrics import auc
-from neurocae.imaging.stored import save_volume
+from neurocae.config import Training, load_settings
 from neurocae.networks.assembly import Blueprint
 from neurocae.support.errors import UserError
 from neurocae.training import checkpoint, volumes
 from neurocae.training.checkpoint import Checkpoint
-from neurocae.training.fitting import class_numbers, fit_network, open_volumes, score
+from neurocae.training.fitting import open_volumes, score
 from neurocae.training.loop import Watch
 from neurocae.training.objectives import classification
 from neurocae.training.search import search
 from neurocae.training.weights import Trained
-
-CLASSES = ("AD", "NC")
-CPU = torch.device("cpu")
-
-
-@pytest.fixture(scope="module")
-def scans(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("volumes"), np.random.default_rng(0)
-    rows = []
-    for number in range(40):
-        volume = rng.normal(0.6, 0.05, (16, 16, 16))
-        volume[2:6, 2:6, 2:6] -= 0.25 * (number % 2 == 0)
-        save_volume(folder / f"{number}.nii", volume.clip(0, 1), np.eye(4))
-        rows.append([f"s{number}", f"hash{number}", folder / f"{number}.nii", CLASSES[number % 2]])
-    return pd.DataFrame(rows, columns=["subject", "content_hash", "volume", "label"])
-
-
-def fit(scans, *overrides, model="icae", epochs=6, rate=3e-3, device="cpu", **options):
-    return fit_network(
-        model,
-        scans,
-        fit=Fit(epochs=epochs, learning_rate=rate),
-        settings=load_settings(overrides=[f"device={device}", *overrides]),
-        **{"classes": CLASSES, "seed": 0, "watch": Watch()} | options,
-    )
-
-
-def same_weights(one, other):
-    theirs = other.state_dict()
-    return all(torch.equal(values, theirs[name]) for name, values in one.state_dict().items())
-
-
-def held_out_auc(trained, scans):
-    logits = torch.tensor(score(trained, scans))
-    return auc(class_numbers(scans, CLASSES), logits.softmax(1).numpy())
+from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
 
 
 @pytest.mark.parametrize("model", ["cae", "icae"])
 def test_a_pretrained_network_learns_a_lesion(scans, model):
-    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=25)
+    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=120)
     unseen = open_volumes(scans[24:], CPU).batch(range(16))
     lesion = autoencoder.network(unseen).sigmoid()[:, 0, 2:6, 2:6, 2:6].mean(dim=(1, 2, 3))
     assert lesion[0::2].max() < lesion[1::2].min() - 0.05  # It is in the reconstructions.

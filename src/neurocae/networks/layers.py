@@ -25,7 +25,7 @@ def in_order(**layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers))
 
 
-def dense(*sizes: int) -> list[nn.Module]:
+def dense(*sizes: int) -> Sequence[nn.Module]:
     """Linear layers with ReLUs between them."""
     return [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
 

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from neurocae.networks.assembly import Network
 
-_NORMS = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
 
 
 def measure_batch_norms(network: Network, batches: Iterable[Tensor]) -> None:
     """The running averages lag behind the weights, after a short fit by far."""
-    momenta = {layer: layer.momentum for layer in network.modules() if isinstance(layer, _NORMS)}
+    momenta = {layer: layer.momentum for layer in network.modules() if isinstance(layer, BatchNorm)}
     if not momenta:
         return
     network.eval()

@@ -2,31 +2,49 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-
-def split_evenly(indices: Sequence[int], most: int) -> list[list[int]]:
-    """Parts of nearly equal size, and never of one scan, which has no batch statistics."""
-    count = max(1, min(math.ceil(len(indices) / most), len(indices) // 2))
-    return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
+from neurocae.networks.standardisation import FeatureScaler
+from neurocae.training.batch_norm import BatchNorm
 
 
-def scans_at_once(network: nn.Module, scan: Tensor, *, gigabytes: float) -> int:
-    """How many scans' maps, kept for the backward pass, come to no more than `gigabytes`.
+@dataclass(frozen=True)
+class Portions:
+    most: int
+    fewest: int = 2
+    """It wins over `most`. A single scan may have no batch statistics."""
+
+    def split(self, indices: Sequence[int]) -> list[list[int]]:
+        """Into parts of nearly equal size."""
+        count = max(1, min(math.ceil(len(indices) / self.most), len(indices) // self.fewest))
+        return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
+
+
+def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> Portions:
+    """Parts whose maps, kept for the backward pass, come to no more than `gigabytes`.
 
     It counts tensors and never asks how much memory is free, so every run splits alike.
     """
     weights = {tensor.untyped_storage().data_ptr() for tensor in network.state_dict().values()}
     kept: dict[int, Tensor] = {}
+    values_per_channel: list[int] = []
 
     def keep(tensor: Tensor) -> None:
         if (place := tensor.untyped_storage().data_ptr()) not in weights:
             kept[place] = tensor.detach()
 
+    def count_values(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        values_per_channel.append(inputs[0][0, 0].numel())
+
+    norms = [layer for layer in network.modules() if isinstance(layer, BatchNorm | FeatureScaler)]
+    hooks = [layer.register_forward_pre_hook(count_values) for layer in norms]
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda nothing: nothing):
         network.eval()(scan)
+    for hook in hooks:
+        hook.remove()
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
-    return max(2, int(gigabytes * 1e9 // max(1, size)))
+    return Portions(max(1, int(gigabytes * 1e9 // size)), 2 if 1 in values_per_channel else 1)

@@ -12,7 +12,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
 from neurocae.training.batch_norm import measure_batch_norms
-from neurocae.training.batching import scans_at_once, split_evenly
+from neurocae.training.batching import Portions, portions_that_fit
 from neurocae.training.checkpoint import Checkpoint, History
 from neurocae.training.optimiser import Optimiser
 from neurocae.training.stages import Stage, let_learn
@@ -41,15 +41,16 @@ def train(
 ) -> History:
     """Train the network in place, and give each epoch's mean values."""
     network, training = trained.network, settings.training
-    batches = len(split_evenly(range(len(volumes)), training.batch_size))
-    at_once = scans_at_once(network, volumes.batch([0]), gigabytes=training.memory_gb)
+    in_batches = Portions(training.batch_size)
+    batches = len(in_batches.split(range(len(volumes))))
+    in_parts = portions_that_fit(network, volumes.batch([0]), gigabytes=training.memory_gb)
     learnable = [weights for weights in network.parameters() if weights.requires_grad]
     optimiser = Optimiser(network.train(), fit, training, batches=batches)
     history = watch.checkpoint.restore(trained, optimiser.method) if watch.checkpoint else []
 
     def shuffled(epoch: int) -> list[list[int]]:
         order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
-        return split_evenly(order.tolist(), training.batch_size)
+        return in_batches.split(order.tolist())
 
     for epoch in range(len(history), fit.epochs):
         torch.manual_seed(derive_seed(seed, epoch, "dropout"))
@@ -58,7 +59,7 @@ def train(
             done = (number + 0.5) / (fit.epochs * batches)
             stage = next(stage for stage in stages if done < stage.end)
             let_learn(network, stage.learning)
-            for indices in split_evenly(batch, at_once):
+            for indices in in_parts.split(batch):
                 scans = augment(
                     volumes.batch(indices),
                     seeds=[derive_seed(seed, epoch, index) for index in indices],
@@ -84,6 +85,6 @@ def train(
 
     let_learn(network.eval(), learnable)
     if fit.epochs:
-        parts = (part for batch in shuffled(fit.epochs) for part in split_evenly(batch, at_once))
+        parts = (part for batch in shuffled(fit.epochs) for part in in_parts.split(batch))
         measure_batch_norms(network, map(volumes.batch, parts))
     return history

@@ -1,0 +1,71 @@
+"""One optimiser step of one network at a preset's full size: seconds and peak memory.
+
+    python benchmarks/network_step.py paper korolev
+    python benchmarks/network_step.py rao resnet50v2 --set weights.resnet50v2=null
+
+The scans are noise, and every layer learns. A batch that is taken in parts needs no more memory
+than its largest part, so `--scans` can shorten the wait.
+"""
+
+import argparse
+import resource
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.config import Settings, load_settings
+from neurocae.imaging.stored import save_volume
+from neurocae.training.fitting import fit_network
+from neurocae.training.loop import Watch
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("preset")
+    parser.add_argument("network")
+    parser.add_argument("--scans", type=int, help="default: one whole batch")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    options = parser.parse_args()
+    thawed = ["finetune.epochs=1", "training.head_epochs=0", "training.unfreeze=[]", "device=cpu"]
+    settings = load_settings(preset=options.preset, overrides=thawed + options.set)
+    classes = TASKS[(settings.tasks or ["ad_vs_nc"])[0]].classes
+
+    parts: list[int] = []
+    stepped: list[float] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        count = options.scans or settings.training.batch_size
+        scans = noise(Path(scratch), count, classes, settings)
+        start = perf_counter()
+        _, history = fit_network(
+            options.network,
+            scans,
+            classes=classes,
+            fit=settings.finetune,
+            settings=settings,
+            seed=0,
+            watch=Watch(None, parts.append, lambda history: stepped.append(perf_counter())),
+        )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(
+        f"{options.network} on {settings.preprocess.shape}: parts of {parts} scans, "
+        f"loss {history[0]['loss']:.3f}, {stepped[0] - start:.0f} s with set-up, peak {peak:.1f} GB"
+    )
+
+
+def noise(folder: Path, count: int, classes: tuple[str, ...], settings: Settings) -> pd.DataFrame:
+    rng, rows = np.random.default_rng(0), []
+    for number in range(count):
+        path = folder / f"{number}.nii"
+        save_volume(path, rng.random(settings.preprocess.shape), np.eye(4))
+        rows.append([str(number), str(number), path, classes[number % len(classes)]])
+    return pd.DataFrame(rows, columns=["subject", "content_hash", "volume", "label"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+import pytest
+import torch
+
+from neurocae.networks.assembly import Blueprint
+from neurocae.training.batching import portions_that_fit
+from neurocae.training.fitting import open_volumes
+from neurocae.training.loop import Watch
+from tests.training.fits import CLASSES, CPU, fit, held_out_auc
+
+
+@pytest.mark.parametrize(
+    ("model", "epochs"),
+    [
+        ("hosseini", 12),
+        ("korolev", 8),
+        ("rieke", 8),
+        ("resnet50v2", 10),
+        ("inception_resnet_v2", 20),
+        ("dense_attention", 4),
+    ],
+)
+def test_every_network_learns_a_lesion(scans, model, epochs):
+    trained, _ = fit(scans[:24], "training.width=0.125", model=model, epochs=epochs)
+    assert held_out_auc(trained, scans[24:]) > 0.95
+
+
+def test_sgd_learns_a_lesion(scans):
+    trained, _ = fit(scans[:24], "training.optimiser=sgd", model="rieke", rate=0.03)
+    assert held_out_auc(trained, scans[24:]) > 0.95
+
+
+def test_baselines_are_standardised_only_when_asked(scans):
+    published, _ = fit(scans[:4], model="rieke", epochs=0)
+    assert not published.network.blueprint.standardise
+    changed, _ = fit(scans[:24], "training.as_published=false", model="rieke")
+    assert changed.network.blueprint.standardise
+    assert held_out_auc(changed, scans[24:]) > 0.95
+
+
+def test_batch_norm_ends_with_the_statistics_of_the_training_scans(scans):
+    convolution, norm, *_ = fit(scans[:20], model="rieke", epochs=1)[0].network.encoder[0]
+    maps = convolution(open_volumes(scans, CPU).batch(range(20)))
+    torch.testing.assert_close(norm.running_mean, maps.mean(dim=(0, 2, 3, 4)))
+
+
+def test_a_batch_in_parts_gives_the_same_steps_as_a_whole_one(scans):
+    sgd, sizes = ["training.optimiser=sgd", "training.batch_size=7"], []
+    options = {"model": "hosseini", "epochs": 1, "rate": 0.1}
+    whole, whole_history = fit(scans[:14], *sgd, **options)
+    parts, history = fit(
+        scans[:14], *sgd, "training.memory_gb=0.0007", watch=Watch(None, sizes.append), **options
+    )
+    assert len(sizes) > 2
+    assert len(set(sizes)) > 1  # Unequal parts must not count alike.
+    assert history[0] == pytest.approx(whole_history[0])
+    torch.testing.assert_close(parts.network.state_dict(), whole.network.state_dict())
+
+
+def test_the_size_of_a_part_follows_from_what_the_backward_pass_needs():
+    network = torch.nn.Sequential(torch.nn.Linear(100, 150), torch.nn.ReLU())
+    # Its input and its output, 250 numbers of 4 bytes; not its weights.
+    assert portions_that_fit(network, torch.rand(1, 100), gigabytes=7.5e-6).most == 7
+
+
+@pytest.mark.parametrize(
+    ("grid", "standardise", "sizes"),
+    [((16, 16, 16), False, [1] * 5), ((8, 8, 8), False, [3, 2]), ((16, 16, 16), True, [3, 2])],
+)
+def test_a_scan_goes_alone_only_where_it_has_statistics_of_its_own(grid, standardise, sizes):
+    network = Blueprint("rieke", grid, 0, standardise, CLASSES).build()
+    parts = portions_that_fit(network, torch.rand(1, 1, *grid), gigabytes=1e-9).split(range(5))
+    assert [len(part) for part in parts] == sizes
