@@ -54,9 +54,10 @@ def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTa
     study = planned.outputs["study"]
 
     with dsl.ParallelFor(planned.outputs["Output"], parallelism=platform.parallelism) as fold:
-        pretrained = pods.training(training.pretrain(study=study, fold=fold)).output
-        finetuned = training.finetune(study=study, fold=fold, autoencoders=pretrained)
-        transferred = training.transfer(study=study, fold=fold, sources=finetuned.output)
+        place = {"study": study, "fold": fold, "gpus": platform.gpu.count}
+        pretrained = pods.training(training.pretrain(**place)).output
+        finetuned = training.finetune(**place, autoencoders=pretrained)
+        transferred = training.transfer(**place, sources=finetuned.output)
         pods.training(finetuned)
         pods.training(transferred)
 

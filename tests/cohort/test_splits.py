@@ -77,3 +77,13 @@ def test_a_default_task_is_left_out_with_a_note_but_a_named_one_is_an_error():
     assert notes == ["pmci_vs_smci is left out: no usable scan is pMCI or sMCI."]
     with pytest.raises(UserError, match="pmci_vs_smci: no usable scan"):
         choose_tasks(scans, load_settings(overrides=["tasks=[ad_vs_nc,pmci_vs_smci]"]))
+
+
+def test_a_class_whose_subjects_went_different_ways_still_reaches_every_fold():
+    converters = table([(f"c{n}", name) for n in range(4) for name in ("pMCI", "AD")])
+    scans = pd.concat([cohort(NC=11, AD=11, pMCI=4, sMCI=10), converters])
+    for seed in range(5):
+        folds = make_splits(scans, CrossValidation(holdout=0), seed=seed).set_index("subject")
+        for task in TASKS.values():
+            cases = task.cases(scans).join(folds, on="subject")
+            assert (cases.groupby("label")["fold"].nunique() == 5).all()

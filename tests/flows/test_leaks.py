@@ -9,8 +9,13 @@ import pytest
 import torch
 
 from neurocae.cohort.splits import in_holdout
+from neurocae.inference.model import Model
 from neurocae.steps import study
+from neurocae.steps.gate_cases import score_holdout
+from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.sources import LocalScans
 from neurocae.support.errors import LeakError
+from neurocae.support.spreadsheets import read_csv
 from neurocae.training.lineage import Lineage
 from neurocae.training.weights import Trained
 from tests.cohorts import blob_cohort, read_table, run, write_blob
@@ -124,12 +129,7 @@ def test_plan_stops_on_one_image_under_two_ids(workdir, stored):
 
 def test_a_suspected_rescan_leaves_the_newer_id_out_unless_declared_distinct(workdir, capsys):
     table = blob_cohort(workdir / "data", subjects=24, diagnoses=("NC", "AD"))
-    image = nib.load(table.parent / "scans/s002.nii")
-    noisy = image.get_fdata() + np.random.default_rng(0).normal(0, 15, image.shape)
-    nib.Nifti1Image(noisy * (image.get_fdata() > 0), image.affine).to_filename(
-        workdir / "again.nii"
-    )
-    add_rows(table, [{"subject": "a-new", "path": workdir / "again.nii", "diagnosis": "NC"}])
+    add_rows(table, [rescan(table, "s002", "a-new", seed=0)])
 
     out = run(table, workdir / "out", until="plan")
     assert "a-new looks like a rescan of s002" in capsys.readouterr().err
@@ -164,3 +164,34 @@ def test_a_subject_counts_once_by_the_earliest_usable_scan_and_trains_with_every
     assert len(labels) == 24
     assert list(labels[["s000", "s001", "s003"]]) == ["NC", "NC", "AD"]
     assert read_table(out / "timings.csv").set_index("step")["scans"]["finetune"] == 26 * 6
+
+
+def rescan(table, subject, new_id, *, seed):
+    image = nib.load(table.parent / f"scans/{subject}.nii")
+    noisy = image.get_fdata() + np.random.default_rng(seed).normal(0, 15, image.shape)
+    path = table.parent / f"scans/{new_id}.nii"
+    nib.Nifti1Image(noisy * (image.get_fdata() > 0), image.affine).to_filename(path)
+    return {"subject": new_id, "path": path, "diagnosis": "NC"}
+
+
+def test_one_person_with_an_id_for_each_of_six_visits_is_used_once(workdir):
+    table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"))
+    add_rows(table, [rescan(table, "s002", f"visit{n}", seed=n) for n in range(5)])
+    out = run(table, workdir / "out", until="plan")
+    assert list(read_table(out / "plan/excluded.csv")["subject"]) == [f"visit{n}" for n in range(5)]
+
+
+def test_the_gate_leaves_out_a_rescan_of_someone_whom_the_champion_saw(workdir):
+    table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"))
+    champion = Model(run(table, workdir / "first") / "models/ad_vs_nc")
+    seen = min(champion.lineage.subjects)
+    # First in the table, the new ID passes for the older one and takes the other's place.
+    new = pd.DataFrame([rescan(table, seen, HELD_OUT[0], seed=0)])
+    pd.concat([new, read_table(table)]).to_csv(table, index=False)
+    folder = run(table, workdir / "second") / "models/ad_vs_nc"
+
+    planned = read_csv(folder / "holdout.csv")
+    models, cache = [Model(folder), champion], RunFolder(workdir / "second")
+    (scored, _), left_out = score_holdout(models, planned, LocalScans(table), cache)
+    assert set(planned["subject"]) - set(scored["subject"]) == {HELD_OUT[0]}
+    assert left_out == {"that a model was trained on": 1}

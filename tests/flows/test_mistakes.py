@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from neurocae.cli.app import main
+from neurocae.support.errors import UserError
 from tests.cohorts import GRID, QUICK, blob_cohort, read_table, run, set_options
 
 
@@ -106,3 +107,31 @@ def test_odd_subject_ids_stay_text(table, workdir):
     for page in ("report.html", "preprocessed/qc.html"):
         assert "&lt;script&gt;" in (out / page).read_text()
         assert "<script>" not in (out / page).read_text()
+
+
+def test_a_verdict_typed_into_qc_csv_is_not_silently_lost(table, workdir):
+    qc = run(table, workdir / "out", until="preprocess") / "preprocessed/qc.csv"
+    edit(qc, "s004,,ok", "s004,,Rejected")
+    with pytest.raises(UserError, match=r"edited for s004.*qc column of the cohort table"):
+        run(table, workdir / "out", until="preprocess")
+    read_table(table).assign(qc=[""] * 4 + ["rejected"] + [""] * 19).to_csv(table, index=False)
+    run(table, workdir / "out", until="preprocess")
+    assert "s004,,rejected" in qc.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("out", "is a file"),
+        ("out/report.html", "is in the way"),
+        ("out/receipts/preprocess.json", "is damaged"),
+        ("mlflow.db", "not a database"),
+    ],
+)
+def test_a_strange_file_is_named_before_any_work(neurocae, table, workdir, name, message):
+    (workdir / name).parent.mkdir(parents=True, exist_ok=True)
+    (workdir / name).write_text("mine")
+    code, said = neurocae("run", table, "--out=out", *set_options(*QUICK))
+    assert (code, message in said) == (2, True), said
+    assert (workdir / name).read_text() == "mine"
+    assert not list(workdir.glob("out/**/*.nii"))

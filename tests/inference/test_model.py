@@ -97,7 +97,7 @@ def test_saliency_finds_the_lesion(trained, tmp_path):
     scan = write_blob(tmp_path / "scan.nii", seed=500, darkening=0.6)
     arguments = ["predict", trained("good").folder, scan, "--saliency", tmp_path / "maps"]
     CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    values = nib.load(tmp_path / "maps/1-scan-saliency-native.nii.gz").get_fdata()
+    values = nib.load(next(tmp_path.glob("maps/scan-*-saliency-native.nii.gz"))).get_fdata()
     assert values.shape == GRID and values[LESION].mean() > 1.4 * values.mean()
 
 

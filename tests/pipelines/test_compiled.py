@@ -1,9 +1,11 @@
 """What the compiled pipelines ask of Kubernetes. The local runner ignores all of it."""
 
 import pytest
+import torch
 import yaml
 from typer.testing import CliRunner
 
+from neurocae.steps.cluster.running import _require_gpu
 from neurocae.support.errors import UserError
 from pipelines.commands import app
 
@@ -140,3 +142,12 @@ def test_mistakes_are_told_before_the_cluster_is_asked(arguments, message):
     with pytest.raises(UserError) as error:
         invoke(action, "--repository=https://git.example/study", *rest)
     assert message in str(error.value)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+def test_a_pod_that_holds_a_gpu_does_not_train_on_its_cpu(pipelines, monkeypatch):
+    (task,) = [task for name, task, *_ in pods(pipelines["train"]) if name == "finetune"]
+    assert task["inputs"]["parameters"]["gpus"]["runtimeValue"]["constant"] == 2
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    with pytest.raises(UserError, match="CUDA image"):
+        _require_gpu()

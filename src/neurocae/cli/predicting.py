@@ -26,7 +26,14 @@ def predict(
     from neurocae.support.spreadsheets import to_csv
     from neurocae.tracking.loading import load_model
 
+    if saliency and saliency.is_file():
+        raise UserError(f"--saliency {saliency} is a file. Give a folder.")
     loaded = load_model(model)
+    classes, thresholds = loaded.description.classes, loaded.description.calibration.thresholds
+    shares = ", ".join(
+        f"{name} {share:.2f}" for name, share in zip(classes, thresholds, strict=True)
+    )
+    say(f"The prediction is the class that is furthest above its threshold: {shares}.")
     if loaded.description.simulated:
         say("This model was trained on simulated data. It says nothing about real patients.")
 

@@ -10,9 +10,9 @@ from neurocae.support.errors import LeakError, some_of
 
 SAME_IMAGE = 0.999
 SAME_PERSON = 0.85
-# A likeness means something only where it is rare. A scan that many others resemble this much
-# shares a scanner or an artefact with them, not a head.
-_RESEMBLES, _MOST_LOOKALIKES = 0.7, 3
+# A scan that resembles a large part of the cohort shares a scanner or an artefact with it, not a
+# head. Up to this many may still be one person's visits.
+_RESEMBLES, _MOST_LOOKALIKES, _LARGE_PART = 0.7, 3, 0.2
 _ROWS_AT_ONCE = 512
 
 
@@ -65,11 +65,12 @@ def _alike(subjects: np.ndarray, sketches: np.ndarray) -> dict[tuple[str, str], 
     if len(set(subjects)) <= 2 * _MOST_LOOKALIKES:
         return {}
 
+    crowd = max(_MOST_LOOKALIKES, _LARGE_PART * len(set(subjects)))
     pairs: dict[tuple[str, str], float] = {}
     for start in range(0, len(own), _ROWS_AT_ONCE):
         for index, row in enumerate(own[start : start + _ROWS_AT_ONCE] @ own.T, start):
             subject = subjects[index]
-            if len(set(subjects[row > _RESEMBLES]) - {subject}) > _MOST_LOOKALIKES:
+            if len(set(subjects[row > _RESEMBLES]) - {subject}) > crowd:
                 continue
             for other in np.flatnonzero(row >= SAME_PERSON):
                 if subjects[other] != subject:

@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections import Counter, defaultdict
 
 import pandas as pd
 
@@ -30,14 +31,24 @@ def make_splits(scans: pd.DataFrame, cv: CrossValidation, *, seed: int) -> pd.Da
     return pd.concat(repeats, ignore_index=True)
 
 
-def deal(strata: pd.Series, folds: int, *, seed: int) -> pd.Series:
-    """Shuffle each stratum's subjects and deal them out like cards.
+def deal(labels: pd.Series, folds: int, *, seed: int) -> pd.Series:
+    """Give each subject, in a shuffled order, to the fold with the fewest of their labels.
 
-    Unlike scikit-learn's splitters, this takes strata smaller than the number of folds, and does
+    A subject has a label in each of several tasks, joined by spaces, and the rarest counts first.
+    Unlike scikit-learn's splitters, this takes classes smaller than the number of folds, and does
     not depend on the order of the rows.
     """
-    order = sorted(strata.index, key=lambda subject: (strata[subject], derive_seed(seed, subject)))
-    return pd.Series([place % folds for place in range(len(order))], index=order, dtype=int)
+    sizes = Counter(label for own in labels for label in own.split())
+    ranked = {who: sorted((sizes[x], x) for x in own.split()) for who, own in labels.items()}
+    counts: defaultdict[str, list[int]] = defaultdict(lambda: [0] * folds)
+    places = {}
+    for subject in sorted(ranked, key=lambda who: (ranked[who], derive_seed(seed, who))):
+        tallies = [counts[label] for _, label in ranked[subject]] + [counts[""]]
+        loads = list(zip(*tallies, strict=True))
+        places[subject] = loads.index(min(loads))
+        for tally in tallies:
+            tally[places[subject]] += 1
+    return pd.Series(places, dtype=int)
 
 
 def _strata(scans: pd.DataFrame) -> pd.Series:
@@ -45,5 +56,6 @@ def _strata(scans: pd.DataFrame) -> pd.Series:
     subjects = pd.Index(sorted(set(scans["subject"])), name="subject")
     strata = pd.Series("", index=subjects)
     for task in TASKS.values():  # Not only the chosen ones: choosing must not move the folds.
-        strata += task.cases(scans).set_index("subject")["label"].reindex(subjects).fillna("") + "/"
+        labels = task.cases(scans).set_index("subject")["label"]
+        strata += (f" {task.name}:" + labels).reindex(subjects).fillna("")
     return strata

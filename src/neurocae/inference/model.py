@@ -63,7 +63,7 @@ class Model:
         if isinstance(paths, str | Path):
             paths = [paths]
         rows = []
-        for number, path in enumerate(paths, start=1):
+        for path in paths:
             row: dict[str, object] = {"path": str(path), "status": "ok", "reason": ""}
             try:
                 scan = self.prepare(Path(path), orientation=orientation)
@@ -78,8 +78,9 @@ class Model:
             row["prediction"] = classes[predicted]
             rows.append(row | probability_columns(probabilities[0], classes))
             if saliency:
-                # Numbered, as scans in different folders often have one name.
-                name = f"{number}-{Path(path).name.split('.')[0]}"
+                # With the image's hash, as scans in different folders often have one name.
+                name = f"{Path(path).name.split('.')[0]}-{scan.content_hash[:8]}"
+                say(f"{path}: saliency in {Path(saliency, name)}-saliency-*.nii.gz")
                 self._write_saliency(scan, predicted, Path(saliency), name)
         return self.table(rows)
 

@@ -12,8 +12,8 @@ from neurocae.promotion.rule import SIMULATED_OVER_REAL
 class Version:
     number: str
     simulated: bool
-    recipe: str
-    """A hash of the data and the settings that it was trained with."""
+    recipes: frozenset[str]
+    """Hashes of its data and settings, and of its weights. Sharing either is being the same."""
     decisions: tuple[Decision, ...]
     unfinished: bool
     """Its last decision was written, but the command died before it had carried it out."""
@@ -68,7 +68,7 @@ class History:
             return SIMULATED_OVER_REAL
         for other in self.versions.values():
             # A scheduled run on unchanged data makes the same model again under a new number.
-            if other.rolled_back and other.recipe == version.recipe:
+            if other.rolled_back and other.recipes & version.recipes:
                 return f"It has the data and settings of version {other.number}, now rolled back."
         return ""
 

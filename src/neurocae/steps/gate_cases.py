@@ -1,5 +1,6 @@
 """Score the challenger's hold-out with each model, through that model's own preprocessing."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,6 +27,8 @@ def score_holdout(
     The first model is the challenger, and `planned` the cases that its study held out.
     """
     seen = np.any([model.lineage.has_seen(planned) for model in models], axis=0)
+    known = frozenset().union(*(model.lineage.subjects for model in models))
+    seen |= np.array([not known.isdisjoint(json.loads(ids)) for ids in planned["other_ids"]], bool)
     cases = _find(models[0], planned[~seen], source, folder)
     tables = [_predict(model, cases, source, folder) for model in models]
     scored = set.intersection(*(set(table["subject"]) for table in tables))

@@ -18,6 +18,7 @@ from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.runner import run_job, run_planned
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.study import Study
+from neurocae.steps.users_files import require_no_lost_verdicts, require_room
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.progress import progress, say
@@ -39,12 +40,13 @@ def run_steps(
         connect()  # Hear of a server that is down now, not after an hour of preprocessing.
 
     folder = RunFolder(out)
+    require_room(folder)
     with _locked(out):
+        require_no_lost_verdicts(source.cohort, folder)
         _preprocess(source, settings, folder)
         if until == "preprocess":
             return
-        planning = plan_job(settings, folder)
-        run_job(planning, partial(plan, settings, folder), folder)
+        run_job(plan_job(settings, folder), partial(plan, settings, folder), folder)
         study = Study(folder)
         for note in study.notes:
             say(note)
@@ -54,7 +56,7 @@ def run_steps(
             if unfinished := [job for job in fits if not folder.finished(job)]:
                 say(forecast(study, unfinished))
             return
-        with _parent_run(study, planning.key) as parent:
+        with _parent_run(study) as parent:
             describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
 
@@ -93,8 +95,9 @@ def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
         run_planned(job, study, parent)
 
 
-def _parent_run(study: Study, plan_key: str) -> Run:
+def _parent_run(study: Study) -> Run:
     """The same plan in the same folder goes on in the same MLflow run."""
+    plan_key = study.jobs[-1].key  # The last job's key covers every other's.
     path = study.folder.root / "cache" / "mlflow-runs.json"
     runs = {}
     with suppress(FileNotFoundError):

@@ -5,6 +5,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import torch
 
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.template import template_on_grid
@@ -20,13 +21,13 @@ from neurocae.training.weights import Trained
 def load_for(study: Study, fit: Job, scans: pd.DataFrame) -> Trained:
     """The fit's network, having checked that the scans are new to it."""
     path = study.folder.root / fit.name / layout.WEIGHTS
-    trained = Trained.load(path, choose_device(study.settings.device))
+    trained = Trained.load(path, _device(study))
     trained.lineage.require_unseen(scans, role="out-of-fold cases")
     return trained
 
 
 def volumes_of(study: Study, scans: pd.DataFrame) -> Volumes:
-    return open_volumes(study.with_volumes(scans), choose_device(study.settings.device))
+    return open_volumes(study.with_volumes(scans), _device(study))
 
 
 def regions_of(study: Study, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
@@ -45,3 +46,8 @@ def save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
     image = nib.Nifti1Image(values, affine)
     image.header.set_xyzt_units("mm")
     image.to_filename(path)
+
+
+def _device(study: Study) -> torch.device:
+    """`device=cuda` binds training alone: in a pipeline, no other task is given a GPU."""
+    return choose_device("cpu" if study.settings.device == "cpu" else "auto")

@@ -11,6 +11,14 @@ from neurocae.tracking.runs import Run
 
 def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
     """Give the run its name, settings and provenance, and the results of the steps before it."""
+    if "neurocae.data_fingerprint" not in run.tags:  # Taken up again, it keeps its provenance.
+        _introduce(run, study, origin)
+    for step in ("preprocess", "plan"):
+        if receipt := study.folder.receipt(step):
+            track(Job(step, receipt.key), receipt, study.folder, run)
+
+
+def _introduce(run: Run, study: Study, origin: dict[str, str]) -> None:
     settings = study.settings
     # The runs table shows about 20 characters, and the mark is what tells two runs apart there.
     mark = digest(settings.of_the_run(), study.data_fingerprint, code_version())[:5]
@@ -25,6 +33,3 @@ def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
             **origin,
         },
     )
-    for step in ("preprocess", "plan"):
-        if receipt := study.folder.receipt(step):
-            track(Job(step, receipt.key), receipt, study.folder, run)

@@ -51,6 +51,8 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
         suspects.get(subject, "") for subject in usable["subject"]
     ]
     scans = listed[listed["reason"] == ""].drop(columns=["status", "reason", "row"])
+    # An earlier model may have been trained on the ID that is now left out; the gate has to know.
+    scans["other_ids"] = [[r.newer for r in rescans if r.older == s] for s in scans["subject"]]
     excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
 
     tasks, notes = choose_tasks(scans, settings)

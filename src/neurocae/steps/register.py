@@ -1,5 +1,6 @@
 """Make each task's best network a whole model, and register it as the challenger."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -89,5 +90,5 @@ def _write_gate_evidence(
 ) -> None:
     columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]
     write_csv(folder / files.OUT_OF_FOLD, predictions.loc[predictions["split"] == "cv", columns])
-    cases = task.cases(holdout)[["subject", "session", "label", "content_hash"]]
-    write_csv(folder / files.HOLDOUT, cases)
+    cases = task.cases(holdout)[["subject", "session", "label", "content_hash", "other_ids"]]
+    write_csv(folder / files.HOLDOUT, cases.assign(other_ids=cases["other_ids"].map(json.dumps)))

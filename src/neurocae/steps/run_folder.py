@@ -50,7 +50,10 @@ class RunFolder:
         path = self.root / receipt_name(job_name)
         if not path.exists():
             return None
-        content = read_json(path)
+        try:
+            content = read_json(path)
+        except ValueError:
+            raise UserError(f"{path} is damaged. Delete it; its job is then done again.") from None
         require_format(content, RUN_FORMAT, source=path)
         del content["format"]
         return Receipt(**content | {"outcome": Outcome(**content["outcome"])})
@@ -60,18 +63,15 @@ class RunFolder:
         receipt = self.receipt(job.name)
         if receipt is None or receipt.key != job.key:
             return None
-        whole = all(self._holds(name, hashed) for name, hashed in receipt.files.items())
+        whole = all(self.holds(name, hashed) for name, hashed in receipt.files.items())
         return receipt if whole else None
 
     def commit(self, job: Job, staged: Path, receipt: Receipt) -> None:
         """Move a job's files into place, replacing what it wrote before and nothing else."""
         former = earlier.files if (earlier := self.receipt(job.name)) else {}
         for name, hashed in receipt.files.items():
-            if name not in former and (self.root / name).exists() and not self._holds(name, hashed):
-                raise UserError(
-                    f"{self.root / name} is in the way, and neurocae did not write it. "
-                    "Move it, or choose another --out folder."
-                )
+            if name not in former and (self.root / name).exists() and not self.holds(name, hashed):
+                raise in_the_way(self.root / name)
         # A receipt without a key claims the files first, in case we are killed half-way.
         self._write_receipt(job, Receipt("", former | receipt.files))
         for name in receipt.files:
@@ -98,7 +98,7 @@ class RunFolder:
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.root / name, target / name)
 
-    def _holds(self, name: str, hashed: str) -> bool:
+    def holds(self, name: str, hashed: str) -> bool:
         return (self.root / name).is_file() and file_digest(self.root / name) == hashed
 
     def _write_receipt(self, job: Job, receipt: Receipt) -> None:
@@ -107,3 +107,10 @@ class RunFolder:
 
 def receipt_name(job_name: str) -> str:
     return f"receipts/{job_name}.json"
+
+
+def in_the_way(path: Path) -> UserError:
+    return UserError(
+        f"{path} is in the way, and neurocae did not write it. "
+        "Move it, or choose another --out folder."
+    )

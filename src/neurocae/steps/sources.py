@@ -11,7 +11,7 @@ from neurocae.cohort.table import read_cohort
 from neurocae.config import Preprocess
 from neurocae.imaging.reading import scan_files
 from neurocae.steps.scan_cache import scan_key
-from neurocae.storage.git import check_out, committed_origin
+from neurocae.storage.git import check_out, committed_head, tracked_files
 from neurocae.support.errors import ScanRejectedError, without_credentials
 from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import digest, file_digest
@@ -21,6 +21,7 @@ from neurocae.support.progress import say
 REPOSITORY_TAG = "neurocae.data_repository"
 REVISION_TAG = "neurocae.data_revision"
 COHORT_TAG = "neurocae.data_cohort"
+CHECKOUT_TAG = "neurocae.data_checkout"
 
 _IMAGE_SUFFIXES = {".nii", ".gz", ".hdr", ".img", ".mgz", ".mgh"}
 _DICOM_MARK = bytes(128) + b"DICM"
@@ -44,8 +45,16 @@ class LocalScans:
     def origin(self) -> dict[str, str]:
         """Tags by which the data can be found again."""
         table = self.table.parent.resolve() / self.table.name
-        if committed := committed_origin(table):
-            return dict(zip((REPOSITORY_TAG, REVISION_TAG, COHORT_TAG), committed, strict=True))
+        if head := committed_head(table):
+            from neurocae.storage.versioned_data import pinned_and_unchanged
+
+            if pinned_and_unchanged(head.top, tracked_files(head.top, "*.dvc"), table):
+                return {
+                    REPOSITORY_TAG: head.repository,
+                    REVISION_TAG: head.commit,
+                    COHORT_TAG: table.relative_to(head.top).as_posix(),
+                    CHECKOUT_TAG: str(head.top),
+                }
         return {COHORT_TAG: str(table)}
 
     def with_keys(self, settings: Preprocess) -> pd.DataFrame:
@@ -91,7 +100,7 @@ class VersionedScans(LocalScans):
         self.checkout = checkout.resolve()
         self.commit = check_out(repository, revision, self.checkout)
         self._origin = (without_credentials(repository), self.commit, table)
-        self._data = VersionedData(self.checkout)
+        self._data = VersionedData(self.checkout, cloned_from=Path(repository))
         self._data.hashes_near([self.checkout / table])
         self._data.fetch([self.checkout / table])
         super().__init__(self.checkout / table)
@@ -121,5 +130,7 @@ def scans_from_tags(tags: dict[str, str], *, checkout: Path) -> LocalScans:
     """The cohort that a run or a model version was made from."""
     if REVISION_TAG not in tags:
         return LocalScans(Path(tags[COHORT_TAG]))
-    place = tags[REPOSITORY_TAG], tags[REVISION_TAG], tags[COHORT_TAG]
-    return VersionedScans(*place, checkout=checkout)
+    # The checkout that it ran in has the commit and the data even if they were never pushed.
+    own = tags.get(CHECKOUT_TAG, "")
+    repository = own if own and Path(own, ".git").exists() else tags[REPOSITORY_TAG]
+    return VersionedScans(repository, tags[REVISION_TAG], tags[COHORT_TAG], checkout=checkout)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from neurocae.support.errors import ServiceError, UserError, without_credentials
@@ -48,16 +49,29 @@ def check_out(repository: str, revision: str, folder: Path) -> str:
     raise UserError(f"{without_credentials(repository)} has no branch, tag or commit {revision}.")
 
 
-def committed_origin(table: Path) -> tuple[str, str, str] | None:
-    """Repository, commit and path within it, where the commit pins this table's data with DVC."""
+@dataclass(frozen=True)
+class Head:
+    top: Path
+    commit: str
+    repository: str
+    """Where others can clone it from, if it says; else its own path."""
+
+
+def committed_head(table: Path) -> Head | None:
+    """The checkout around a table, if neither it nor a `.dvc` file has changed since the commit."""
     try:
         top = Path(git("rev-parse", "--show-toplevel", folder=table.parent))
         pinned = git("ls-files", "--", "*.dvc", folder=top)
         if not pinned or git("status", "--porcelain", "--", "*.dvc", str(table), folder=top):
             return None
-        commit = git("rev-parse", "HEAD", folder=top)
         has_remote = "origin" in git("remote", folder=top).split()
         repository = git("remote", "get-url", "origin", folder=top) if has_remote else str(top)
+        return Head(top, git("rev-parse", "HEAD", folder=top), without_credentials(repository))
     except ServiceError:
         return None
-    return without_credentials(repository), commit, table.relative_to(top).as_posix()
+
+
+def tracked_files(top: Path, pattern: str) -> list[Path]:
+    return [
+        top / name for name in git("ls-files", "-z", "--", pattern, folder=top).split("\0") if name
+    ]

@@ -6,6 +6,8 @@ study where a task needs a few scans.
 
 import logging
 import os
+import shutil
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,20 +21,25 @@ from neurocae.support.files import atomic_file, read_json
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
 
+logging.getLogger("dvc").setLevel(logging.ERROR)
+
 _MEND = "Run `dvc push` where the data is whole; delete a damaged object from the remote first."
 
 
 @dataclass(frozen=True)
 class _Stored:
     md5: str
-    remote: Any
-    """The remote's object database."""
+    out: Any
+    """DVC's record of the tracked file or folder that it belongs to."""
 
 
 class VersionedData:
-    def __init__(self, checkout: Path) -> None:
-        logging.getLogger("dvc").setLevel(logging.ERROR)
+    def __init__(self, checkout: Path, *, cloned_from: Path) -> None:
+        """Where `cloned_from` is a folder on this machine, its cache is tried before the remote."""
+        self._local_cache = cloned_from / ".dvc" / "cache" / "files" / "md5"
         self._root = checkout.resolve()
+        self._remotes: dict[tuple[str | None, str], Any] = {}
+        self._opening = threading.Lock()
         self._files: dict[Path, _Stored] = {}
         self._unlisted: dict[Path, Any] = {}
         if (self._root / ".dvc").is_dir():
@@ -61,11 +68,7 @@ class VersionedData:
         in_threads(lambda path: self._download(self._files[path], path, of=path), wanted)
 
     def _list(self, place: Path, out: Any) -> None:
-        try:
-            remote = self._repo.cloud.get_remote_odb(out.remote, hash_name=out.hash_name)
-        except DvcException as error:
-            raise UserError(f"The study's DVC remote cannot be used: {error}") from None
-        stored = _Stored(out.hash_info.value, remote)
+        stored = _Stored(out.hash_info.value, out)
         if not out.hash_info.isdir:
             self._files[place] = stored
             return
@@ -74,19 +77,54 @@ class VersionedData:
         for entry in read_json(listing):
             path = Path(os.path.normpath(place / entry["relpath"]))
             if path.is_relative_to(place):
-                self._files[path] = _Stored(entry["md5"], remote)
+                self._files[path] = _Stored(entry["md5"], out)
 
     def _download(self, stored: _Stored, target: Path, *, of: Path) -> None:
-        address = stored.remote.oid_to_path(stored.md5)
-        name = f"{of.relative_to(self._root)} ({address} in the DVC remote)"
+        name, cached = (
+            of.relative_to(self._root),
+            self._local_cache / stored.md5[:2] / stored.md5[2:],
+        )
         with atomic_file(target) as temporary:
-            try:
-                stored.remote.fs.get_file(address, str(temporary))
-            except FileNotFoundError:
-                raise ServiceError(f"{name} is missing. {_MEND}") from None
-            except Exception as error:  # Each kind of remote has errors of its own.
-                raise ServiceError(
-                    f"{name} cannot be fetched: {error}. Check the remote and the credentials."
-                ) from None
+            if cached.is_file():
+                shutil.copyfile(cached, temporary)
+                address = str(cached)
+            else:
+                address = self._from_remote(stored, temporary, name)
             if file_digest(temporary, algorithm="md5") != stored.md5.removesuffix(".dir"):
-                raise ServiceError(f"{name} is damaged: it does not match its hash. {_MEND}")
+                raise ServiceError(f"{name} ({address}) is damaged: its hash differs. {_MEND}")
+
+    def _from_remote(self, stored: _Stored, target: Path, name: Path) -> str:
+        """Gives the object's address."""
+        remote = self._remote(stored.out.remote, stored.out.hash_name)
+        address = remote.oid_to_path(stored.md5)
+        try:
+            remote.fs.get_file(address, str(target))
+        except FileNotFoundError:
+            raise ServiceError(f"{name} ({address}) is missing. {_MEND}") from None
+        except Exception as error:  # Each kind of remote has errors of its own.
+            raise ServiceError(
+                f"{name} ({address}) cannot be fetched: {error}. "
+                "Check the DVC remote and the credentials."
+            ) from None
+        return str(address)
+
+    def _remote(self, name: str | None, hash_name: str) -> Any:
+        with self._opening:
+            if (name, hash_name) not in self._remotes:
+                try:
+                    remote = self._repo.cloud.get_remote_odb(name, hash_name=hash_name)
+                except DvcException as error:
+                    raise UserError(f"The study's DVC remote cannot be used: {error}") from None
+                self._remotes[name, hash_name] = remote
+            return self._remotes[name, hash_name]
+
+
+def pinned_and_unchanged(top: Path, pointers: list[Path], table: Path) -> bool:
+    """Whether one of the `.dvc` files covers the table or its scans, and all match the disk."""
+    try:
+        with Repo(str(top)) as repo:
+            places = [Path(out.fs_path) for out in repo.index.outs]
+            near = any(table.is_relative_to(p) or p.is_relative_to(table.parent) for p in places)
+            return near and not repo.status(targets=[str(pointer) for pointer in pointers])
+    except DvcException:
+        return False

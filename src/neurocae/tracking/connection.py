@@ -12,8 +12,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 from requests import RequestException
+from sqlalchemy.exc import SQLAlchemyError
 
 from neurocae.support.errors import ServiceError, without_credentials
+from neurocae.tracking.relocation import follow_move
 
 # MLflow's own defaults retry for four minutes before they say that a server is down.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
@@ -34,6 +36,7 @@ def connect() -> MlflowClient:
         # Processes that open a new file at the same moment trip over each other's migrations.
         with explained(), FileLock(f"{uri.removeprefix('sqlite:///')}.lock"):
             MlflowClient(uri, uri).search_experiments(max_results=1)
+            follow_move(Path(uri.removeprefix("sqlite:///").partition("?")[0]))
     elif uri.startswith(("http://", "https://")) and uri not in _ready:
         # Real requests get two minutes each, too long to wait for a server that is not there.
         with explained():
@@ -47,7 +50,7 @@ def explained() -> Iterator[None]:
     """Turn MLflow's failures into one message. Usable as a decorator."""
     try:
         yield
-    except (MlflowException, RequestException) as error:
+    except (MlflowException, RequestException, SQLAlchemyError) as error:
         cause = " ".join(str(error).split())[:400]
         message = (
             f"MLflow at {tracking_uri()} failed: {cause}\nCheck MLFLOW_TRACKING_URI, the server "

@@ -8,7 +8,7 @@ from neurocae.promotion.decision import Decision
 from neurocae.promotion.history import History, Version
 from neurocae.support.errors import UserError
 from neurocae.tracking.connection import connect, explained
-from neurocae.tracking.registry import CHAMPION, FOLDER_TAG, RECIPE_TAG, Registry
+from neurocae.tracking.registry import CHAMPION, FOLDER_TAG, RECIPE_TAG, WEIGHTS_TAG, Registry
 
 _RECORD = "neurocae.decision."
 _OUTCOME = "decision"
@@ -70,7 +70,7 @@ def _version(stored: ModelVersion) -> Version:
     return Version(
         number=str(stored.version),
         simulated=tags["simulated"] == "true",
-        recipe=tags[RECIPE_TAG],
+        recipes=frozenset({tags[RECIPE_TAG], tags[WEIGHTS_TAG]}),
         decisions=tuple(decisions),
         unfinished=bool(decisions) and tags.get(_OUTCOME) != decisions[-1].outcome,
         tags=tags,

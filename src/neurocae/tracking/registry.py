@@ -12,7 +12,8 @@ from mlflow.exceptions import MlflowException
 
 from neurocae.inference.description import Description
 from neurocae.support.errors import UserError, some_of
-from neurocae.support.hashing import digest
+from neurocae.support.hashing import digest, file_digest
+from neurocae.support.progress import say
 from neurocae.tracking.connection import connect, explained, is_absent
 from neurocae.tracking.runs import Run
 
@@ -20,6 +21,7 @@ CHALLENGER = "challenger"
 CHAMPION = "champion"
 FOLDER_TAG = "neurocae.folder"
 RECIPE_TAG = "neurocae.recipe"
+WEIGHTS_TAG = "neurocae.weights"
 RUN_FOLDER_TAG = "neurocae.run_folder"
 
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<version>\d+))")
@@ -27,6 +29,7 @@ _INHERITED_TAGS = (
     "neurocae.data_revision",
     "neurocae.data_repository",
     "neurocae.data_cohort",
+    "neurocae.data_checkout",
     RUN_FOLDER_TAG,
 )
 
@@ -52,10 +55,17 @@ class Registry:
         if self.aliases(name) is None:
             self._client.create_registered_model(name, description=" vs ".join(description.classes))
         version = self.version_of(name, run) or str(self._add_version(name, folder, run).version)
-        # Running an old study again must not take the alias from a newer model.
-        if int((self.aliases(name) or {}).get(CHALLENGER, 0)) < int(version):
+        holder = (self.aliases(name) or {}).get(CHALLENGER)
+        if holder is None or self._rank(name, holder) < self._rank(name, version):
             self._client.set_registered_model_alias(name, CHALLENGER, version)
+        elif holder != version:
+            say(f"Version {holder} stays the {CHALLENGER} of {name}: it is newer or of real data.")
         return version
+
+    def _rank(self, name: str, version: str) -> tuple[bool, int]:
+        """Neither an old study run again nor a demo takes the alias from a real, newer model."""
+        tags = self._client.get_model_version(name, version).tags
+        return tags.get("simulated") != "true", int(version)
 
     @explained()
     def version_of(self, name: str, run: Run) -> str | None:
@@ -132,6 +142,7 @@ class Registry:
             },
             FOLDER_TAG: f"{place}/{inside}",
             RECIPE_TAG: digest(description.data_fingerprint, settings),
+            WEIGHTS_TAG: digest([file_digest(folder / file) for file in description.networks]),
             "neurocae.data_fingerprint": description.data_fingerprint,
             "neurocae.code_version": description.code_version,
             **{tag: run.tags[tag] for tag in _INHERITED_TAGS if tag in run.tags},

@@ -57,8 +57,9 @@ def resolve(
         except UserError as error:
             _record_failure(settings, error)
             raise
-        data = preprocess_job(source.with_keys(settings.preprocess)).key
-        fingerprint = digest(data, settings.model_dump(), images, code_version())
+        data = preprocess_job(source.with_keys(settings.preprocess).drop(columns="row")).key
+        # A run of `train` has not been through the gate, so it does not stand in for `retrain`.
+        fingerprint = digest(data, settings.model_dump(), images, code_version(), skip_if_done)
         if skip_if_done and (done := Run.find_finished(settings.name, fingerprint=fingerprint)):
             say(f"Nothing to do: run {done.id} had the same data, settings and image.")
             return UNCHANGED

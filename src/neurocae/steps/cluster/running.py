@@ -1,5 +1,6 @@
 """The tasks that run the plan's jobs, and those that end the pipeline."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,20 +10,22 @@ from neurocae.steps.cluster.workspace import REQUEST, Request, scratch_folder, w
 from neurocae.steps.job import FITS
 from neurocae.steps.runner import run_planned
 from neurocae.steps.study import Study
+from neurocae.support.errors import UserError
 from neurocae.support.progress import progress
 from neurocae.tracking.registry import Registry, model_name
 from neurocae.tracking.runs import Run
 
 
 def run_step(
-    step: str, inputs: Sequence[str], out: str, *, fold: int | None = None
+    step: str, inputs: Sequence[str], out: str, *, fold: int | None = None, gpus: int = 0
 ) -> dict[str, float]:
     """Run a step's jobs, and give their metrics. Folds are numbered across the repeats."""
     metrics: dict[str, float] = {}
     with workspace(inputs) as space:
-        space.folder.copy(
-            [REQUEST], Path(out)
-        )  # A step may have no jobs, and S3 has no empty folders.
+        # A step may have no jobs, and S3 has no empty folders.
+        space.folder.copy([REQUEST], Path(out))
+        if gpus:
+            _require_gpu()
         study, parent = Study(space.folder), space.run()
         jobs = [job for job in study.jobs if job.step == step]
         if step in FITS:
@@ -66,3 +69,14 @@ def end_run(request_json: str, *, succeeded: bool) -> None:
             run.end("FINISHED")
         elif run:
             run.fail_unless_finished()
+
+
+def _require_gpu() -> None:
+    """A pod that holds a GPU must not quietly train on its CPU. Outside a cluster none is held."""
+    import torch
+
+    if "KUBERNETES_SERVICE_HOST" in os.environ and not torch.cuda.is_available():
+        raise UserError(
+            "This task holds a GPU, but torch finds none. Give the CUDA image with --image or "
+            "--set gpu.image=…, or train without a GPU: --set gpu.count=0."
+        )
