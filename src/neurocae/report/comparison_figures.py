@@ -32,8 +32,8 @@ def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
     for (model, network), colour in zip(table.groupby("model", sort=False), cycle(COLOURS)):
         methods = network.groupby("method", sort=False)
         for (method, rows), line, marker in zip(methods, LINES, "o^x", strict=False):
-            style = {"color": colour, "linestyle": line, "marker": marker, "fillstyle": "none"}
-            axes.plot("penalty", "accuracy", data=rows, label=f"{model}, {method}", **style)
+            points, label = (rows["penalty"], rows["accuracy"]), f"{model}, {method}"
+            axes.plot(*points, marker + line, color=colour, fillstyle="none", label=label)
     axes.set_xscale("log")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure

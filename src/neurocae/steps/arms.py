@@ -73,7 +73,7 @@ def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[
         yield Row(Arm(model, "scratch", {"pretrain": {"epochs": 0}}, transfers=False), "scratch")
         yield Row(direct, "autoencoder")
     else:
-        yield Row(direct, "no autoencoder")
+        yield Row(direct, "given weights" if dict(settings.weights).get(model) else "scratch")
 
 
 def _transfer(model: str, settings: Settings) -> Iterator[Row]:

@@ -70,7 +70,7 @@ def _sources(
 
 def _idle_experiments(tasks: list[Task], fits: list[Job], settings: Settings) -> list[str]:
     steps = {job.step for job in fits}
-    causes = {}
+    causes: dict[str, str] = {}
     if "transfer" not in steps:
         causes |= dict.fromkeys(("transfer", "source_accuracy"), "no task is transferred")
     if not ablated_models(settings):

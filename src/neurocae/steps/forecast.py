@@ -56,7 +56,7 @@ def forecast(study: Study, fits: Sequence[Job]) -> str:
             paces[key] = _seconds_per_scan(study, *kind)
         seconds += count * paces[key]
     write_json(memo, paces)
-    return f"Training the {count_fits(fits)} to do takes about {duration(seconds)} on {hardware}."
+    return f"Left to train: {count_fits(fits)}, about {duration(seconds)} on {hardware}."
 
 
 def duration(seconds: float) -> str:

@@ -18,7 +18,8 @@ from neurocae.support.spreadsheets import write_csv
 
 def saliency(study: Study, job: Job, work: Work) -> Outcome:
     selection = read_json(study.folder.root / layout.SELECTION)
-    experiments, metrics = study.settings.experiments, {}
+    experiments = study.settings.experiments
+    metrics: dict[str, float] = {}
     for task in study.tasks:
         fits = study.fits(task, selection[task.name]["model"], repeat=0)
         maps, mean_scan, affine = _class_maps(study, task, fits, work.on_scans)

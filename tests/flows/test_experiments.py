@@ -1,0 +1,156 @@
+"""The papers' experiments, from settings to the report."""
+
+import contextlib
+import json
+import re
+from types import SimpleNamespace
+
+import nibabel as nib
+import pandas as pd
+import pytest
+import torch
+from mlflow import MlflowClient
+from safetensors.torch import load_file
+
+from neurocae.steps import pictures
+from neurocae.steps.cluster import preparing
+from neurocae.steps.cluster.running import run_step
+from neurocae.steps.job import FITS
+from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.study import Study
+from neurocae.support.errors import LeakError
+from tests.cohorts import QUICK, blob_cohort, read_table, run
+from tests.studies import StudyFolder
+
+ASKED = [
+    "experiments=pretraining,transfer,source_accuracy,shrinkage,feature_maps,reconstructions",
+    "shrinkage.supervoxels=30",
+]
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    """The run of `finished`, with experiments."""
+    folder = tmp_path_factory.mktemp("compared")
+    with contextlib.chdir(folder):
+        out = run(blob_cohort(folder / "data"), folder / "out", *ASKED)
+        return SimpleNamespace(folder=folder, out=out, study=Study(RunFolder(out)))
+
+
+def test_experiments_change_neither_the_plain_predictions_nor_the_model(compared, finished):
+    plain = read_table(finished.out / "predictions.csv")
+    rows = read_table(compared.out / "predictions.csv")
+    assert rows[rows["model"].isin(plain["model"])].reset_index(drop=True).equals(plain)
+    for task in ("ad_vs_nc", "pmci_vs_smci"):
+        ours, theirs = (
+            json.loads((out / "models" / task / "model.json").read_text())
+            for out in (compared.out, finished.out)
+        )
+        assert (ours["architecture"], ours["metrics"]) == ("icae", theirs["metrics"])
+
+
+def test_the_transfer_table_has_the_papers_four_ways_with_the_runs_metrics(compared):
+    table = read_table(compared.out / "tables/pmci_vs_smci-transfer.csv")
+    assert list(table["method"]) == ["scratch", "autoencoder", "source unchanged", "transfer"]
+    metrics = json.loads((compared.out / "metrics.json").read_text())["pmci_vs_smci"]
+    expected = [metrics[arm]["cv"]["accuracy"]["value"] for arm in table["arm"]]
+    assert list(table["accuracy"]) == pytest.approx(expected)
+
+
+def test_the_unchanged_arm_is_the_source_itself(compared):
+    source, unchanged = (
+        load_file(compared.out / name / "repeat-0-fold-0/weights.safetensors")
+        for name in ("finetune/ad_vs_nc/icae", "transfer/pmci_vs_smci/icae-unchanged")
+    )
+    assert all(source[name].equal(unchanged[name]) for name in source)
+
+
+def test_source_and_target_accuracy_are_those_of_the_same_fold(compared):
+    folds = read_table(compared.out / "evaluation/folds.csv").query("model == 'icae'")
+    accuracy = folds.set_index(["task", "fold"])["accuracy"]
+    table = read_table(compared.out / "tables/pmci_vs_smci-source_accuracy.csv")
+    for side, task in (("source", "ad_vs_nc"), ("target", "pmci_vs_smci")):
+        assert list(table[f"{side}_accuracy"]) == pytest.approx(list(accuracy[task][table["fold"]]))
+
+
+def test_shrinkage_marks_what_the_network_reads(compared, tmp_path, monkeypatch):
+    # Not the trained network: on so small a grid, a hole almost anywhere looks ill to it.
+    def reads_one_voxel(scans):
+        return torch.stack([scans[:, 0, 5, 6, 7] == 0, scans[:, 0, 5, 6, 7] > 0], dim=1).float()
+
+    monkeypatch.setattr(pictures, "load_for", lambda *_: SimpleNamespace(network=reads_one_voxel))
+    task = compared.study.tasks[0]
+    counts = pictures.simulate_shrinkage(
+        compared.study, task, compared.study.fits(task, "icae"), tmp_path
+    )
+    cases = read_table(compared.out / "predictions.csv").query("model == 'icae' and split == 'cv'")
+    assert set(counts.values()) == {(cases["label"] == "NC").sum()}
+    marked = nib.load(tmp_path / "shrinkage-marked.nii.gz").get_fdata()
+    assert marked[5, 6, 7] == 1
+    assert marked.mean() < 0.05
+
+
+def test_pictures_refuse_scans_that_the_network_has_seen(compared, tmp_path, monkeypatch):
+    study, task, split = compared.study, compared.study.tasks[0], Study.split
+
+    def swapped(self, job):
+        honest = split(self, job)
+        return type(honest)(honest.test, honest.train, honest.holdout)
+
+    monkeypatch.setattr(Study, "split", swapped)
+    with pytest.raises(LeakError):
+        pictures.simulate_shrinkage(study, task, study.fits(task, "icae"), tmp_path)
+    with pytest.raises(LeakError):
+        pictures.reconstruct(study, tmp_path / "autoencoders")
+
+
+def test_the_report_and_mlflow_have_every_experiment(compared):
+    headings = re.findall("<h[23]>(.*?)<", (compared.out / "report.html").read_text())
+    assert {"Classes", "Pretraining", "Transfer", "Source against target accuracy"} < set(headings)
+    assert {"Shrinkage simulation", "Feature maps", "Reconstructions"} < set(headings)
+
+    client = MlflowClient(*[f"sqlite:///{compared.folder}/mlflow.db"] * 2)
+    runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
+    (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    assert "icae-scratch" in {run.data.params.get("arm") for run in runs}
+    assert {
+        "pmci_vs_smci/icae-unchanged/cv_accuracy",
+        "ad_vs_nc/NC/cv_recall",
+        "ad_vs_nc/shrinkage/turned_to_AD",
+        "reconstruction_error/icae",
+    } <= set(parent.data.metrics)
+    stored = {entry.path for entry in client.list_artifacts(parent.info.run_id, "tables")}
+    assert {"tables/cohort-differences.csv", "tables/ad_vs_nc-pretraining.csv"} <= stored
+
+
+def test_pods_give_the_same_results(compared, workdir, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    study = StudyFolder(workdir / "study", *QUICK, *ASKED, remote=workdir / "remote")
+    blob_cohort(study.folder / "data")
+    study.publish()
+    (cache := workdir / "cache").mkdir()
+    request = preparing.resolve(
+        str(study.folder), "main", "data/cohort.csv", [], str(cache), images="", skip_if_done=False
+    )
+    preparing.fetch(request, 1, "manifest")
+    preparing.preprocess_shard("manifest", 0, "shard")
+    preparing.judge_scans("manifest", ["shard"], "verdicts", "page")
+    folds = preparing.make_plan("verdicts", "plan")
+    for fold in folds:
+        before = []
+        for step in FITS:  # A pod has the plan and the output of the step before it, no more.
+            run_step(step, ["plan", *before], f"{step}-{fold}", fold=fold)
+            before = [f"{step}-{fold}"]
+    fitted = ["plan", *(f"{step}-{fold}" for step in FITS for fold in folds)]
+    run_step("evaluate", [part for part in fitted if "pretrain" not in part], "evaluated")
+    run_step("saliency", [*fitted, "evaluated"], "drawn")
+    run_step("report", [*fitted, "evaluated", "drawn"], "reported")
+
+    for part, step in (("evaluated", "evaluate"), ("drawn", "saliency"), ("reported", "report")):
+        ours, theirs = (
+            pd.Series(RunFolder(root).receipt(step).files).drop(
+                ["timings.csv", "report.html"], errors="ignore"
+            )
+            for root in (workdir / part, compared.out)
+        )
+        assert ours.to_dict() == theirs.to_dict()
