@@ -36,6 +36,14 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Preprocessing against ANTs, which pins an old scipy and so gets an environment of its own.
+bench: setup
+	@test -d "$(NEUROCAE_TEST_DATA)" || { echo "Set NEUROCAE_TEST_DATA: see docs/performance.md"; exit 2; }
+	$(PYTHON) -m venv build/ants
+	build/ants/bin/pip install --quiet antspyx
+	$(BIN)/python benchmarks/preprocessing.py --ants-python build/ants/bin/python \
+		--template $(NEUROCAE_TEST_DATA)/icbm152-whole-head.nii.gz $(NEUROCAE_TEST_DATA)/t1/*
+
 # dvc.yaml and params.yaml are made from the code; a test fails when they are out of date.
 generated: setup
 	$(BIN)/python -c 'from neurocae.steps.dvc_stages import *; print(dvc_yaml(checkout=True), end="")' > dvc.yaml

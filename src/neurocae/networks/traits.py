@@ -19,6 +19,10 @@ def has_autoencoder(name: str) -> bool:
     return name in (*_OF_OH, "hosseini")
 
 
+def follows_dropout_setting(name: str) -> bool:
+    return name in _OF_OH
+
+
 def training_of(name: str, training: Training) -> Training:
     """The settings as they apply to this network."""
     if name in _OF_OH or not training.as_published:

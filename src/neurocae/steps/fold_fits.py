@@ -7,6 +7,7 @@ import pandas as pd
 
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
+from neurocae.networks.traits import follows_dropout_setting
 from neurocae.steps.arms import Arm, pretrains
 from neurocae.steps.job import Job, changed
 from neurocae.steps.study import Split
@@ -32,6 +33,8 @@ class FoldFits:
 
     def add(self, arm: Arm, task: Task, source: Task | None) -> None:
         """Plan the fit that scores the arm on the task, and those that it starts from."""
+        if self._settings.search.dropout and not follows_dropout_setting(arm.model):
+            arm = replace(arm, changes={"search": {"dropout": []}} | arm.changes)
         settings = changed(self._settings, arm.changes)
         parents = [self._autoencoder(arm, settings)] if pretrains(arm.model, settings) else []
         if source and arm.transfers:
