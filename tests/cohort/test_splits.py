@@ -31,7 +31,7 @@ def held_out(splits):
 
 def test_the_hold_out_of_every_release_is_this_one():
     members = [number for number in range(30) if in_holdout(f"sub-{number:02d}", 0.2)]
-    assert members == [2, 4, 9, 12, 15, 19, 28, 29]
+    assert members == [3, 5, 7, 13, 17, 22, 23, 24, 29]
     assert sum(in_holdout(str(number), 0.2) for number in range(10_000)) == pytest.approx(
         2000, abs=120
     )
@@ -87,3 +87,8 @@ def test_a_class_whose_subjects_went_different_ways_still_reaches_every_fold():
         for task in TASKS.values():
             cases = task.cases(scans).join(folds, on="subject")
             assert (cases.groupby("label")["fold"].nunique() == 5).all()
+
+
+def test_a_real_cohort_has_about_a_fifth_held_out(real_data):
+    subjects = set(pd.read_csv(real_data / "oasis1-slabs/cohort.csv")["subject"])
+    assert 0.1 < sum(in_holdout(subject, 0.2) for subject in subjects) / len(subjects) < 0.3

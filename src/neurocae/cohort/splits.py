@@ -15,7 +15,8 @@ HOLDOUT = "holdout"
 
 def in_holdout(subject: str, share: float) -> bool:
     """Membership by the ID alone. Changing this function would move every user's hold-out."""
-    hashed = hashlib.sha256(unicodedata.normalize("NFC", subject).encode()).digest()
+    # With a prefix: a cohort that was itself sampled by the IDs' plain hash would have no hold-out.
+    hashed = hashlib.sha256(f"neurocae:{unicodedata.normalize('NFC', subject)}".encode()).digest()
     return int.from_bytes(hashed[:8]) / 2**64 < share
 
 
