@@ -13,7 +13,7 @@ from neurocae.cohort.simulate import simulate_cohort
 from neurocae.imaging.template import grid_affine
 from tests.cohorts import command, read_table, run
 
-SHAPE = (32, 40, 32)
+SHAPE = (48, 64, 48)
 MODEL = "models:/neurocae-ad_vs_nc@challenger"
 
 

@@ -62,7 +62,8 @@ def test_sends_the_pipeline_as_compiled(request, server, package, action, kept, 
     sent = server.stored[kept][identifier]
     assert sent["pipeline_spec"] == yaml.safe_load(package.read_text())
     tasks = sent["pipeline_spec"]["root"]["dag"]["tasks"].values()
-    assert [task["cachingOptions"] for task in tasks] == [{}, {"enableCache": True}]
+    caching = sorted((task["cachingOptions"] for task in tasks), key=len)  # Maps have no order.
+    assert caching == [{}, {"enableCache": True}]
     assert sent["runtime_config"]["parameters"] == ARGUMENTS
     assert sent["service_account"] == "runner"
     assert capsys.readouterr().out == ""
