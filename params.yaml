@@ -108,6 +108,8 @@ augment:
   shift: 0.005
   # Largest change of size, as a share.
   scale: 0.01
+  # Mirror half of the scans left to right; regions are then reported for both sides together.
+  flip: false
   # Largest intensity added or taken away.
   brightness: 0.02
   # Largest change of contrast, as a share.
@@ -118,6 +120,12 @@ ablation:
   models: null
   # Factors that penalty_sweep tries for L1, for L2 and for both.
   penalties: [1.0e-05, 0.0001, 0.001, 0.01]
+
+saliency:
+  # Any of gradient, integrated_gradients, grad_cam, occlusion; the first gives regions.csv.
+  methods: [gradient, integrated_gradients, grad_cam, occlusion]
+  # Scans of each class that the costly methods and the checks take, spread over the folds.
+  scans: 10
 
 shrinkage:
   # About how many segments the shrinkage experiment cuts a scan into; each costs one pass.

@@ -21,6 +21,7 @@ Experiment = Literal[
     "feature_maps",
     "reconstructions",
 ]
+SaliencyMethod = Literal["gradient", "integrated_gradients", "grad_cam", "occlusion"]
 Side = Annotated[int, Field(ge=8, le=512)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Penalty = Annotated[float, Field(ge=0)]
@@ -154,6 +155,8 @@ class Augment(Section):
     """Largest shift along each axis, as a share of the grid."""
     scale: float = Field(default=0.01, ge=0, lt=1)
     """Largest change of size, as a share."""
+    flip: bool = False
+    """Mirror half of the scans left to right; regions are then reported for both sides together."""
     brightness: float = Field(default=0.02, ge=0, le=1)
     """Largest intensity added or taken away."""
     contrast: float = Field(default=0.05, ge=0, lt=1)
@@ -167,6 +170,15 @@ class Ablation(Section):
         default=(1e-5, 1e-4, 1e-3, 1e-2), min_length=1
     )
     """Factors that penalty_sweep tries for L1, for L2 and for both."""
+
+
+class Saliency(Section):
+    methods: tuple[SaliencyMethod, ...] = Field(
+        default=("gradient", "integrated_gradients", "grad_cam", "occlusion"), min_length=1
+    )
+    """Any of gradient, integrated_gradients, grad_cam, occlusion; the first gives regions.csv."""
+    scans: int = Field(default=10, ge=1)
+    """Scans of each class that the costly methods and the checks take, spread over the folds."""
 
 
 class Shrinkage(Section):
@@ -210,6 +222,7 @@ class Settings(Section):
     search: Search = Search()
     augment: Augment = Augment()
     ablation: Ablation = Ablation()
+    saliency: Saliency = Saliency()
     shrinkage: Shrinkage = Shrinkage()
     promotion: Promotion = Promotion()
 
