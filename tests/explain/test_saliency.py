@@ -2,15 +2,16 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from neurocae.explain.gradients import absolute_gradient, smooth_and_normalise
+from neurocae.explain.methods import Explainer, as_map, smoothed, summed
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.template import grid_affine
 
 
 def test_a_linear_models_saliency_is_the_size_of_the_target_classs_weights():
     weights = torch.randn(2, 4, 5, 6)
-    total = absolute_gradient(
-        lambda scans: (scans * weights).sum(dim=(2, 3, 4)), torch.rand(3, 1, 4, 5, 6), target=1
+    explainer = Explainer(lambda scans: (scans * weights).sum(dim=(2, 3, 4)), None, (1, 1, 1))
+    total = summed(
+        "gradient", explainer.attribute("gradient", torch.rand(3, 1, 4, 5, 6), 1, seed=0)
     )
     np.testing.assert_allclose(total, 3 * weights[1].abs(), rtol=1e-6)
 
@@ -19,7 +20,7 @@ def test_the_filter_is_9_voxels_on_the_papers_grid_and_3_on_the_demos():
     point = np.zeros((21, 21, 21))
     point[10, 10, 10] = 5
     for spacing, width in [((1.5, 1.35, 1.5), 9), ((3.75, 3.375, 3.75), 3)]:
-        smooth = smooth_and_normalise(point, spacing)
+        smooth = as_map(smoothed(point, spacing))
         assert (smooth.max(), (smooth > 0.5).sum()) == (1, width**3)
         np.testing.assert_allclose(ndimage.center_of_mass(smooth), 10)
 

@@ -18,6 +18,14 @@ def predict(
     saliency: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scan's saliency map here.")
     ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --saliency: gradient (the default), integrated_gradients, grad_cam or "
+            "occlusion. Repeatable.",
+        ),
+    ] = None,
     orientation: Annotated[
         str | None, typer.Option(help="Where the voxel axes point, overriding the header: ASL.")
     ] = None,
@@ -43,7 +51,9 @@ def predict(
                 yield scan
                 advance(1)
 
-    table = loaded.predict(counted(), orientation=orientation, saliency=saliency)
+    table = loaded.predict(
+        counted(), orientation=orientation, saliency=saliency, methods=method or ()
+    )
     sys.stdout.write(to_csv(table))
     usable = table[table["status"] == "ok"]
     for row in usable[usable["reason"] != ""].itertuples():

@@ -1,1 +1,1 @@
-"""Saliency maps and the atlas regions that they fall in."""
+"""Saliency maps, the checks on them, and the atlas regions that they fall in."""

@@ -12,8 +12,11 @@ from neurocae.imaging.atlas import load_atlas
 SMALLEST_REGION_ML = 1.0
 
 
-def rank_regions(saliency: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
-    """`region, score`, best first. The score is the map's mean there, so size gives no edge."""
+def rank_regions(saliency: np.ndarray, affine: np.ndarray, *, sides: bool = True) -> pd.DataFrame:
+    """`region, score`, best first. The score is the map's mean there, so size gives no edge.
+
+    Without `sides`, left and right count as one: a network that learnt from flips mixes them up.
+    """
     atlas = load_atlas()
     voxels = np.nonzero(atlas.labels)
     to_map = np.linalg.inv(affine) @ atlas.affine
@@ -22,6 +25,8 @@ def rank_regions(saliency: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
     )
     labels = pd.Series(values).groupby(atlas.labels[voxels]).agg(["sum", "size"])
     names = labels.index.map(lambda label: re.sub(r"Thal_\w+_", "Thalamus_", atlas.names[label]))
+    if not sides:
+        names = names.str.replace(r"_[LR]$", "", regex=True)
     regions = labels.groupby(names).sum()
     regions = regions[
         regions["size"] * abs(np.linalg.det(atlas.affine)) >= SMALLEST_REGION_ML * 1e3

@@ -5,7 +5,6 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import torch
@@ -13,13 +12,12 @@ from safetensors import SafetensorError
 
 from neurocae.config.schema import axis_codes
 from neurocae.evaluation.predictions import probability_columns
-from neurocae.explain.gradients import absolute_gradient, smooth_and_normalise
 from neurocae.imaging.normalise import Normalised, normalise
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
+from neurocae.inference.scan_maps import ScanMaps
 from neurocae.support.errors import ScanRejectedError, UserError
-from neurocae.support.files import atomic_file
 from neurocae.support.progress import say
 from neurocae.training.device import choose_device
 from neurocae.training.weights import Trained
@@ -27,6 +25,7 @@ from neurocae.training.weights import Trained
 
 class Model:
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
+        self._folder = folder
         self.description = Description.load(folder)
         self.reference = Reference.load(folder)
         self._device = choose_device(device)
@@ -49,11 +48,13 @@ class Model:
         *,
         orientation: str | None = None,
         saliency: Path | str | None = None,
+        methods: Iterable[str] | str = (),
     ) -> pd.DataFrame:
         """A row for each scan: `path, status, reason, prediction, p_<class>…`.
 
         An `ok` row has a reason only where its scan lies far outside the training scans.
-        `saliency` is a folder for each usable scan's map of the predicted class.
+        `saliency` is a folder for each usable scan's map of the predicted class, by each of the
+        `methods`; by the gradient where none is named.
         """
         try:
             orientation = orientation and axis_codes(orientation)
@@ -62,6 +63,7 @@ class Model:
         classes, calibration = self.description.classes, self.description.calibration
         if isinstance(paths, str | Path):
             paths = [paths]
+        maps = ScanMaps(saliency, methods, self._networks, self._folder, self.description)
         rows = []
         for path in paths:
             row: dict[str, object] = {"path": str(path), "status": "ok", "reason": ""}
@@ -78,10 +80,7 @@ class Model:
             row["prediction"] = classes[predicted]
             rows.append(row | probability_columns(probabilities[0], classes))
             if saliency:
-                # With the image's hash, as scans in different folders often have one name.
-                name = f"{Path(path).name.split('.')[0]}-{scan.content_hash[:8]}"
-                say(f"{path}: saliency in {Path(saliency, name)}-saliency-*.nii.gz")
-                self._write_saliency(scan, predicted, Path(saliency), name)
+                maps.write(Path(path), scan, self._tensor(scan.volume), predicted)
         return self.table(rows)
 
     def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
@@ -132,14 +131,3 @@ class Model:
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)
-
-    def _write_saliency(self, scan: Normalised, target: int, folder: Path, name: str) -> None:
-        gradient = absolute_gradient(self._mean_logits, self._tensor(scan.volume), target)
-        values = smooth_and_normalise(gradient, tuple(nib.affines.voxel_sizes(scan.affine)))
-        on_grid = nib.Nifti1Image(values, scan.affine)
-        images = {"native": on_grid}
-        if scan.transform:
-            images = {"mni": on_grid, "native": scan.transform.to_native(values)}
-        for space, image in images.items():
-            with atomic_file(folder / f"{name}-saliency-{space}.nii.gz") as temporary:
-                image.to_filename(temporary)

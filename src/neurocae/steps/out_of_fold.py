@@ -9,6 +9,7 @@ import torch
 
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.template import template_on_grid
+from neurocae.networks.standardisation import moments
 from neurocae.steps import layout
 from neurocae.steps.job import Job
 from neurocae.steps.study import Study
@@ -30,16 +31,20 @@ def volumes_of(study: Study, scans: pd.DataFrame) -> Volumes:
     return open_volumes(study.with_volumes(scans), _device(study))
 
 
+def mean_scan(study: Study, scans: pd.DataFrame) -> torch.Tensor:
+    return moments(batch[:, 0] for batch in volumes_of(study, scans).batches())[0]
+
+
 def regions_of(study: Study, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
     """Scans that are not in MNI space have no atlas regions."""
     if study.settings.preprocess.registration == "none":
         return pd.DataFrame(columns=["region", "score"])
-    return rank_regions(values, affine)
+    return rank_regions(values, affine, sides=not study.settings.augment.flip)
 
 
-def background(study: Study, mean_scan: np.ndarray) -> np.ndarray:
+def background(study: Study, mean: np.ndarray) -> np.ndarray:
     registered = study.settings.preprocess.registration != "none"
-    return template_on_grid(mean_scan.shape) if registered else mean_scan
+    return template_on_grid(mean.shape) if registered else mean
 
 
 def save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:

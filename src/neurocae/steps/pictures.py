@@ -9,11 +9,17 @@ import torch
 from neurocae.cohort.tasks import Task
 from neurocae.explain.feature_maps import feature_maps
 from neurocae.explain.shrinkage import overturning, supervoxels
-from neurocae.networks.standardisation import moments
 from neurocae.report.brain_figure import DPI, saliency_figure, views
 from neurocae.report.plane_figures import feature_figure, reconstruction_figure
 from neurocae.steps.job import Job
-from neurocae.steps.out_of_fold import background, load_for, regions_of, save_map, volumes_of
+from neurocae.steps.out_of_fold import (
+    background,
+    load_for,
+    mean_scan,
+    regions_of,
+    save_map,
+    volumes_of,
+)
 from neurocae.steps.study import Study
 from neurocae.support.progress import progress, say
 from neurocae.support.spreadsheets import write_csv
@@ -27,13 +33,13 @@ def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) 
     healthy, ill = task.classes.index("NC"), task.classes.index("AD")
     controls = [task.cases(study.split(fit).test).query("label == 'NC'") for fit in fits]
     counts = {"controls": sum(map(len, controls)), "called_NC": 0, "turned_to_AD": 0}
-    total = mean_scan = np.zeros((), np.float32)
+    total = mean = np.zeros((), np.float32)
     with progress(f"shrinkage {task.name}", total=counts["controls"]) as advance, torch.no_grad():
         for fit, scans in zip(fits, controls, strict=True):
             network, volumes = load_for(study, fit, scans).network, volumes_of(study, scans)
             for scan in (scan for batch in volumes.batches() for scan in batch):
                 volume = scan[0].cpu().numpy()
-                mean_scan = mean_scan + volume / counts["controls"]
+                mean = mean + volume / counts["controls"]
                 turned = np.zeros(volume.shape, bool)
                 if network(scan[None]).argmax() == healthy:  # Else there is nothing to overturn.
                     segments = supervoxels(volume, volumes.spacing, settings.supervoxels)
@@ -52,7 +58,7 @@ def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) 
         write_csv(folder / "shrinkage-regions.csv", regions_of(study, share, volumes.affine))
         figure = saliency_figure(
             {"NC to AD": share, f"From {settings.threshold:.0%}": marked},
-            background(study, mean_scan),
+            background(study, mean),
             volumes.affine,
             quantity="Scans turned",
             simulated=study.simulated,
@@ -92,7 +98,7 @@ def _reconstruct_fold(study: Study, fit: Job, folder: Path) -> list[float]:
     split = study.split(fit)
     cases = split.test.drop_duplicates("subject")
     network, volumes = load_for(study, fit, cases).network, volumes_of(study, cases)
-    mean_image, _ = moments(volumes_of(study, split.train).batches())
+    mean_image = mean_scan(study, split.train)
     errors = np.zeros(2)
     for batch in volumes.batches():
         guesses = network(batch).sigmoid(), mean_image

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from neurocae.cohort.tasks import Task
-from neurocae.explain.gradients import absolute_gradient, smooth_and_normalise
+from neurocae.explain.methods import Explainer, as_map, smoothed, summed
 from neurocae.report.brain_figure import DPI, saliency_figure
 from neurocae.steps import layout, pictures
 from neurocae.steps.job import Job, Outcome, Work
@@ -54,10 +54,14 @@ def _class_maps(
             for label, scans in tested.groupby("label"):
                 volumes = volumes_of(study, scans)
                 for batch in volumes.batches():
-                    gradient = absolute_gradient(trained.network, batch, task.classes.index(label))
+                    explainer = Explainer(trained.network, None, volumes.spacing)
+                    values = explainer.attribute(
+                        "gradient", batch, task.classes.index(label), seed=0
+                    )
+                    gradient = summed("gradient", values)
                     totals[label] = totals[label] + gradient
                     mean_scan = mean_scan + batch.sum(dim=(0, 1)).cpu().numpy() / count
                     advance(len(batch))
     on_scans(count)
-    maps = {label: smooth_and_normalise(total, volumes.spacing) for label, total in totals.items()}
+    maps = {label: as_map(smoothed(total, volumes.spacing)) for label, total in totals.items()}
     return maps, mean_scan, volumes.affine

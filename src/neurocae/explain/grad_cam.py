@@ -1,0 +1,51 @@
+"""Grad-CAM (Selvaraju et al. 2017) at the encoder's output."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from neurocae.explain.scores import Score
+from neurocae.support.errors import UserError
+
+
+class NoSpatialMapsError(UserError):
+    """The encoder's output has no places to point at."""
+
+
+def grad_cam(score: Score, scans: Tensor, encoder: nn.Module) -> Tensor:
+    """Signed, on the scans' grid.
+
+    A network that averages over mirror images encodes them after the scans, in one call or two.
+    """
+    codes: list[Tensor] = []
+
+    def keep(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        codes.append(output.detach().requires_grad_())
+        return codes[-1]
+
+    with encoder.register_forward_hook(keep):
+        total = score(scans).sum()
+    if codes[0].dim() != 5 or codes[0].shape[2:].numel() == 1:
+        raise NoSpatialMapsError(
+            "Grad-CAM needs an encoder that ends in 3D maps, and this network's gives "
+            f"{'×'.join(map(str, codes[0].shape[1:]))} values a scan. Use another method."
+        )
+    weights = torch.cat(torch.autograd.grad(total, codes))
+    weights = weights.mean(dim=(2, 3, 4), keepdim=True)
+    coarse = (weights * torch.cat(codes).detach()).sum(dim=1, keepdim=True)
+    maps, *mirrored = _enlarged(coarse, scans.shape[2:]).split(len(scans))
+    return sum((view.flip(2) for view in mirrored), start=maps)
+
+
+def _enlarged(coarse: Tensor, grid: torch.Size) -> Tensor:
+    covered = [_covered(side, cells) for side, cells in zip(grid, coarse.shape[2:], strict=True)]
+    fine = functional.interpolate(coarse, covered, mode="trilinear")
+    return fine[..., : grid[0], : grid[1], : grid[2]]
+
+
+def _covered(side: int, cells: int) -> int:
+    """Halving an odd side leaves a last cell that juts out: 10 slices make 2 cells of 8."""
+    stride = 2 ** max(0, math.ceil(math.log2(side / cells)))
+    return stride * cells if math.ceil(side / stride) == cells else side

@@ -1,0 +1,68 @@
+"""The saliency methods behind one door, and the way from their values to a map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor, nn
+
+from neurocae.config.schema import SaliencyMethod
+from neurocae.explain.grad_cam import grad_cam
+from neurocae.explain.gradients import gradient, integrated_gradients
+from neurocae.explain.occlusion import cut_into_blocks, occlusion
+from neurocae.explain.scores import margin
+
+FROM_BASELINE = ("integrated_gradients", "occlusion")
+"""The methods that compare a scan with the mean one, at the cost of many passes."""
+
+# The paper's filter is 9 voxels wide on its grid; we keep its width in millimetres.
+FILTER_MM = np.array([13.5, 12.15, 13.5])
+_STEPS, _BLOCKS = 8, 64
+
+
+@dataclass(frozen=True)
+class Explainer:
+    network: nn.Module
+    baseline: Tensor | None
+    """The mean of the training scans. A black image is nothing that a network has ever met."""
+    spacing: Sequence[float]
+    effort: int = 1
+    """A factor on the steps of integrated gradients and on the blocks of occlusion."""
+
+    def attribute(self, method: SaliencyMethod, scans: Tensor, target: int, *, seed: int) -> Tensor:
+        """Signed values, shaped like the scans. An ensemble's are the mean of its members'."""
+
+        def lead(images: Tensor) -> Tensor:
+            return margin(self.network(images), target)
+
+        if method == "gradient":  # The paper's is of the class's own score.
+            return gradient(lambda images: self.network(images)[:, target], scans)
+        if method == "grad_cam":
+            return grad_cam(lead, scans, self.network.get_submodule("encoder"))
+        assert self.baseline is not None
+        if method == "integrated_gradients":
+            return integrated_gradients(lead, scans, self.baseline, steps=_STEPS * self.effort)
+        rng, maps = np.random.default_rng(seed), []
+        for scan in scans:
+            blocks = cut_into_blocks(scan.shape[1:], self.spacing, _BLOCKS * self.effort, rng)
+            maps.append(occlusion(lead, scan, self.baseline, blocks))
+        return torch.stack(maps)
+
+
+def summed(method: SaliencyMethod, values: Tensor) -> np.ndarray:
+    """Over the scans. A gradient counts by its size; elsewhere, for and against cancel."""
+    return (values.abs() if method == "gradient" else values).sum(dim=(0, 1)).cpu().numpy()
+
+
+def smoothed(total: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+    """The filter is linear, so smoothing the sum equals summing the smoothed maps."""
+    widths = 2 * np.floor(FILTER_MM / spacing / 2).astype(int) + 1  # Odd: an even one would shift.
+    return ndimage.uniform_filter(total, widths)
+
+
+def as_map(values: np.ndarray) -> np.ndarray:
+    """What speaks for the class, as a share of the peak."""
+    support = values.clip(min=0)
+    return support / support.max() if support.max() > 0 else support

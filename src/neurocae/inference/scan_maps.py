@@ -1,0 +1,97 @@
+"""The saliency maps of single scans, for `predict`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import cast, get_args
+
+import nibabel as nib
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from neurocae.config.schema import SaliencyMethod
+from neurocae.explain.grad_cam import NoSpatialMapsError
+from neurocae.explain.methods import FROM_BASELINE, Explainer, as_map, smoothed, summed
+from neurocae.explain.regions import rank_regions
+from neurocae.imaging.normalise import Normalised
+from neurocae.inference import files
+from neurocae.inference.description import Description
+from neurocae.support.errors import UserError
+from neurocae.support.files import atomic_file
+from neurocae.support.progress import say
+from neurocae.support.spreadsheets import write_csv
+from neurocae.training.weights import read_tensors, write_tensors
+
+# A class's map evens out the coarseness of its scans' maps. One scan's has to be fine by itself.
+_EFFORT = 4
+
+
+def save_baseline(model_folder: Path, mean_scan: Tensor) -> None:
+    write_tensors(model_folder / files.MEAN_SCAN, {"mean": mean_scan}, {})
+
+
+class ScanMaps:
+    def __init__(
+        self,
+        out: Path | str | None,
+        methods: Iterable[str] | str,
+        networks: Sequence[nn.Module],
+        model_folder: Path,
+        description: Description,
+    ) -> None:
+        """Refuses what cannot be done, before any scan is read."""
+        names = _known([methods] if isinstance(methods, str) else methods)
+        if names and not out:
+            raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
+        self._out, self._methods = Path(out or ""), names or ["gradient"]
+        self._networks, self._sides = networks, not description.settings.augment.flip
+        self._baseline = _load_baseline(model_folder) if set(names) & {*FROM_BASELINE} else None
+
+    def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:
+        # With the image's hash, as scans in different folders often have one name.
+        name = f"{path.name.split('.')[0]}-{scan.content_hash[:8]}"
+        spacing = tuple(nib.affines.voxel_sizes(scan.affine))
+        baseline = None if self._baseline is None else self._baseline.to(voxels.device)
+        members = [Explainer(network, baseline, spacing, _EFFORT) for network in self._networks]
+        for method in self._methods:
+            total = torch.zeros_like(voxels)
+            try:
+                for seed, member in enumerate(members):
+                    total += member.attribute(method, voxels, target, seed=seed)
+            except NoSpatialMapsError as error:
+                say(f"{path}: no {method} map. {error}")
+                continue
+            stem = self._out / f"{name}-{'saliency' if method == 'gradient' else method}"
+            self._save(as_map(smoothed(summed(method, total), spacing)), scan, stem)
+            say(f"{path}: saliency in {stem}-*")
+
+    def _save(self, values: np.ndarray, scan: Normalised, stem: Path) -> None:
+        on_grid = nib.Nifti1Image(values, scan.affine)
+        images = {"native": on_grid}
+        if scan.transform:
+            images = {"mni": on_grid, "native": scan.transform.to_native(values)}
+            regions = rank_regions(values, scan.affine, sides=self._sides)
+            write_csv(Path(f"{stem}-regions.csv"), regions)
+        for space, image in images.items():
+            with atomic_file(Path(f"{stem}-{space}.nii.gz")) as temporary:
+                image.to_filename(temporary)
+
+
+def _known(names: Iterable[str]) -> list[SaliencyMethod]:
+    chosen, known = list(dict.fromkeys(names)), get_args(SaliencyMethod)
+    for name in chosen:
+        if name not in known:
+            raise UserError(f"There is no saliency method {name!r}. Use {', '.join(known)}.")
+    return cast(list[SaliencyMethod], chosen)
+
+
+def _load_baseline(model_folder: Path) -> Tensor:
+    path = model_folder / files.MEAN_SCAN
+    try:
+        return read_tensors(path)[0]["mean"]
+    except (FileNotFoundError, SafetensorError):
+        raise UserError(
+            f"{path} is missing or damaged, and {' and '.join(FROM_BASELINE)} start from it. "
+            "Copy or train the model again, or use gradient or grad_cam."
+        ) from None
