@@ -86,11 +86,12 @@ def compare(scan: Path, registration: str, scratch: Path, theirs: Path) -> None:
     started = perf_counter()
     result = normalise(scan, Preprocess(registration=registration))
     nib.Nifti1Image(result.volume, result.affine).to_filename(scratch / "normalised.nii.gz")
+    assert result.transform
     result.transform.save(scratch / "transform.safetensors")
     seconds = perf_counter() - started
 
     ants_seconds = json.loads((theirs / f"{name(scan)}.json").read_text())[registration]
-    image = nib.load(theirs / f"{name(scan)}-{registration}.nii.gz")
+    image = nib.Nifti1Image.from_filename(theirs / f"{name(scan)}-{registration}.nii.gz")
     # The same smoothing and grid as ours. The second interpolation blurs, which favours ANTs.
     smooth = Volume(image.get_fdata(dtype=np.float32), image.affine)
     smooth = smooth.for_voxels_of(nib.affines.voxel_sizes(result.affine).mean())
@@ -118,15 +119,21 @@ def scores(volume: np.ndarray) -> list[float]:
     return found
 
 
+def pose_of(path: Path) -> np.ndarray:
+    transform = normalise(path, Preprocess()).transform
+    assert transform
+    return transform.to_scanner
+
+
 def known_pose_error(path: Path, degrees: tuple[int, ...], scratch: Path) -> float:
     """Move the head within a new image; how far is the pose found from the moved first one?"""
-    scan, first = read_scan(path), normalise(path, Preprocess()).transform.to_scanner
+    scan, first = read_scan(path), pose_of(path)
     rotation = Rotation.from_rotvec(degrees, degrees=True).as_matrix()
     move = nib.affines.from_matvec(rotation, [9, -6, 4] - rotation @ first[:3, 3])
     grid = nib.affines.from_matvec(np.eye(3) * 1.5, [-120, -150, -130])
     voxels = Volume(scan.voxels, scan.affine).moved(move).on_grid((160, 190, 170), grid)
     nib.Nifti1Image(voxels, grid).to_filename(scratch / "moved.nii")
-    second = normalise(scratch / "moved.nii", Preprocess()).transform.to_scanner
+    second = pose_of(scratch / "moved.nii")
     brain = nib.affines.apply_affine(
         grid_affine(SHAPE), np.argwhere(template_on_grid(SHAPE) > 0.15)
     )

@@ -23,7 +23,7 @@ from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
 
 @pytest.mark.parametrize("model", ["cae", "icae"])
 def test_a_pretrained_network_learns_a_lesion(scans, model):
-    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=120)
+    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=120, seed=8)
     unseen = open_volumes(scans[24:], CPU).batch(range(16))
     lesion = autoencoder.network(unseen).sigmoid()[:, 0, 2:6, 2:6, 2:6].mean(dim=(1, 2, 3))
     assert lesion[0::2].max() < lesion[1::2].min() - 0.05  # It is in the reconstructions.

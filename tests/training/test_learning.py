@@ -48,7 +48,7 @@ def test_a_batch_in_parts_gives_the_same_steps_as_a_whole_one(scans):
     options = {"model": "hosseini", "epochs": 1, "rate": 0.1}
     whole, whole_history = fit(scans[:14], *sgd, **options)
     parts, history = fit(
-        scans[:14], *sgd, "training.memory_gb=0.0007", watch=Watch(None, sizes.append), **options
+        scans[:14], *sgd, "training.memory_gb=0.00015", watch=Watch(None, sizes.append), **options
     )
     assert len(sizes) > 2
     assert len(set(sizes)) > 1  # Unequal parts must not count alike.

@@ -12,7 +12,7 @@ from neurocae.networks.layers import MAPS, GaussianDropout, initialise_for_relu,
 class UpConv(nn.Conv3d):
     """Nearest-neighbour upsampling by 2, then a 3³ convolution, cut to the wanted grid.
 
-    The upsampled maps are never made: each of the 8 voxels that one input voxel becomes is a 3³
+    The upsampled maps are never made: each of the 8 voxels that one input voxel becomes is a 2³
     convolution of the small maps, with the kernel's taps summed where they hit the same voxel.
     """
 
@@ -20,8 +20,9 @@ class UpConv(nn.Conv3d):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 3, padding=1)
-        even, odd = [[1, 0, 0], [0, 1, 1], [0, 0, 0]], [[0, 0, 0], [1, 1, 0], [0, 0, 1]]
-        self.register_buffer("taps", torch.tensor([even, odd]).float(), persistent=False)
+        # Small voxels i - 1 and i give the large voxels 2i - 1 and 2i.
+        odd, even = [[1, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 1, 1]]
+        self.register_buffer("taps", torch.tensor([odd, even]).float(), persistent=False)
 
     def forward(self, maps: Tensor, grid: Sequence[int]) -> Tensor:  # type: ignore[override]
         assert self.bias is not None
@@ -34,7 +35,7 @@ class UpConv(nn.Conv3d):
             .permute(0, 1, 4, 2, 5, 3, 6, 7)
             .reshape(batch, *(2 * side for side in sides), -1)
         )
-        return large[:, : grid[0], : grid[1], : grid[2]].movedim(-1, 1)
+        return large[:, 1 : grid[0] + 1, 1 : grid[1] + 1, 1 : grid[2] + 1].movedim(-1, 1)
 
 
 class Decoder(nn.Module):

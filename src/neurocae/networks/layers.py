@@ -7,7 +7,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+
+from neurocae.kernels.conv_pool import conv_pool
+from neurocae.kernels.noise import times_noise
 
 MAPS = 10
 
@@ -65,9 +67,7 @@ class GaussianDropout(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         if not self.training or not self.deviation:
             return maps
-        # Drawn in memory order: torch is several times slower filling a channels-last tensor.
-        noise = maps.new_empty(maps.movedim(1, -1).shape).normal_(1, self.deviation)
-        return maps * noise.movedim(-1, 1)
+        return times_noise(maps, self.deviation)
 
 
 class ConvPool(nn.Conv3d):
@@ -77,8 +77,8 @@ class ConvPool(nn.Conv3d):
         super().__init__(inputs, outputs, 3, padding=1)
 
     def forward(self, maps: Tensor) -> Tensor:
-        # ReLU commutes with the maximum, and after it there is an eighth as much to do.
-        return functional.max_pool3d(super().forward(maps), 2, ceil_mode=True).relu()
+        assert self.bias is not None
+        return conv_pool(maps, self.weight, self.bias)
 
 
 def stem(dropout: float) -> list[nn.Module]:

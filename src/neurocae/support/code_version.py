@@ -26,7 +26,7 @@ def code_digest(module: str) -> str:
 @cache
 def code_version() -> str:
     """The release, and a hash of the whole package that tells a changed checkout from it."""
-    sources = {file for file in PACKAGE.rglob("*.*") if file.suffix != ".pyc"}
+    sources = {file for file in PACKAGE.rglob("*.*") if file.parent.name != "__pycache__"}
     return f"{version('neurocae')}+{_digest_files(sources)[:12]}"
 
 

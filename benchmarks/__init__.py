@@ -1,0 +1,1 @@
+"""Timings against the usual tools. Run each as `python -m benchmarks.NAME`."""
