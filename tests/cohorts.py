@@ -22,6 +22,7 @@ QUICK = [
     "pretrain.epochs=1",
     "finetune.epochs=6",
     "transfer.epochs=2",
+    "saliency.methods=[gradient]",
 ]
 
 

@@ -19,6 +19,7 @@ SMALL = [
     "search.penalty=[]",
     "ablation={models: [cae], penalties: [0.0001]}",
     "shrinkage.supervoxels=8",
+    "saliency.methods=[gradient]",
 ]
 
 

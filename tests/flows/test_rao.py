@@ -20,6 +20,7 @@ def test_the_rao_preset_runs_to_a_three_class_model(workdir):
         "finetune.epochs=3",
         "training.head_epochs=1",
         "training.width=0.0625",
+        "saliency.scans=1",
         f"weights.resnet50v2={weights}",
         "weights.inception_resnet_v2=null",
     ]

@@ -59,6 +59,18 @@ def simulate_head(*, seed: int, atrophy: float = 0.0, voxel_mm: float = 3.0) -> 
     return SimulatedHead(image, to_scanner)
 
 
+def planted_region(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
+    """The part of each voxel, of a grid in MNI space, that lies where the atrophy is planted."""
+    atlas = load_atlas()
+    voxels = np.argwhere(atlas.mask(*PLANTED_STRUCTURES))
+    # Eight points to each of the atlas's voxels, as a fine grid would otherwise show stripes.
+    corners = np.argwhere(np.ones((2, 2, 2))) / 2 - 0.25
+    to_grid = np.linalg.inv(affine) @ atlas.affine
+    points = nib.affines.apply_affine(to_grid, (voxels[:, None] + corners).reshape(-1, 3))
+    counts, _ = np.histogramdd(points, bins=shape, range=[(-0.5, side - 0.5) for side in shape])
+    return counts * abs(np.linalg.det(to_grid)) / len(corners)
+
+
 def _anatomy(atrophy: float, *, ventricles_mm: float) -> np.ndarray:
     head, depth_rank, from_ventricles = _parts()
     # The planted structures give way to fluid from their surface inwards.

@@ -1,4 +1,8 @@
-"""Grad-CAM (Selvaraju et al. 2017) at the encoder's output."""
+"""Grad-CAM (Selvaraju et al. 2017) at the encoder's output, in its element-wise form, HiResCAM.
+
+The original averages each map's gradient over space. Under a head that averages the maps, the two
+are the same. A head that weighs each place, as most here do, loses all that it knows to that mean.
+"""
 
 import math
 
@@ -33,7 +37,6 @@ def grad_cam(score: Score, scans: Tensor, encoder: nn.Module) -> Tensor:
             f"{'×'.join(map(str, codes[0].shape[1:]))} values a scan. Use another method."
         )
     weights = torch.cat(torch.autograd.grad(total, codes))
-    weights = weights.mean(dim=(2, 3, 4), keepdim=True)
     coarse = (weights * torch.cat(codes).detach()).sum(dim=1, keepdim=True)
     maps, *mirrored = _enlarged(coarse, scans.shape[2:]).split(len(scans))
     return sum((view.flip(2) for view in mirrored), start=maps)

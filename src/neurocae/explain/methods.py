@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,25 +12,25 @@ from torch import Tensor, nn
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import grad_cam
 from neurocae.explain.gradients import gradient, integrated_gradients
-from neurocae.explain.occlusion import cut_into_blocks, occlusion
-from neurocae.explain.scores import margin
+from neurocae.explain.occlusion import occlusion
+from neurocae.explain.scores import margin, mean_of_others
 
 FROM_BASELINE = ("integrated_gradients", "occlusion")
-"""The methods that compare a scan with the mean one, at the cost of many passes."""
+"""The methods that compare a scan with a baseline, at the cost of many passes."""
 
 # The paper's filter is 9 voxels wide on its grid; we keep its width in millimetres.
 FILTER_MM = np.array([13.5, 12.15, 13.5])
-_STEPS, _BLOCKS = 8, 64
+_STEPS, _PASSES = 8, 32
 
 
 @dataclass(frozen=True)
 class Explainer:
     network: nn.Module
-    baseline: Tensor | None
-    """The mean of the training scans. A black image is nothing that a network has ever met."""
+    class_means: Tensor | None
+    """Classes × grid: the mean training scans. Only the methods `FROM_BASELINE` need them."""
     spacing: Sequence[float]
     effort: int = 1
-    """A factor on the steps of integrated gradients and on the blocks of occlusion."""
+    """A factor on the steps of integrated gradients and on the passes of occlusion."""
 
     def attribute(self, method: SaliencyMethod, scans: Tensor, target: int, *, seed: int) -> Tensor:
         """Signed values, shaped like the scans. An ensemble's are the mean of its members'."""
@@ -41,14 +42,22 @@ class Explainer:
             return gradient(lambda images: self.network(images)[:, target], scans)
         if method == "grad_cam":
             return grad_cam(lead, scans, self.network.get_submodule("encoder"))
-        assert self.baseline is not None
+        baseline = self.baseline(target)
         if method == "integrated_gradients":
-            return integrated_gradients(lead, scans, self.baseline, steps=_STEPS * self.effort)
-        rng, maps = np.random.default_rng(seed), []
-        for scan in scans:
-            blocks = cut_into_blocks(scan.shape[1:], self.spacing, _BLOCKS * self.effort, rng)
-            maps.append(occlusion(lead, scan, self.baseline, blocks))
-        return torch.stack(maps)
+            explain = partial(integrated_gradients, steps=_STEPS * self.effort)
+        else:
+            rng, passes = np.random.default_rng(seed), _PASSES * self.effort
+            explain = partial(occlusion, spacing=self.spacing, passes=passes, rng=rng)
+        return torch.stack([explain(lead, scan, baseline) for scan in scans])
+
+    def baseline(self, target: int) -> Tensor:
+        """The other classes' mean scan, so that a map answers "why this class and not those".
+
+        Black is nothing that a network has met; and the mean of all scans passes for a healthy
+        one, which would leave nothing to explain in a control.
+        """
+        assert self.class_means is not None
+        return mean_of_others(self.class_means, target)
 
 
 def summed(method: SaliencyMethod, values: Tensor) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Which atlas regions a map falls in."""
 
-import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from neurocae.imaging.atlas import load_atlas
 
 # Maps are smoothed over 13 mm, so a smaller nucleus would only echo its neighbours.
 SMALLEST_REGION_ML = 1.0
+# For the same reason, every seventh of the atlas's 1 mm voxels gives much the same means.
+_EVERY = 7
 
 
 def rank_regions(saliency: np.ndarray, affine: np.ndarray, *, sides: bool = True) -> pd.DataFrame:
@@ -17,20 +19,26 @@ def rank_regions(saliency: np.ndarray, affine: np.ndarray, *, sides: bool = True
 
     Without `sides`, left and right count as one: a network that learnt from flips mixes them up.
     """
-    atlas = load_atlas()
-    voxels = np.nonzero(atlas.labels)
-    to_map = np.linalg.inv(affine) @ atlas.affine
+    voxels, names = _labelled_voxels(sides)
+    to_map = np.linalg.inv(affine) @ load_atlas().affine
     values = ndimage.map_coordinates(
         saliency, to_map[:3, :3] @ voxels + to_map[:3, 3:], order=1, mode="nearest"
     )
-    labels = pd.Series(values).groupby(atlas.labels[voxels]).agg(["sum", "size"])
-    names = labels.index.map(lambda label: re.sub(r"Thal_\w+_", "Thalamus_", atlas.names[label]))
-    if not sides:
-        names = names.str.replace(r"_[LR]$", "", regex=True)
-    regions = labels.groupby(names).sum()
-    regions = regions[
-        regions["size"] * abs(np.linalg.det(atlas.affine)) >= SMALLEST_REGION_ML * 1e3
-    ]
-    score = (regions["sum"] / regions["size"]).astype(float).round(4)
+    score = pd.Series(values).groupby(names).mean().astype(float).round(4)
     ranked = score.sort_values(ascending=False, kind="stable")
     return pd.DataFrame({"region": ranked.index, "score": ranked.array})
+
+
+@cache
+def _labelled_voxels(sides: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Indices into the atlas (3 × voxels), and each one's region."""
+    atlas = load_atlas()
+    names = pd.Series(atlas.names).str.replace(r"Thal_\w+_", "Thalamus_", regex=True)
+    if not sides:
+        names = names.str.replace(r"_[LR]$", "", regex=True)
+    voxels = np.nonzero(atlas.labels)
+    labels = pd.Series(atlas.labels[voxels].astype(int))
+    sizes = labels.value_counts().groupby(names).sum() * abs(np.linalg.det(atlas.affine))
+    large = names[names.map(sizes) >= SMALLEST_REGION_ML * 1e3]
+    kept = labels[labels.isin(large.index)][::_EVERY]
+    return np.array(voxels)[:, kept.index], kept.map(large).to_numpy()

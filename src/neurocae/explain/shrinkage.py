@@ -7,9 +7,10 @@ import torch
 from skimage.segmentation import slic
 from torch import Tensor
 
+from neurocae.explain.scores import batch_size
+
 # For intensities in [0, 1]: segments follow the tissue, but stay blobs.
 _COMPACTNESS = 0.3
-_BATCH_VOXELS = 2**22
 
 
 def supervoxels(volume: np.ndarray, spacing: Sequence[float], count: int) -> np.ndarray:
@@ -25,7 +26,7 @@ def overturning(
     with_tissue = labels[scan[0] > 0].unique()
     found = torch.zeros_like(labels, dtype=torch.bool)
     with torch.no_grad():
-        for group in with_tissue.split(max(1, min(32, _BATCH_VOXELS // scan.numel()))):
+        for group in with_tissue.split(batch_size(scan)):
             lost = labels == group.view(-1, 1, 1, 1)
             decided = scorer(scan * ~lost.unsqueeze(1)).argmax(dim=1)
             found |= lost[decided == target].any(dim=0)

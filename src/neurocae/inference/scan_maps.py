@@ -27,8 +27,8 @@ from neurocae.training.weights import read_tensors, write_tensors
 _EFFORT = 4
 
 
-def save_baseline(model_folder: Path, mean_scan: Tensor) -> None:
-    write_tensors(model_folder / files.MEAN_SCAN, {"mean": mean_scan}, {})
+def save_class_means(model_folder: Path, means: Tensor) -> None:
+    write_tensors(model_folder / files.CLASS_MEANS, {"means": means}, {})
 
 
 class ScanMaps:
@@ -46,14 +46,14 @@ class ScanMaps:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         self._out, self._methods = Path(out or ""), names or ["gradient"]
         self._networks, self._sides = networks, not description.settings.augment.flip
-        self._baseline = _load_baseline(model_folder) if set(names) & {*FROM_BASELINE} else None
+        self._means = _load_class_means(model_folder) if set(names) & {*FROM_BASELINE} else None
 
     def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:
         # With the image's hash, as scans in different folders often have one name.
         name = f"{path.name.split('.')[0]}-{scan.content_hash[:8]}"
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
-        baseline = None if self._baseline is None else self._baseline.to(voxels.device)
-        members = [Explainer(network, baseline, spacing, _EFFORT) for network in self._networks]
+        means = None if self._means is None else self._means.to(voxels.device)
+        members = [Explainer(network, means, spacing, _EFFORT) for network in self._networks]
         for method in self._methods:
             total = torch.zeros_like(voxels)
             try:
@@ -86,10 +86,10 @@ def _known(names: Iterable[str]) -> list[SaliencyMethod]:
     return cast(list[SaliencyMethod], chosen)
 
 
-def _load_baseline(model_folder: Path) -> Tensor:
-    path = model_folder / files.MEAN_SCAN
+def _load_class_means(model_folder: Path) -> Tensor:
+    path = model_folder / files.CLASS_MEANS
     try:
-        return read_tensors(path)[0]["mean"]
+        return read_tensors(path)[0]["means"]
     except (FileNotFoundError, SafetensorError):
         raise UserError(
             f"{path} is missing or damaged, and {' and '.join(FROM_BASELINE)} start from it. "

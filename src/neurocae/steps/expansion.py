@@ -48,7 +48,8 @@ def expand(
     pictures = sorted(_PICTURES.intersection(settings.experiments))
     segments = "shrinkage" in pictures and settings.shrinkage.model_dump()
     autoencoders = [job for job in fits if job.step == "pretrain" and "reconstructions" in pictures]
-    saliency = keyed(Job("saliency", ""), [evaluate, *autoencoders], pictures, segments)
+    maps = settings.saliency.model_dump()
+    saliency = keyed(Job("saliency", ""), [evaluate, *autoencoders], maps, pictures, segments)
     everything = settings.of_the_run(), to_json(scans), to_json(excluded)
     report = keyed(Job("report", ""), [*fits, evaluate, saliency], everything)
     register = keyed(Job("register", ""), [evaluate, report])

@@ -1,5 +1,6 @@
 """Networks with scans that they never saw, and the maps that are made from those."""
 
+from functools import reduce
 from pathlib import Path
 
 import nibabel as nib
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from neurocae.cohort.tasks import Task
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.template import template_on_grid
-from neurocae.networks.standardisation import moments
 from neurocae.steps import layout
 from neurocae.steps.job import Job
 from neurocae.steps.study import Study
@@ -32,19 +33,29 @@ def volumes_of(study: Study, scans: pd.DataFrame) -> Volumes:
 
 
 def mean_scan(study: Study, scans: pd.DataFrame) -> torch.Tensor:
-    return moments(batch[:, 0] for batch in volumes_of(study, scans).batches())[0]
+    sums = (batch.sum(dim=(0, 1)) for batch in volumes_of(study, scans).batches())
+    return reduce(torch.add, sums) / len(scans)
+
+
+def class_means(study: Study, task: Task, scans: pd.DataFrame) -> torch.Tensor:
+    """Classes × grid, with each subject counted once."""
+    cases = task.cases(scans)
+    return torch.stack([mean_scan(study, cases[cases["label"] == name]) for name in task.classes])
+
+
+def in_mni_space(study: Study) -> bool:
+    return study.settings.preprocess.registration != "none"
 
 
 def regions_of(study: Study, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
     """Scans that are not in MNI space have no atlas regions."""
-    if study.settings.preprocess.registration == "none":
+    if not in_mni_space(study):
         return pd.DataFrame(columns=["region", "score"])
     return rank_regions(values, affine, sides=not study.settings.augment.flip)
 
 
 def background(study: Study, mean: np.ndarray) -> np.ndarray:
-    registered = study.settings.preprocess.registration != "none"
-    return template_on_grid(mean.shape) if registered else mean
+    return template_on_grid(mean.shape) if in_mni_space(study) else mean
 
 
 def save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:

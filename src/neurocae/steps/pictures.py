@@ -9,7 +9,7 @@ import torch
 from neurocae.cohort.tasks import Task
 from neurocae.explain.feature_maps import feature_maps
 from neurocae.explain.shrinkage import overturning, supervoxels
-from neurocae.report.brain_figure import DPI, saliency_figure, views
+from neurocae.report.brain_figure import saliency_figure, save_picture, views
 from neurocae.report.plane_figures import feature_figure, reconstruction_figure
 from neurocae.steps.job import Job
 from neurocae.steps.out_of_fold import (
@@ -63,7 +63,7 @@ def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) 
             quantity="Scans turned",
             simulated=study.simulated,
         )
-        figure.savefig(folder / "shrinkage.png", dpi=DPI)
+        save_picture(figure, folder / "shrinkage")
     return {f"{task.name}/shrinkage/{name}": count for name, count in counts.items()}
 
 
@@ -73,7 +73,7 @@ def draw_feature_maps(study: Study, task: Task, fit: Job, folder: Path) -> None:
     axis, aspect = _plane(volumes)
     if layers := feature_maps(load_for(study, fit, case).network, volumes.batch([0])[0], axis):
         figure = feature_figure(layers, aspect=aspect, simulated=study.simulated)
-        figure.savefig(folder / "feature_maps.png", dpi=DPI)
+        save_picture(figure, folder / "feature_maps")
     else:
         say(f"{fit.model} has no 3D convolution, and so no feature maps.")
 
@@ -112,7 +112,7 @@ def _reconstruct_fold(study: Study, fit: Job, folder: Path) -> list[float]:
         )
         figure = reconstruction_figure(scans, rebuilt, aspect=aspect, simulated=study.simulated)
         figure.supxlabel(fit.model)
-        figure.savefig(folder / f"reconstructions-{fit.model}.png", dpi=DPI)
+        save_picture(figure, folder / f"reconstructions-{fit.model}")
     return (errors / len(volumes)).tolist()
 
 

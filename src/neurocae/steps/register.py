@@ -12,11 +12,11 @@ from neurocae.inference import files
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.model import Model
-from neurocae.inference.scan_maps import save_baseline
+from neurocae.inference.scan_maps import save_class_means
 from neurocae.report.card import model_card
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.out_of_fold import mean_scan
+from neurocae.steps.out_of_fold import class_means
 from neurocae.steps.profiles import read_profiles
 from neurocae.steps.study import Split, Study
 from neurocae.support.code_version import code_version
@@ -36,7 +36,7 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
     for task in study.tasks:
         folder = work.out / "models" / task.name
         reference.save(folder)
-        save_baseline(folder, mean_scan(study, task.cases(study.scans.drop(holdout.index))))
+        save_class_means(folder, class_means(study, task, study.scans.drop(holdout.index)))
         architecture = _write_ensemble(study, task, folder)
         chosen = (predictions["task"] == task.name) & (predictions["model"] == architecture)
         _write_gate_evidence(task, predictions[chosen], holdout, folder)

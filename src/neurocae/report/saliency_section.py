@@ -1,0 +1,48 @@
+"""The report's saliency section: each method's maps, with the checks on them."""
+
+import base64
+import io
+from pathlib import Path
+
+import pandas as pd
+from markupsafe import Markup
+from PIL import Image
+
+from neurocae.cohort.tasks import Task
+from neurocae.explain.verdicts import TOO_ALIKE
+from neurocae.report.pages import render
+from neurocae.support.spreadsheets import read_csv
+
+_REGIONS_SHOWN = 5
+
+
+def saliency_section(folder: Path, task: Task, *, simulated: bool) -> Markup:
+    """`folder` is the task's, under `saliency/`."""
+    checks = pd.read_csv(folder / "checks.csv")
+    drawn = checks[checks["left_out"].isna()]
+    methods = [
+        {
+            "name": name,
+            "picture": _embedded(folder / name / "overlay.png"),
+            "regions": read_csv(folder / name / "regions.csv").head(_REGIONS_SHOWN),
+            "maps": rows.astype(object).where(rows.notna(), None).to_dict("records"),
+        }
+        for name, rows in drawn.groupby("method", sort=False)
+    ]
+    page = render(
+        "saliency.html",
+        methods=methods,
+        left_out=checks["left_out"].dropna().tolist(),
+        task=task,
+        simulated=simulated,
+        too_alike=TOO_ALIKE,
+    )
+    return Markup(page)
+
+
+def _embedded(picture: Path) -> str:
+    """As JPEG, which takes a fifth of the room."""
+    content = io.BytesIO()
+    with Image.open(picture) as image:
+        image.convert("RGB").save(content, "JPEG", quality=88, subsampling=0)
+    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
