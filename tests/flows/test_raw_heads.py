@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 from neurocae.cohort.simulate import simulate_cohort
+from neurocae.cohort.tasks import TASKS
 from neurocae.imaging.template import grid_affine
+from neurocae.report.saliency_section import saliency_section
 from tests.cohorts import command, read_table, run
 
 SHAPE = (48, 64, 48)
@@ -24,6 +26,7 @@ def study(tmp_path_factory):
     read_table(table).query("diagnosis in ('AD', 'NC')").to_csv(table, index=False)
     with contextlib.chdir(folder):
         settings = ["preprocess.registration=affine", f"preprocess.shape={list(SHAPE)}"]
+        settings += ["saliency={methods: [gradient, integrated_gradients], scans: 3}"]
         run(table, folder / "out", *settings, "finetune.epochs=15", "cv.folds=3")
     return folder
 
@@ -42,6 +45,16 @@ def test_the_network_finds_the_planted_disease_where_it_was_planted(study):
     assert saliency.shape == SHAPE
     np.testing.assert_allclose(saliency.affine, grid_affine(SHAPE), atol=1e-4)
     assert "Simulated data" in (study / "out/report.html").read_text()
+
+
+def test_the_maps_pass_their_checks_and_favour_the_planted_region(study):
+    checks = read_table(study / "out/saliency/ad_vs_nc/checks.csv").query("`class` == 'AD'")
+    assert list(checks["randomisation"]) == ["passed", "passed"]
+    gradient, integrated = checks["planted_share"] / checks["planted_share_of_brain"]
+    assert gradient > 1.5 and integrated > 5
+    section = saliency_section(study / "out/saliency/ad_vs_nc", TASKS["ad_vs_nc"], simulated=True)
+    assert f"{integrated:.1f} times its share of the brain" in section
+    assert "<td>Hippocampus" in section
 
 
 def test_predict_on_raw_scans_gives_the_hold_outs_probabilities(study):

@@ -101,6 +101,33 @@ def test_saliency_finds_the_lesion(trained, tmp_path):
     assert values.shape == GRID and values[LESION].mean() > 1.4 * values.mean()
 
 
+def test_each_method_that_is_asked_for_writes_a_map_of_the_lesion(trained, tmp_path):
+    scan = write_blob(tmp_path / "scan.nii", seed=500, darkening=0.6)
+    methods = ["integrated_gradients", "grad_cam", "occlusion"]
+    arguments = ["predict", trained("good").folder, scan, "--saliency", tmp_path / "maps"]
+    arguments += [f"--method={name}" for name in methods]
+    CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    maps = {file.name.split("-")[2]: nib.load(file).get_fdata() for file in tmp_path.glob("maps/*")}
+    assert maps.keys() == set(methods)
+    for values in maps.values():
+        assert values.shape == GRID and values[LESION].mean() > 1.4 * values.mean()
+
+
+def test_a_method_that_cannot_be_had_is_refused_before_any_scan_is_read(trained, tmp_path):
+    folder = shutil.copytree(trained("good").folder, tmp_path / "model")
+    (folder / "class-means.safetensors").unlink()
+    model, maps = neurocae.load_model(folder), tmp_path / "maps"
+    for options, message in [
+        ({"methods": "occlusion"}, "Add --saliency"),
+        ({"methods": "lime", "saliency": maps}, "no saliency method 'lime'. Use gradient"),
+        ({"methods": "occlusion", "saliency": maps}, "class-means.safetensors is missing"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            model.predict("no-such-scan.nii", **options)
+    model.predict(trained("good").scans[0], saliency=maps)
+    assert len(list(maps.iterdir())) == 1
+
+
 def test_saliency_goes_on_the_template_and_back_on_the_raw_scan(trained, tmp_path):
     """The blobs' networks, given a registration to their grid, stand in for a model of heads."""
     folder = shutil.copytree(trained("good").folder, tmp_path / "model")
@@ -114,6 +141,8 @@ def test_saliency_goes_on_the_template_and_back_on_the_raw_scan(trained, tmp_pat
     (mni,), (native,) = (
         (tmp_path / "maps").glob(f"*-{space}.nii.gz") for space in ("mni", "native")
     )
+    regions = read_table(str(mni).replace("mni.nii.gz", "regions.csv"))
+    assert list(regions) == ["region", "score"] and "Hippocampus_L" in set(regions["region"])
     mni, native = nib.load(mni), nib.load(native)
     assert mni.shape == GRID and np.allclose(mni.affine, grid_affine(GRID))
     assert native.shape == nib.load(raw).shape and np.allclose(native.affine, nib.load(raw).affine)

@@ -7,20 +7,25 @@ from itertools import combinations
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
+
+from neurocae.networks.assembly import Network
+from neurocae.training.batch_norm import measure_batch_norms
 
 
-def randomised(network: nn.Module, *, seed: int) -> nn.Module:
+def randomised(network: Network, scans: Tensor, *, seed: int) -> Network:
     """A copy that has forgotten all that it learnt (Adebayo et al. 2018).
 
     Each tensor becomes noise of its own size. Initialising afresh would not do: a readout starts as
-    zeros, and its empty map would differ from any other.
+    zeros, and its empty map would differ from any other. Batch norm is measured again on the
+    scans, or the signal would die or explode on its way through a deep network.
     """
     other, generator = copy.deepcopy(network), torch.Generator().manual_seed(seed)
     for weights in other.parameters():
         size = float(weights.detach().square().mean().sqrt())
         noise = torch.randn(weights.shape, generator=generator)
         weights.detach().copy_(noise * (size or weights.numel() ** -0.5))
+    measure_batch_norms(other, [scans])
     return other
 
 

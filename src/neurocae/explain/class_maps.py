@@ -9,7 +9,7 @@ import torch
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain import checks
-from neurocae.explain.methods import FROM_BASELINE, Explainer, as_map, smoothed, summed
+from neurocae.explain.methods import COSTLY, Explainer, as_map, smoothed, summed
 from neurocae.support.hashing import derive_seed
 from neurocae.training.volumes import Volumes
 
@@ -21,6 +21,12 @@ class Fold:
     seed: int
     scans: Sequence[Sequence[Path]]
     """For each class, the scans that the network never saw, in random order."""
+
+    def randomised(self) -> "Fold":
+        scans = Volumes([scan for of_class in self.scans for scan in of_class[:2]], self.device)
+        batch = scans.batch(range(len(scans)))
+        network = checks.randomised(self.explainer.network, batch, seed=self.seed)
+        return replace(self, explainer=replace(self.explainer, network=network))
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,9 @@ def class_map(
     shares = _spread(sample, (len(fold.scans[target]) for fold in folds))
     for fold, share in zip(folds, shares, strict=True):
         chosen = fold.scans[target][:share]
-        others = [] if method in FROM_BASELINE else fold.scans[target][share:]
+        others = [] if method in COSTLY else fold.scans[target][share:]
         if chosen or others:
-            network = checks.randomised(fold.explainer.network, seed=fold.seed)
-            forgetful = replace(fold, explainer=replace(fold.explainer, network=network))
-            random += _total(method, forgetful, chosen, target, brain.shape)
+            random += _total(method, fold.randomised(), chosen, target, brain.shape)
             values = _total(method, fold, chosen, target, brain.shape)
             checked += values
             values += _total(method, fold, others, target, brain.shape)
@@ -58,7 +62,7 @@ def class_map(
             each_fold.append(as_map(values)[brain])
             count += len(chosen) + len(others)
         advance(1)
-    likeness = checks.likeness(checked, random, brain)
+    likeness = checks.likeness(checked, random, brain) if whole.max() > 0 else np.nan
     return ClassMap(as_map(whole), count, checks.agreement(each_fold), likeness)
 
 

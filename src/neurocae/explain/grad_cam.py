@@ -1,7 +1,8 @@
-"""Grad-CAM (Selvaraju et al. 2017) at the encoder's output, in its element-wise form, HiResCAM.
+"""Grad-CAM (Selvaraju et al. 2017) at the encoder's output, with two changes that atrophy needs.
 
-The original averages each map's gradient over space. Under a head that averages the maps, the two
-are the same. A head that weighs each place, as most here do, loses all that it knows to that mean.
+Gradients are not averaged over space (HiResCAM): a head that weighs each place, as most here do,
+would lose all that it knows to that mean. And activations count from the baseline's, not from zero:
+otherwise a feature that speaks by its absence, such as lost tissue, could never show.
 """
 
 import math
@@ -18,7 +19,7 @@ class NoSpatialMapsError(UserError):
     """The encoder's output has no places to point at."""
 
 
-def grad_cam(score: Score, scans: Tensor, encoder: nn.Module) -> Tensor:
+def grad_cam(score: Score, scans: Tensor, baseline: Tensor, encoder: nn.Module) -> Tensor:
     """Signed, on the scans' grid.
 
     A network that averages over mirror images encodes them after the scans, in one call or two.
@@ -30,15 +31,18 @@ def grad_cam(score: Score, scans: Tensor, encoder: nn.Module) -> Tensor:
         return codes[-1]
 
     with encoder.register_forward_hook(keep):
-        total = score(scans).sum()
+        total = score(torch.cat([scans, baseline[None, None]])).sum()
     if codes[0].dim() != 5 or codes[0].shape[2:].numel() == 1:
         raise NoSpatialMapsError(
             "Grad-CAM needs an encoder that ends in 3D maps, and this network's gives "
             f"{'×'.join(map(str, codes[0].shape[1:]))} values a scan. Use another method."
         )
-    weights = torch.cat(torch.autograd.grad(total, codes))
-    coarse = (weights * torch.cat(codes).detach()).sum(dim=1, keepdim=True)
-    maps, *mirrored = _enlarged(coarse, scans.shape[2:]).split(len(scans))
+    weights = torch.cat(torch.autograd.grad(total, codes)).split(len(scans) + 1)
+    views = torch.cat(codes).detach().split(len(scans) + 1)
+    maps, *mirrored = (
+        _enlarged((weight * (code - code[-1]))[:-1].sum(dim=1, keepdim=True), scans.shape[2:])
+        for weight, code in zip(weights, views, strict=True)
+    )
     return sum((view.flip(2) for view in mirrored), start=maps)
 
 

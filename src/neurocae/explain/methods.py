@@ -7,16 +7,17 @@ from functools import partial
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import Tensor, nn
+from torch import Tensor
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import grad_cam
 from neurocae.explain.gradients import gradient, integrated_gradients
 from neurocae.explain.occlusion import occlusion
 from neurocae.explain.scores import margin, mean_of_others
+from neurocae.networks.assembly import Network
 
-FROM_BASELINE = ("integrated_gradients", "occlusion")
-"""The methods that compare a scan with a baseline, at the cost of many passes."""
+COSTLY = ("integrated_gradients", "occlusion")
+"""The methods that take many passes through the network for each scan."""
 
 # The paper's filter is 9 voxels wide on its grid; we keep its width in millimetres.
 FILTER_MM = np.array([13.5, 12.15, 13.5])
@@ -25,9 +26,9 @@ _STEPS, _PASSES = 8, 32
 
 @dataclass(frozen=True)
 class Explainer:
-    network: nn.Module
+    network: Network
     class_means: Tensor | None
-    """Classes × grid: the mean training scans. Only the methods `FROM_BASELINE` need them."""
+    """Classes × grid: the mean training scans. Only the gradient does without them."""
     spacing: Sequence[float]
     effort: int = 1
     """A factor on the steps of integrated gradients and on the passes of occlusion."""
@@ -40,9 +41,9 @@ class Explainer:
 
         if method == "gradient":  # The paper's is of the class's own score.
             return gradient(lambda images: self.network(images)[:, target], scans)
-        if method == "grad_cam":
-            return grad_cam(lead, scans, self.network.get_submodule("encoder"))
         baseline = self.baseline(target)
+        if method == "grad_cam":
+            return grad_cam(lead, scans, baseline, self.network.encoder)
         if method == "integrated_gradients":
             explain = partial(integrated_gradients, steps=_STEPS * self.effort)
         else:

@@ -8,15 +8,16 @@ import nibabel as nib
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import NoSpatialMapsError
-from neurocae.explain.methods import FROM_BASELINE, Explainer, as_map, smoothed, summed
+from neurocae.explain.methods import Explainer, as_map, smoothed, summed
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.normalise import Normalised
 from neurocae.inference import files
 from neurocae.inference.description import Description
+from neurocae.networks.assembly import Network
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.progress import say
@@ -36,7 +37,7 @@ class ScanMaps:
         self,
         out: Path | str | None,
         methods: Iterable[str] | str,
-        networks: Sequence[nn.Module],
+        networks: Sequence[Network],
         model_folder: Path,
         description: Description,
     ) -> None:
@@ -46,7 +47,7 @@ class ScanMaps:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         self._out, self._methods = Path(out or ""), names or ["gradient"]
         self._networks, self._sides = networks, not description.settings.augment.flip
-        self._means = _load_class_means(model_folder) if set(names) & {*FROM_BASELINE} else None
+        self._means = _load_class_means(model_folder) if set(names) - {"gradient"} else None
 
     def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:
         # With the image's hash, as scans in different folders often have one name.
@@ -63,8 +64,10 @@ class ScanMaps:
                 say(f"{path}: no {method} map. {error}")
                 continue
             stem = self._out / f"{name}-{'saliency' if method == 'gradient' else method}"
-            self._save(as_map(smoothed(summed(method, total), spacing)), scan, stem)
-            say(f"{path}: saliency in {stem}-*")
+            values = as_map(smoothed(summed(method, total), spacing))
+            self._save(values, scan, stem)
+            empty = " is empty: nothing speaks for the predicted class" * (not values.any())
+            say(f"{path}: saliency in {stem}-*{empty}")
 
     def _save(self, values: np.ndarray, scan: Normalised, stem: Path) -> None:
         on_grid = nib.Nifti1Image(values, scan.affine)
@@ -92,6 +95,6 @@ def _load_class_means(model_folder: Path) -> Tensor:
         return read_tensors(path)[0]["means"]
     except (FileNotFoundError, SafetensorError):
         raise UserError(
-            f"{path} is missing or damaged, and {' and '.join(FROM_BASELINE)} start from it. "
-            "Copy or train the model again, or use gradient or grad_cam."
+            f"{path} is missing or damaged, and every method but the gradient needs it. "
+            "Copy or train the model again, or use the gradient."
         ) from None

@@ -39,13 +39,14 @@ def saliency_figure(
     quantity: str = "Saliency",
     simulated: bool,
 ) -> Figure:
-    """A row for each class (of a slab, a column), cut through the peak of the first one's map."""
+    """A row for each class, cut through the first one's peak; of a slab, the middle planes."""
     peak = _peak(next(iter(maps.values())))
-    position = nib.affines.apply_affine(affine, peak)
     extent = nib.affines.voxel_sizes(affine) * background.shape
     rows = [[(name, axis) for axis in views(extent)] for name in maps]
     if len(rows[0]) == 1:
         rows = [[panel for (panel,) in rows]]
+        peak = np.floor_divide(background.shape, 2)
+    position = nib.affines.apply_affine(affine, peak)
     sizes = np.array([np.delete(extent, axis) for _, axis in rows[0]])
     room = _WIDTH - _GAP * (len(sizes) + 1)
     sizes *= min(room / sizes[:, 0].sum(), _TALLEST / sizes[:, 1].max())
@@ -86,7 +87,7 @@ def _show(
 ) -> None:
     place: dict[str, Any] = {"origin": "lower", "extent": box, "interpolation": "bilinear"}
     canvas.imshow(anatomy, cmap="gray", vmin=0, **place)
-    canvas.imshow(heat, alpha=np.clip((heat - _SHOWN_FROM) / 0.15, 0, 0.85), **_HEAT, **place)
+    canvas.imshow(heat, alpha=np.clip((heat - _SHOWN_FROM) / 0.35, 0, 0.85), **_HEAT, **place)
 
 
 def _key(canvas: Axes, words: str) -> None:

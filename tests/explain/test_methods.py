@@ -1,0 +1,142 @@
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from neurocae.config.schema import SaliencyMethod
+from neurocae.explain.checks import randomised
+from neurocae.explain.grad_cam import NoSpatialMapsError, grad_cam
+from neurocae.explain.methods import Explainer, summed
+from neurocae.explain.occlusion import first_blocks, occlusion
+from neurocae.explain.scores import margin
+from neurocae.networks.assembly import Blueprint
+
+MM = (1, 1, 1)
+CLASSES = ("AD", "MCI", "NC")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def linear(weights):
+    return lambda scans: (scans * weights).sum(dim=(2, 3, 4))
+
+
+def random_network(name, grid):
+    network = Blueprint(name, grid, 0.1, True, CLASSES, 0.0625).build().eval()
+    return randomised(network, torch.rand(4, 1, *grid), seed=0)
+
+
+def test_a_linear_models_gradient_map_is_the_size_of_the_target_classs_weights():
+    weights = torch.randn(2, 4, 5, 6)
+    explainer = Explainer(linear(weights), None, MM)
+    values = explainer.attribute("gradient", torch.rand(3, 1, 4, 5, 6), 1, seed=0)
+    np.testing.assert_allclose(summed("gradient", values), 3 * weights[1].abs(), rtol=1e-6)
+
+
+def test_a_class_is_explained_against_the_mean_of_the_others():
+    weights, means, scans = (
+        torch.randn(3, 4, 5, 6),
+        torch.rand(3, 4, 5, 6),
+        torch.rand(2, 1, 4, 5, 6),
+    )
+    explainer = Explainer(linear(weights), means, MM)
+    exact = (weights[1] - weights[::2].mean(0)) * (scans - means[::2].mean(0))
+    torch.testing.assert_close(explainer.attribute("integrated_gradients", scans, 1, seed=0), exact)
+    occluded = explainer.attribute("occlusion", scans, 1, seed=0)
+    assert occluded.sum().item() == pytest.approx(exact.sum().item(), abs=1e-3)
+
+
+def test_integrated_gradients_add_up_to_the_rise_of_a_real_networks_margin():
+    grid = (12, 14, 10)
+    network, scans = random_network("icae", grid), torch.rand(3, 1, *grid) * 3
+    explainer = Explainer(network, torch.rand(3, *grid), MM, effort=8)
+    rise = margin(network(scans), 0) - margin(network(explainer.baseline(0)[None, None]), 0)
+    totals = explainer.attribute("integrated_gradients", scans, 0, seed=0).sum(dim=(1, 2, 3, 4))
+    assert (totals - rise).abs().max() < 0.03 * rise.abs().max()
+
+
+def test_occlusion_closes_in_on_the_voxel_that_decides_within_its_passes():
+    passes = []
+
+    def one_voxel(scans):
+        passes.append(len(scans))
+        return scans[:, 0, 5, 20, 11]
+
+    scan, rng = torch.ones(1, 24, 32, 24), np.random.default_rng(0)
+    values = occlusion(one_voxel, scan, torch.zeros(24, 32, 24), MM, passes=32, rng=rng)
+    assert values[0, 5, 20, 11] > 0 and values.sum().item() == pytest.approx(1)
+    assert (values != 0).float().mean() < 1 / 200
+    assert sum(passes) == 33
+
+
+@pytest.mark.parametrize("grid", [(48, 64, 48), (176, 10, 176), (9, 1, 11), (2, 1, 2)])
+def test_the_first_blocks_cover_each_voxel_once(grid):
+    covered = np.zeros(grid)
+    for block in first_blocks(grid, MM, 12, np.random.default_rng(0)):
+        assert covered[block].size
+        covered[block] += 1
+    assert (covered == 1).all()
+
+
+def test_under_an_averaging_head_grad_cam_is_the_class_activation_map_less_the_baselines():
+    encoder, weights, scans = nn.Conv3d(1, 4, 1), torch.randn(4), torch.rand(2, 1, 3, 4, 5)
+    baseline = torch.rand(3, 4, 5)
+    values = grad_cam(lambda x: encoder(x).mean(dim=(2, 3, 4)) @ weights, scans, baseline, encoder)
+    rise = encoder(scans) - encoder(baseline[None])
+    torch.testing.assert_close(values[:, 0], rise.movedim(1, -1) @ weights / 60)
+
+
+def test_grad_cam_puts_a_cell_that_juts_out_of_a_slab_where_it_lies():
+    encoder, black = nn.AvgPool3d(8, ceil_mode=True), torch.zeros(8, 10, 8)
+    values = grad_cam(
+        lambda x: encoder(x)[:, 0, 0, 0, 0], torch.ones(1, 1, 8, 10, 8), black, encoder
+    )
+    assert values[0, 0, 0, :, 0].tolist() == [1] * 4 + [(15 - 2 * n) / 16 for n in range(6)]
+
+
+@pytest.mark.parametrize("doubled_batch", [True, False])
+def test_grad_cam_turns_a_mirror_images_map_back(doubled_batch):
+    encoder, weights, scans = nn.Identity(), torch.randn(5, 3, 4), torch.rand(2, 1, 5, 3, 4)
+
+    def both_ways(images):
+        views = [images, images.flip(2)]
+        codes = encoder(torch.cat(views)).chunk(2) if doubled_batch else map(encoder, views)
+        return (sum(codes) * weights).sum(dim=(1, 2, 3, 4))
+
+    expected = scans * (weights + weights.flip(0))
+    torch.testing.assert_close(grad_cam(both_ways, scans, torch.zeros(5, 3, 4), encoder), expected)
+
+
+def test_grad_cam_says_why_a_flat_code_has_no_map():
+    encoder = nn.Flatten()
+    with pytest.raises(NoSpatialMapsError, match="gives 24 values a scan"):
+        grad_cam(
+            lambda x: encoder(x).sum(1), torch.rand(1, 1, 2, 3, 4), torch.zeros(2, 3, 4), encoder
+        )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cae",
+        "icae",
+        "hosseini",
+        "rieke",
+        "korolev",
+        "dense_attention",
+        "resnet50v2",
+        "inception_resnet_v2",
+    ],
+)
+def test_every_method_explains_every_architecture_on_a_slab(name):
+    grid = (66, 3, 20)
+    explainer = Explainer(random_network(name, grid), torch.rand(3, *grid), MM)
+    scans = torch.rand(1, 1, *grid)
+    for method in get_args(SaliencyMethod):
+        values = explainer.attribute(method, scans, 2, seed=0)
+        assert values.shape == scans.shape and values.isfinite().all() and values.any(), method
