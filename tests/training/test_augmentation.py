@@ -54,3 +54,27 @@ def test_rotation_is_rigid_in_millimetres_on_an_uneven_grid():
     offsets = (centres(turned) - middle) * spacing
     assert np.linalg.norm(offsets, axis=1) == pytest.approx(np.linalg.norm([8, 8, 4.5]), abs=0.15)
     assert offsets.std(axis=0).min() > 0.5
+
+
+@pytest.mark.parametrize("grid", [(12, 16, 37), (17, 2, 9), (5, 1, 6)])
+def test_the_cpus_warp_equals_the_one_that_a_gpu_takes(grid):
+    torch.manual_seed(0)
+    batch, limits = torch.rand(6, 1, *grid), Augment(rotation=30, shift=0.3, scale=0.3, flip=True)
+    fused, on_a_grid = (
+        augment(scans, seeds=range(6), spacing=(1, 2, 1.5), limits=limits)
+        for scans in (batch, batch.double())
+    )
+    torch.testing.assert_close(fused, on_a_grid.float(), atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("others", [NOTHING, {"rotation": 10, "shift": 0.1}])
+def test_flipping_mirrors_half_of_the_scans_left_to_right_and_changes_nothing_else(others):
+    torch.manual_seed(0)
+    batch = torch.rand(100, 1, 7, 6, 5)
+    kept, flipped = (
+        augment(batch, seeds=range(100), spacing=(1, 1, 1), limits=Augment(**others, flip=flip))
+        for flip in (False, True)
+    )
+    same, mirrored = ((flipped - to).abs().amax((1, 2, 3, 4)) < 1e-5 for to in (kept, kept.flip(2)))
+    assert torch.equal(same, ~mirrored)
+    assert 40 <= mirrored.sum() <= 60

@@ -6,21 +6,24 @@ import nibabel as nib
 import numpy as np
 
 # A power of two, so that 0 and 1 are exact.
-_LEVELS = 2**14
+LEVELS = 2**14
 
 
 def as_stored(volume: np.ndarray) -> np.ndarray:
     """The values that `load_volume` would give back: prediction sees what training saw."""
-    return (volume * _LEVELS).round().astype(np.float32) / _LEVELS
+    return (volume * LEVELS).round().astype(np.float32) / LEVELS
 
 
 def save_volume(path: Path, volume: np.ndarray, affine: np.ndarray) -> None:
-    image = nib.Nifti1Image((volume * _LEVELS).round().astype(np.int16), affine)
-    image.header.set_slope_inter(1 / _LEVELS, 0)
+    image = nib.Nifti1Image((volume * LEVELS).round().astype(np.int16), affine)
+    image.header.set_slope_inter(1 / LEVELS, 0)
     image.header.set_xyzt_units("mm")
     image.to_filename(path)
 
 
+def load_levels(path: Path) -> np.ndarray:
+    return nib.Nifti1Image.from_filename(path).dataobj.get_unscaled()  # type: ignore[attr-defined]
+
+
 def load_volume(path: Path) -> np.ndarray:
-    levels = nib.Nifti1Image.from_filename(path).dataobj.get_unscaled()  # type: ignore[attr-defined]
-    return np.divide(np.ascontiguousarray(levels), _LEVELS, dtype=np.float32)
+    return np.divide(np.ascontiguousarray(load_levels(path)), LEVELS, dtype=np.float32)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from neurocae.kernels.conv_pool import conv_pool
+from neurocae.kernels.local_max import local_max
 from neurocae.kernels.noise import times_noise
 
 MAPS = 10
@@ -86,6 +87,13 @@ def stem(dropout: float) -> list[nn.Module]:
     return [ConvPool(1), GaussianDropout(dropout), ConvPool(MAPS), GaussianDropout(dropout)]
 
 
+class LocalMax(nn.Module):
+    """3³ max-pooling that keeps the grid."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return local_max(maps)
+
+
 class Inception(nn.Module):
     """Four branches side by side: 1³; 1³→3³; 1³→3³→3³; pool→1³."""
 
@@ -98,7 +106,7 @@ class Inception(nn.Module):
                 _convolutions(inputs, [1]),
                 _convolutions(inputs, [1, 3]),
                 _convolutions(inputs, [1, 3, 3]),
-                nn.Sequential(nn.MaxPool3d(3, stride=1, padding=1), _convolutions(inputs, [1])),
+                nn.Sequential(LocalMax(), _convolutions(inputs, [1])),
             ]
         )
 

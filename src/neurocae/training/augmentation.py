@@ -1,4 +1,4 @@
-"""Random pose, brightness and contrast, applied to a whole batch on its own device."""
+"""Random pose, mirroring, brightness and contrast, applied to a whole batch on its own device."""
 
 from collections.abc import Sequence
 
@@ -9,16 +9,20 @@ from torch import Tensor
 from torch.nn import functional
 
 from neurocae.config import Augment
+from neurocae.kernels.arrays import suits_kernels
+from neurocae.kernels.warp import warp
+from neurocae.training.device import send
 
 
 def augment(
     batch: Tensor, *, seeds: Sequence[int], spacing: Sequence[float], limits: Augment
 ) -> Tensor:
     """Each scan's change follows from its own seed, whichever batch it is in."""
-    draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 9) for seed in seeds])
-    if limits.rotation or limits.shift or limits.scale:
+    draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 10) for seed in seeds])
+    if limits.rotation or limits.shift or limits.scale or limits.flip:
         poses = _poses(draws, np.multiply(batch.shape[2:], spacing), limits)
-        batch = _warp(batch, _like(poses, batch))
+        fused = suits_kernels(batch) and min(batch.shape[2:]) > 1
+        batch = warp(batch, poses) if fused else _warp_on_a_grid(batch, _like(poses, batch))
     gain = _like(1 + draws[:, 7] * limits.contrast, batch).view(-1, 1, 1, 1, 1)
     offset = _like(draws[:, 8] * limits.brightness, batch).view(-1, 1, 1, 1, 1)
     return torch.addcmul(offset, batch, gain).clamp_(0, 1)
@@ -30,10 +34,12 @@ def _poses(draws: np.ndarray, extent_mm: np.ndarray, limits: Augment) -> np.ndar
     extent = extent_mm[::-1]
     # Turned in millimetres; on a grid that is no cube, a turn in its own coordinates would shear.
     linear = turns * extent / extent[:, None] / (1 + draws[:, 3, None, None] * limits.scale)
+    if limits.flip:
+        linear[draws[:, 9] < 0, :, 2] *= -1  # The grid's first axis runs from left to right.
     return np.concatenate([linear, draws[:, 4:7, None] * 2 * limits.shift], axis=2)
 
 
-def _warp(batch: Tensor, poses: Tensor) -> Tensor:
+def _warp_on_a_grid(batch: Tensor, poses: Tensor) -> Tensor:
     depth, height, width = (
         (torch.arange(side, device=batch.device) * 2 + 1) / side - 1 for side in batch.shape[2:]
     )
@@ -45,4 +51,4 @@ def _warp(batch: Tensor, poses: Tensor) -> Tensor:
 
 
 def _like(values: np.ndarray, batch: Tensor) -> Tensor:
-    return torch.from_numpy(values.astype(np.float32)).to(batch.device, non_blocking=True)
+    return send(values, batch.device).to(batch.dtype)

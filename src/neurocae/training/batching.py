@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from neurocae.networks.standardisation import FeatureScaler
 from neurocae.training.batch_norm import BatchNorm
 
+_BYTES_OF_A_SMALL_PART = 2**27
+
 
 @dataclass(frozen=True)
 class Portions:
@@ -47,4 +49,9 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     for hook in hooks:
         hook.remove()
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
-    return Portions(max(1, int(gigabytes * 1e9 // size)), 2 if 1 in values_per_channel else 1)
+    most = max(1, int(gigabytes * 1e9 // size))
+    if scan.is_cpu and not norms and most > 2:
+        # No scan depends on its batch, and a CPU gains nothing from a large one. Only a single
+        # scan would send torch's convolutions down a slow path.
+        return Portions(min(most, max(2, _BYTES_OF_A_SMALL_PART // size)))
+    return Portions(most, 2 if 1 in values_per_channel else 1)

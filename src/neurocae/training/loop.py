@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from neurocae.training.augmentation import augment
 from neurocae.training.batch_norm import measure_batch_norms
 from neurocae.training.batching import Portions, portions_that_fit
 from neurocae.training.checkpoint import Checkpoint, History
+from neurocae.training.device import mixed_precision
 from neurocae.training.optimiser import Optimiser
 from neurocae.training.stages import Stage, let_learn
 from neurocae.training.volumes import Volumes
@@ -52,16 +53,21 @@ def train(
         order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
         return in_batches.split(order.tolist())
 
-    for epoch in range(len(history), fit.epochs):
+    def in_order(epoch: int) -> Iterator[torch.Tensor]:
+        return volumes.stream(part for batch in shuffled(epoch) for part in in_parts.split(batch))
+
+    def take_steps(epoch: int) -> dict[str, torch.Tensor]:
+        """Nothing in here waits for a GPU, so its queue never runs dry."""
         torch.manual_seed(derive_seed(seed, epoch, "dropout"))
         totals: dict[str, torch.Tensor] = {}
+        parts = in_order(epoch)
         for number, batch in enumerate(shuffled(epoch), start=epoch * batches):
             done = (number + 0.5) / (fit.epochs * batches)
             stage = next(stage for stage in stages if done < stage.end)
             let_learn(network, stage.learning)
             for indices in in_parts.split(batch):
                 scans = augment(
-                    volumes.batch(indices),
+                    next(parts),
                     seeds=[derive_seed(seed, epoch, index) for index in indices],
                     spacing=volumes.spacing,
                     limits=settings.augment,
@@ -72,7 +78,11 @@ def train(
                     totals[name] = totals.get(name, 0) + value.detach() * len(indices)
                 watch.on_scans(len(indices))
             optimiser.step((done - stage.start) / (stage.end - stage.start))
+        return totals
 
+    for epoch in range(len(history), fit.epochs):
+        with mixed_precision(network, volumes.device):
+            totals = take_steps(epoch)
         history.append({name: total.item() / len(volumes) for name, total in totals.items()})
         if not math.isfinite(history[-1]["loss"]):
             raise UserError(
@@ -85,6 +95,5 @@ def train(
 
     let_learn(network.eval(), learnable)
     if fit.epochs:
-        parts = (part for batch in shuffled(fit.epochs) for part in in_parts.split(batch))
-        measure_batch_norms(network, map(volumes.batch, parts))
+        measure_batch_norms(network, in_order(fit.epochs))
     return history

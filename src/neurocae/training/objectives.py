@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from neurocae.config import Training
 from neurocae.networks.assembly import Autoencoder, Network
+from neurocae.training.device import send
 
 Objective = Callable[[Network, Tensor, Sequence[int]], dict[str, Tensor]]
 """Network, batch, the scans' indices → values for the curves. `loss` is minimised."""
@@ -41,13 +42,12 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
     """Cross-entropy on class numbers, plus the L1 and L2 penalties on the kernels that learn."""
     counts = np.bincount(labels)
     balance = len(labels) / (len(counts) * counts[labels]) if settings.class_weights else 1
-    targets = torch.tensor(labels, device=device)
-    weights = torch.tensor(np.ones(len(labels), np.float32) * balance, device=device).float()
+    weights = (np.ones(len(labels)) * balance).astype(np.float32)
 
     def objective(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
-        scores, target = network(scans), targets[indices]
+        scores, target = network(scans), send(labels[indices], device)
         errors = functional.cross_entropy(scores, target, reduction="none")
-        entropy = (errors * weights[indices]).mean()
+        entropy = (errors * send(weights[indices], device)).mean()
         penalty = sum(
             settings.l1 * kernel.abs().sum() + settings.l2 * kernel.square().sum()
             for kernel in network.parameters()

@@ -1,7 +1,9 @@
 """Normalised scans as batches: kept on the device when they fit, else read as they are needed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
@@ -9,10 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neurocae.imaging.stored import load_volume
+from neurocae.imaging.stored import LEVELS, load_levels
+from neurocae.kernels.unpacking import unpack
+from neurocae.training.device import free_bytes
 
 RESIDENT_BYTES_ON_CPU = 2**28
 _BATCH_VOXELS = 2**23
+_READERS = 4
+_BATCHES_AHEAD = 2
+
+_Reads = dict[int, Future[Tensor]]
 
 
 class Volumes:
@@ -23,8 +31,8 @@ class Volumes:
         self.grid: tuple[int, ...] = first.shape
         self.affine: np.ndarray = first.affine
         self.spacing = tuple(nib.affines.voxel_sizes(first.affine))
-        room = torch.cuda.mem_get_info()[0] // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
-        self._places = room // (4 * math.prod(self.grid))
+        room = free_bytes(device) // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
+        self._places = room // (2 * math.prod(self.grid))
         self._resident: dict[int, Tensor] = {}
 
     def __len__(self) -> int:
@@ -32,18 +40,41 @@ class Volumes:
 
     def batch(self, indices: Sequence[int]) -> Tensor:
         """A tensor of scans × 1 × grid."""
-        return torch.stack([self._volume(index) for index in indices]).unsqueeze(1)
+        return self._assemble(indices, {})
 
     def batches(self) -> Iterator[Tensor]:
         """Every scan once, in order, for passes that do not train."""
         size = min(16, max(2, _BATCH_VOXELS // math.prod(self.grid)))
-        for start in range(0, len(self), size):
-            yield self.batch(range(start, min(start + size, len(self))))
+        everyone = range(len(self))
+        return self.stream(everyone[start : start + size] for start in everyone[::size])
 
-    def _volume(self, index: int) -> Tensor:
+    def stream(self, batches: Iterable[Sequence[int]]) -> Iterator[Tensor]:
+        """These batches in turn, with the next ones' files being read meanwhile."""
+        waiting: deque[tuple[Sequence[int], _Reads]] = deque()
+        with ThreadPoolExecutor(_READERS) as readers:
+            for indices in batches:
+                absent = (index for index in indices if index not in self._resident)
+                waiting.append((indices, {i: readers.submit(self._read, i) for i in absent}))
+                if len(waiting) > _BATCHES_AHEAD:
+                    yield self._assemble(*waiting.popleft())
+            while waiting:
+                yield self._assemble(*waiting.popleft())
+
+    def _assemble(self, indices: Sequence[int], reads: _Reads) -> Tensor:
+        return unpack([self._levels(index, reads) for index in indices], 1 / LEVELS).unsqueeze(1)
+
+    def _levels(self, index: int, reads: _Reads) -> Tensor:
         if index in self._resident:
             return self._resident[index]
-        volume = torch.from_numpy(load_volume(self.paths[index])).to(self.device)
+        levels = reads[index].result() if index in reads else self._read(index)
+        levels = levels.to(self.device, non_blocking=True)
         if len(self._resident) < self._places:
-            self._resident[index] = volume
-        return volume
+            self._resident[index] = levels
+        return levels
+
+    def _read(self, index: int) -> Tensor:
+        """As in the file: 16 bits, the first axis fastest. Pinned, it reaches a GPU unattended."""
+        pinned = self.device.type == "cuda"
+        levels = torch.empty(self.grid[::-1], dtype=torch.int16, pin_memory=pinned)
+        np.copyto(levels.numpy(), load_levels(self.paths[index]).T)
+        return levels
