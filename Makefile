@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: generated setup demo test test-infra image lint bench lock
+.PHONY: generated setup demo test test-infra image lint bench bench-training bench-preprocessing lock
 
 setup: .venv/installed
 
@@ -36,8 +36,15 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Preprocessing against ANTs, which pins an old scipy and so gets an environment of its own.
-bench: setup
+# The comparison with ANTs needs real scans: see docs/performance.md.
+bench: bench-training $(if $(NEUROCAE_TEST_DATA),bench-preprocessing)
+
+bench-training: setup
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
+	$(BIN)/python -m benchmarks.training
+
+# ANTs pins an old scipy, and so gets an environment of its own.
+bench-preprocessing: setup
 	@test -d "$(NEUROCAE_TEST_DATA)" || { echo "Set NEUROCAE_TEST_DATA: see docs/performance.md"; exit 2; }
 	$(PYTHON) -m venv build/ants
 	build/ants/bin/pip install --quiet antspyx

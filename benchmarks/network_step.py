@@ -1,9 +1,9 @@
 """One optimiser step of one network at a preset's full size: seconds and peak memory.
 
-    python benchmarks/network_step.py paper korolev
-    python benchmarks/network_step.py rao resnet50v2 --set weights.resnet50v2=null
+    python -m benchmarks.network_step paper korolev
+    python -m benchmarks.network_step rao resnet50v2 --set weights.resnet50v2=null
 
-The scans are noise, and every layer learns. A batch that is taken in parts needs no more memory
+The scans are simulated, and every layer learns. A batch that is taken in parts needs no more memory
 than its largest part, so `--scans` can shorten the wait.
 """
 
@@ -13,12 +13,9 @@ import tempfile
 from pathlib import Path
 from time import perf_counter
 
-import numpy as np
-import pandas as pd
-
+from benchmarks.workload import simulated_scans
 from neurocae.cohort.tasks import TASKS
-from neurocae.config import Settings, load_settings
-from neurocae.imaging.stored import save_volume
+from neurocae.config import load_settings
 from neurocae.training.fitting import fit_network
 from neurocae.training.loop import Watch
 
@@ -40,7 +37,7 @@ def main() -> None:
     stepped: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
         count = options.scans or settings.training.batch_size
-        scans = noise(Path(scratch), count, classes, settings)
+        scans = simulated_scans(Path(scratch), count, settings.preprocess.shape, classes)
         start = perf_counter()
         _, history = fit_network(
             options.network,
@@ -56,15 +53,6 @@ def main() -> None:
         f"{options.network} on {settings.preprocess.shape}: parts of {parts} scans, "
         f"loss {history[0]['loss']:.3f}, {stepped[0] - start:.0f} s with set-up, peak {peak:.1f} GB"
     )
-
-
-def noise(folder: Path, count: int, classes: tuple[str, ...], settings: Settings) -> pd.DataFrame:
-    rng, rows = np.random.default_rng(0), []
-    for number in range(count):
-        path = folder / f"{number}.nii"
-        save_volume(path, rng.random(settings.preprocess.shape), np.eye(4))
-        rows.append([str(number), str(number), path, classes[number % len(classes)]])
-    return pd.DataFrame(rows, columns=["subject", "content_hash", "volume", "label"])
 
 
 if __name__ == "__main__":

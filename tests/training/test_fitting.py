@@ -13,11 +13,10 @@ from neurocae.networks.assembly import Blueprint
 from neurocae.support.errors import UserError
 from neurocae.training import checkpoint, volumes
 from neurocae.training.checkpoint import Checkpoint
-from neurocae.training.fitting import open_volumes, score
+from neurocae.training.fitting import open_volumes
 from neurocae.training.loop import Watch
 from neurocae.training.objectives import classification
 from neurocae.training.search import search
-from neurocae.training.weights import Trained
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
 
 
@@ -124,13 +123,3 @@ def test_training_imports_none_of_the_platforms_libraries():
     program = "import sys, neurocae.training.fitting; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"mlflow", "kfp", "dvc", "boto3", "monai", "nilearn", "SimpleITK"}.isdisjoint(loaded)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_network_trained_on_cuda_scores_alike_on_the_cpu(scans, tmp_path):
-    autoencoder, _ = fit(scans[:24], device="cuda", classes=())
-    trained, _ = fit(scans[:24], device="cuda", parent=autoencoder)
-    trained.save(tmp_path / "weights.safetensors")
-    on_cpu = Trained.load(tmp_path / "weights.safetensors", CPU)
-    np.testing.assert_allclose(score(on_cpu, scans), score(trained, scans), atol=0.02)
-    assert held_out_auc(on_cpu, scans[24:]) > 0.95

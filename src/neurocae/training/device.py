@@ -39,7 +39,7 @@ def free_bytes(gpu: torch.device) -> int:
 def send(values: np.ndarray, device: torch.device) -> Tensor:
     """To the device, without waiting for the work that is queued there."""
     tensor = torch.from_numpy(values)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

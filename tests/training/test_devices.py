@@ -1,0 +1,44 @@
+"""The path that a GPU takes. What needs no GPU is tried without one."""
+
+import pytest
+import torch
+
+from benchmarks.gpu_checks import CHECKS, GRID
+from benchmarks.workload import simulated_scans
+from neurocae.networks.assembly import Blueprint
+from neurocae.training import device, fitting, loop
+from neurocae.training.batching import Portions
+from neurocae.training.loop import Watch
+from tests.training.fits import CLASSES, CPU, fit
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("check", CHECKS)
+def test_on_cuda(check, tmp_path):
+    device.choose_device("cuda")
+    check(simulated_scans(tmp_path, 40, GRID), "cuda")
+
+
+@pytest.mark.parametrize("classes", [CLASSES, ()])
+def test_no_value_is_fetched_from_the_device_before_an_epoch_ends(scans, monkeypatch, classes):
+    """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
+    monkeypatch.setattr(fitting, "choose_device", lambda setting: torch.device("meta"))
+    monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: Portions(10))
+    seen = []
+    with pytest.raises(RuntimeError, match=r"item.*meta") as raised:
+        fit(scans[:20], classes=classes, watch=Watch(on_scans=seen.append))
+    assert seen == [10, 10]
+    assert "take_steps" not in [entry.name for entry in raised.traceback]
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_only_the_convolutions_lose_precision_and_never_on_a_cpu(monkeypatch, fast):
+    if fast:
+        monkeypatch.setattr(device, "has_fast_bfloat16", lambda device: True)
+    network, seen = Blueprint("rieke", (8, 8, 8), 0, True, CLASSES).build(), []
+    for layer in (network.encoder[0][0], network.scaler, network.head):
+        layer.register_forward_hook(lambda layer, inputs, output: seen.append(output.dtype))
+    with device.mixed_precision(network, CPU):
+        network(torch.rand(2, 1, 8, 8, 8)).sum().backward()
+    network(torch.rand(2, 1, 8, 8, 8))
+    assert seen == [torch.bfloat16 if fast else torch.float32] + [torch.float32] * 5
