@@ -44,6 +44,11 @@ def test_groups_are_compared_by_subject():
     assert row.sex_p == pytest.approx(stats.chi2.sf(chi_square, 1))
 
 
+def test_small_counts_of_sex_get_an_exact_test():
+    scans = pd.concat([group("AD", 3, 0, 70), group("NC", 0, 3, 70)])
+    assert group_differences(scans, CLASSES)["sex_p"].item() == pytest.approx(2 / 20)
+
+
 @pytest.mark.parametrize(("age", "sex"), [(np.nan, ""), (70.0, "F")])
 def test_absent_or_constant_values_give_no_p_value(age, sex):
     scans = pd.concat([group("AD", 3, 3, 70), group("NC", 3, 3, 70)]).assign(age=age, sex=sex)

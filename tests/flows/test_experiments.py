@@ -106,7 +106,7 @@ def test_pictures_refuse_scans_that_the_network_has_seen(compared, tmp_path, mon
 
 def test_the_report_and_mlflow_have_every_experiment(compared):
     headings = re.findall("<h[23]>(.*?)<", (compared.out / "report.html").read_text())
-    assert {"Classes", "Pretraining", "Transfer", "Source against target accuracy"} < set(headings)
+    assert {"Pretraining", "Transfer", "Source against target accuracy"} < set(headings)
     assert {"Shrinkage simulation", "Feature maps", "Reconstructions"} < set(headings)
 
     client = MlflowClient(*[f"sqlite:///{compared.folder}/mlflow.db"] * 2)

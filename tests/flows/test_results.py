@@ -5,6 +5,7 @@ import re
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from sklearn import metrics as sk
@@ -69,9 +70,32 @@ def test_saliency_gathers_at_the_lesion(finished):
 
 def test_the_report_needs_no_other_file(finished):
     page = (finished.out / "report.html").read_text()
-    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:"}
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^"#][^"]*)"', page)} == {"data:"}
     assert "Simulated data" not in page
     assert page.count("not a medical device") == 1
+
+
+def test_the_reports_differences_are_those_of_the_metrics(finished):
+    metrics = json.loads((finished.out / "metrics.json").read_text())["pmci_vs_smci"]
+    table = pd.read_csv(finished.out / "tables/pmci_vs_smci-differences.csv")
+    assert {"svm", "demographics"} <= set(table.query("split == 'cv'")["against"])
+    for row in table.to_dict("records"):
+        ours, theirs = (metrics[row[side]][row["split"]] for side in ("model", "against"))
+        for metric in ("auc", "balanced_accuracy") if row["split"] == "cv" else ("auc",):
+            assert row[metric] == pytest.approx(ours[metric]["value"] - theirs[metric]["value"])
+
+
+def test_the_report_saves_its_tables_and_figures(finished):
+    def saved(folder):
+        return {
+            path.stem.removeprefix("pmci_vs_smci-") for path in (finished.out / folder).iterdir()
+        }
+
+    assert {"cohort", "exclusions", "models", "differences", "classes", "subgroups"} < saved(
+        "tables"
+    )
+    stages = {f"learning-{stage}" for stage in ("pretrain", "finetune", "transfer")}
+    assert {"roc", "confusion", "reliability", *stages} <= saved("figures")
 
 
 def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
@@ -114,3 +138,5 @@ def test_mci_alone_is_trained_from_scratch_and_says_that_nothing_was_transferred
     assert "pmci_vs_smci is not transferred from ad_vs_nc" in capsys.readouterr().err
     assert list(read_table(out / "timings.csv")["step"])[2:4] == ["finetune", "evaluate"]
     assert list(json.loads((out / "metrics.json").read_text())["pmci_vs_smci"]["icae"]) == ["cv"]
+    page = (out / "report.html").read_text()
+    assert "There is no hold-out" in page and "Calibration out of fold" in page

@@ -2,12 +2,10 @@ import re
 
 import nibabel as nib
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss
 
 from neurocae.config import Promotion
-from neurocae.evaluation.subgroups import subgroups
 from neurocae.steps.champion_drift import champions, compare
 from neurocae.steps.promote import promote
 from neurocae.steps.run_folder import RunFolder
@@ -36,16 +34,6 @@ def test_the_brier_score_is_the_holdouts_alone(trained):
     expected = brier_score_loss(rows["label"] == "AD", rows["p_AD"])
     assert metrics["holdout"]["brier"]["value"] == pytest.approx(expected)
     assert "brier" not in metrics["cv"]
-
-
-def test_subgroups_give_no_figure_for_a_handful():
-    cases = pd.DataFrame(
-        {"subject": range(14), "sex": ["F"] * 10 + ["M"] * 4, "site": "", "age": 70}
-    )
-    p = [0.9, 0.1] * 4 + [0.05, 0.1] + [0.9, 0.1] * 2
-    rows = cases.assign(repeat=0, label=["AD", "NC"] * 7, p_AD=p, p_NC=1 - np.array(p))
-    found = {group.name: group.auc for group in subgroups(rows, cases, ("AD", "NC"))}
-    assert found == {"all": pytest.approx(6 / 7), "female": pytest.approx(0.8), "male": None}
 
 
 def test_a_retraining_report_and_card(shelf, trained, workdir):
@@ -97,7 +85,8 @@ def test_a_retraining_report_and_card(shelf, trained, workdir):
         "rescan of another",
         "Brier",
         "Reliability",
-        "site &lt;b&gt;new",
+        "Site: &lt;b&gt;new",
+        "paired difference",
         "a selected one",
     ):
         assert part in card

@@ -19,7 +19,7 @@ def group_differences(scans: pd.DataFrame, diagnoses: Sequence[str]) -> pd.DataF
         if len(group := scans[scans["diagnosis"] == name])
     }
     rows = [
-        (f"{a} vs {b}", _welch(people[a], people[b]), _chi_square(people[a], people[b]))
+        (f"{a} vs {b}", _welch(people[a], people[b]), _sex_test(people[a], people[b]))
         for a, b in combinations(people, 2)
     ]
     return pd.DataFrame(rows, columns=["groups", "age_p", "sex_p"])
@@ -33,8 +33,10 @@ def _welch(*groups: pd.DataFrame) -> float:
     return stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
 
 
-def _chi_square(*groups: pd.DataFrame) -> float:
+def _sex_test(*groups: pd.DataFrame) -> float:
     counts = np.array([[(group["sex"] == sex).sum() for sex in "FM"] for group in groups])
     if not (counts.sum(axis=0).all() and counts.sum(axis=1).all()):
         return np.nan
-    return stats.chi2_contingency(counts, correction=False).pvalue
+    test = stats.chi2_contingency(counts, correction=False)
+    # χ² is an approximation, and a poor one for small counts.
+    return (test if test.expected_freq.min() >= 5 else stats.fisher_exact(counts)).pvalue

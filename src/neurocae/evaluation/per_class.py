@@ -6,6 +6,12 @@ import numpy as np
 import pandas as pd
 
 
+def most_probable(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """Add `prediction` as cross-validation decides it; `predictions.csv` has no such column."""
+    probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
+    return predictions.assign(prediction=np.array(classes)[probabilities.argmax(axis=1)])
+
+
 def confusion(predictions: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
     """Subjects by true class (rows) and predicted class: all folds together, per repeat."""
     names = pd.Index(classes)

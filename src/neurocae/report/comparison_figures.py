@@ -5,9 +5,10 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from neurocae.report.style import COLOURS, LINES, new_plot
+from neurocae.report.style import LINES, model_colour, new_plot
 
 
 def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
@@ -15,7 +16,8 @@ def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
     methods, networks = pd.Index(table["method"].unique()), table.groupby("model", sort=False)
     size = 6.4, 1.3 + len(methods) * (0.25 + 0.1 * len(networks))
     figure, axes = new_plot("Accuracy, with its 95% interval", "", simulated=simulated, size=size)
-    for number, ((model, rows), colour) in enumerate(zip(networks, cycle(COLOURS))):
+    for number, (model, rows) in enumerate(networks):
+        colour = model_colour(model)
         places = methods.get_indexer(rows["method"]) + 0.7 * ((number + 0.5) / len(networks) - 0.5)
         axes.hlines(places, rows["accuracy_low"], rows["accuracy_high"], color=colour)
         axes.plot(rows["accuracy"], places, "o", color=colour, label=model)
@@ -29,8 +31,8 @@ def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
     figure, axes = new_plot(
         "Factor of the penalty", "Accuracy", simulated=simulated, size=(6.4, 3.6)
     )
-    for (model, network), colour in zip(table.groupby("model", sort=False), cycle(COLOURS)):
-        methods = network.groupby("method", sort=False)
+    for model, network in table.groupby("model", sort=False):
+        colour, methods = model_colour(model), network.groupby("method", sort=False)
         for (method, rows), line, marker in zip(methods, LINES, "o^x", strict=False):
             points, label = (rows["penalty"], rows["accuracy"]), f"{model}, {method}"
             axes.plot(*points, marker + line, color=colour, fillstyle="none", label=label)
@@ -43,21 +45,30 @@ def source_figure(folds: pd.DataFrame, source: str, target: str, *, simulated: b
     names = f"Accuracy of the source, {source}", f"Accuracy after transfer, {target}"
     figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.9))
     networks = folds.groupby("model", sort=False)
-    for (model, rows), colour, marker in zip(networks, cycle(COLOURS), cycle("os^Dv")):
-        points = rows["source_accuracy"], rows["target_accuracy"]
+    for (model, rows), marker in zip(networks, cycle("os^Dv")):
+        points, colour = (rows["source_accuracy"], rows["target_accuracy"]), model_colour(model)
         axes.plot(*points, linestyle="", marker=marker, color=colour, alpha=0.6, label=model)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
 
-def confusion_figure(counts: np.ndarray, classes: Sequence[str], *, simulated: bool) -> Figure:
+def confusion_figure(
+    counts: np.ndarray, classes: Sequence[str], model: str, *, simulated: bool
+) -> Figure:
     """Shaded by the share of each true class."""
     figure, axes = new_plot("Predicted", "Diagnosis", simulated=simulated)
     shares = counts / counts.sum(axis=1, keepdims=True)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    shades = LinearSegmentedColormap.from_list(model, ["#f6f8fa", model_colour(model)])
+    axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
-        colour = "white" if shares[row, column] > 0.6 else "black"
-        axes.text(column, row, f"{round(count, 1):g}", ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(classes)), classes)
-    axes.set_yticks(range(len(classes)), classes)
+        share, place = shares[row, column], (column + 0.5, row + 0.5)
+        colour = "white" if share > 0.6 else "black"
+        axes.text(*place, f"{round(count, 1):g}", ha="center", va="bottom", color=colour, size=14)
+        axes.text(*place, f"\n{share:.0%}", ha="center", va="center", color=colour, linespacing=2)
+    middles = np.arange(len(classes)) + 0.5
+    axes.set_xticks(middles, classes)
+    axes.set_yticks(middles, classes)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.invert_yaxis()
     return figure

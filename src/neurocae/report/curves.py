@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
-from neurocae.report.style import COLOURS, LINES, new_plot
+from neurocae.report.style import GUIDE, LINES, model_colour, new_plot
+from neurocae.report.wording import model_title
 
 _FALSE_ALARMS = np.linspace(0, 1, 201)
 
@@ -19,50 +21,71 @@ _FALSE_ALARMS = np.linspace(0, 1, 201)
 def roc_figure(
     predictions: pd.DataFrame, classes: Sequence[str], metrics: dict[str, Any], *, simulated: bool
 ) -> Figure:
-    """Curves are averaged as the AUC is: over folds and, with three classes, over classes."""
-    figure, axes = new_plot("False positive rate", "True positive rate", simulated=simulated)
-    axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
-    cv = predictions[predictions["split"] == "cv"]
-    models = cv.groupby("model", sort=False)
-    for (model, rows), colour, line in zip(models, cycle(COLOURS), cycle(LINES)):
+    """Of one split. Curves are averaged as the AUC is: over folds and any third class."""
+    figure, axes = _unit_square("False positive rate", "True positive rate", simulated=simulated)
+    models = predictions.groupby(["model", "split"], sort=False)
+    for ((model, split), rows), line in zip(models, cycle(LINES)):
         curves = [
             roc_curve(fold["label"] == name, fold[f"p_{name}"].astype(float))[:2]
             for _, fold in rows.groupby(["repeat", "fold"])
-            for name in (classes[:1] if len(classes) == 2 else classes)
+            for name in _positives(classes)
         ]
         mean = np.mean([np.interp(_FALSE_ALARMS, *curve) for curve in curves], axis=0)
-        label = f"{model} (AUC {metrics[model]['cv']['auc']['value']:.2f})"
-        axes.plot(
-            [0, *_FALSE_ALARMS], [0, *mean], color=colour, linestyle=line, linewidth=2, label=label
-        )
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.legend(loc="lower right", frameon=False, fontsize="small")
+        label = f"{model_title(model)}, {metrics[model][split]['auc']['value']:.2f}"
+        points = [0, *_FALSE_ALARMS], [0, *mean]
+        axes.plot(*points, line, color=model_colour(model), linewidth=1.8, label=label)
+    axes.legend(loc="lower right", edgecolor="none", fontsize="small")
     return figure
 
 
-def learning_figure(folds: Sequence[Sequence[dict[str, float]]], *, simulated: bool) -> Figure:
-    figure, axes = new_plot("Epoch", "Training cross-entropy", simulated=simulated)
-    for number, (history, colour) in enumerate(zip(folds, cycle(COLOURS))):
-        values = [epoch["cross_entropy"] for epoch in history]
-        axes.plot(range(1, len(values) + 1), values, ".-", color=colour, label=f"fold {number}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_ylim(bottom=0)
-    axes.legend(frameon=False)
+def learning_figure(
+    folds: Sequence[Sequence[dict[str, float]]], network: str, title: str, *, simulated: bool
+) -> Figure:
+    """A thin line for each fold, and their mean."""
+    classifies = "cross_entropy" in folds[0][0]
+    measure = "cross_entropy" if classifies else "loss"
+    name = "Cross-entropy" if classifies else "Reconstruction loss"
+    figure, axes = new_plot("Epoch", name, simulated=simulated, size=(3.6, 2.7))
+    losses = pd.DataFrame([[epoch[measure] for epoch in history] for history in folds]).T
+    epochs, colour = losses.index + 1, model_colour(network)
+    marker = "o" if len(epochs) <= 5 else ""
+    axes.plot(epochs, losses, marker=marker, markersize=2, color=colour, linewidth=1, alpha=0.3)
+    axes.plot(epochs, losses.mean(axis=1), marker=marker, markersize=4, color=colour, linewidth=2)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.set_title(title, loc="left", fontsize="medium")
+    if classifies:
+        axes.set_ylim(bottom=0)
     return figure
 
 
-def reliability_figure(holdout: pd.DataFrame, classes: Sequence[str], *, simulated: bool) -> Figure:
+def reliability_figure(
+    cases: pd.DataFrame, classes: Sequence[str], model: str, *, simulated: bool
+) -> Figure:
     """Groups hold equal numbers of subjects: a hold-out is too small to fill fixed bins."""
-    figure, axes = new_plot("Predicted probability", "Observed share", simulated=simulated)
-    axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":")
-    groups = min(len(holdout), int(np.clip(len(holdout) // 10, 3, 10)))
-    for name, colour in zip(classes[:1] if len(classes) == 2 else classes, COLOURS, strict=False):
-        predicted, hit = holdout[f"p_{name}"].to_numpy(float), (holdout["label"] == name).to_numpy()
+    of_class = f" of {classes[0]}" if len(classes) == 2 else ""
+    names = f"Predicted probability{of_class}", f"Observed share{of_class}"
+    figure, axes = _unit_square(*names, simulated=simulated)
+    groups = min(len(cases), int(np.clip(len(cases) // 20, 3, 10)))
+    colour = model_colour(model)
+    for name, style in zip(_positives(classes), ("o-", "s--", "^:"), strict=False):
+        predicted, hit = cases[f"p_{name}"].to_numpy(float), (cases["label"] == name).to_numpy()
         parts = np.array_split(np.argsort(predicted, kind="stable"), groups)
         x, y = ([values[part].mean() for part in parts] for values in (predicted, hit))
         limits = [binomtest(hit[p].sum(), len(p)).proportion_ci(method="wilson") for p in parts]
-        axes.vlines(x, *zip(*limits, strict=True), color=colour, alpha=0.4)
-        axes.plot(x, y, "o-", color=colour, label=name)
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.legend(loc="upper left", frameon=False)
+        axes.vlines(x, *zip(*limits, strict=True), color=colour, alpha=0.3)
+        face = colour if name == classes[0] else "white"
+        axes.plot(x, y, style, color=colour, markerfacecolor=face, label=name)
+    if len(classes) > 2:
+        axes.legend(loc="upper left", edgecolor="none", fontsize="small")
     return figure
+
+
+def _unit_square(x: str, y: str, *, simulated: bool) -> tuple[Figure, Axes]:
+    figure, axes = new_plot(x, y, simulated=simulated)
+    axes.plot([0, 1], [0, 1], color=GUIDE, linewidth=1)
+    axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    return figure, axes
+
+
+def _positives(classes: Sequence[str]) -> Sequence[str]:
+    return classes[:1] if len(classes) == 2 else classes

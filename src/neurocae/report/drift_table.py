@@ -31,6 +31,14 @@ class Drift:
     def drifted(self) -> list[str]:
         return [group.name for group in self.groups if any(map(group.shifted, group.shifts))]
 
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"group": group.name, "scans": group.scans, "far_outside": group.outliers}
+            | group.shifts
+            for group in self.groups
+        )
+
 
 def drift_table(
     reference: Reference, values: pd.DataFrame, sites: pd.Series, *, version: str, whole: bool

@@ -8,11 +8,6 @@ import pandas as pd
 _FOLDS = "Means over the same outer folds, with their deviation (±) and 95% interval."
 _FIXED = "Nothing is searched; weight decay and sparsity stay as they are set."
 _WORDS = {
-    "classes": (
-        "Classes",
-        "Out of fold, all folds together. The columns on the right are the confusion matrix: how "
-        "many subjects were taken for each class, as a mean over the repeats.",
-    ),
     "pretraining": ("Pretraining", f"From random weights, and from the autoencoder. {_FOLDS}"),
     "transfer": ("Transfer", f"Without the source task's classifier, and with it. {_FOLDS}"),
     "source_accuracy": (
@@ -37,7 +32,7 @@ _WORDS = {
         "the training scans' mean image, which needs no network.",
     ),
 }
-_HEADINGS = {"auc": "AUC", "f1": "F1", "r": "r"}
+_HEADINGS = {"auc": "AUC", "r": "r"}
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ def _cell(row: dict, column: str) -> str:
         return "–"
     if column == "penalty" or column.endswith("_error"):
         return f"{value:.3g}"
-    text = f"{round(value, 1):g}" if column.startswith("as_") else f"{value:.2f}"
+    text = f"{value:.2f}"
     if f"{column}_sd" in row:
         low, high = row[f"{column}_low"], row[f"{column}_high"]
         text += f" ± {row[f'{column}_sd']:.2f} ({low:.2f}–{high:.2f})"

@@ -5,7 +5,11 @@ import mimetypes
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from neurocae.report import wording
+from neurocae.report.style import model_colour
 
 
 def data_uri(path: Path) -> str:
@@ -21,5 +25,15 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_uri"] = data_uri
+    environment.filters |= {
+        "class_counts": wording.class_counts,
+        "data_uri": data_uri,
+        "listed": wording.listed,
+        "model_colour": model_colour,
+        "model_phrase": wording.model_phrase,
+        "model_title": wording.model_title,
+        "p_value": wording.p_value,
+        "signed": wording.signed,
+    }
+    environment.tests["missing"] = pd.isna
     return environment.get_template(template).render(**values)

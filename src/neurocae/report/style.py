@@ -1,16 +1,40 @@
 """What all figures share."""
 
+import zlib
 from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-COLOURS = ("#1f5fa8", "#d1691e", "#2e8b57", "#8e44ad", "#777777", "#b03a48", "#17a2b8")
 LINES = ("-", "--", ":", "-.")
+GUIDE = "#b8c0c8"
+"""For a line that marks chance, or perfection."""
+
+# Fixed, so that a model has one colour in every figure of every report.
+_MODEL_COLOURS = {
+    "svm": "#d1691e",
+    "demographics": "#7a828a",
+    "icae": "#1f5fa8",
+    "cae": "#2e8b57",
+    "hosseini": "#b03a48",
+    "korolev": "#17a2b8",
+    "rieke": "#8a6d1b",
+    "resnet50v2": "#0b3c6f",
+    "inception_resnet_v2": "#c2479b",
+    "dense_attention": "#6b8e23",
+}
+_BLEND_COLOUR = "#7b3fa0"
+_OWN_COLOURS = ("#00796b", "#5d4037", "#3949ab", "#ad1457", "#212121")
 
 # Otherwise the element IDs in an SVG are random, and equal runs would give unequal files.
 matplotlib.rcParams["svg.hashsalt"] = "neurocae"
+
+
+def model_colour(model: str) -> str:
+    if "+" in model:
+        return _BLEND_COLOUR
+    return _MODEL_COLOURS.get(model, _OWN_COLOURS[zlib.crc32(model.encode()) % len(_OWN_COLOURS)])
 
 
 def new_figure(width: float, height: float, *, simulated: bool, dark: bool = False) -> Figure:
@@ -22,7 +46,7 @@ def new_figure(width: float, height: float, *, simulated: bool, dark: bool = Fal
 
 
 def new_plot(
-    x: str, y: str, *, simulated: bool, size: tuple[float, float] = (4.4, 3.9)
+    x: str, y: str, *, simulated: bool, size: tuple[float, float] = (3.9, 3.6)
 ) -> tuple[Figure, Axes]:
     figure = new_figure(*size, simulated=simulated)
     axes = figure.add_subplot(xlabel=x, ylabel=y)
@@ -31,5 +55,6 @@ def new_plot(
 
 
 def save_svg(figure: Figure, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None})
     return path

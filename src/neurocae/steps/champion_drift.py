@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from neurocae.cohort.tasks import Task
-from neurocae.inference.drift import SCAN_MEASURES
-from neurocae.inference.model import Model
+from neurocae.inference.description import Description
+from neurocae.inference.drift import SCAN_MEASURES, Reference
 from neurocae.report.drift_table import Drift, drift_table
 from neurocae.steps.profiles import read_profiles
 from neurocae.steps.study import Study
@@ -32,15 +32,15 @@ def champions(study: Study, run: Run) -> dict[str, str]:
 def compare(study: Study, task: Task, version: str) -> Drift:
     name = model_name(study.settings.name, task.name)
     with tempfile.TemporaryDirectory() as scratch:
-        champion = Model(Registry().fetch(name, version, Path(scratch)), device="cpu")
-    new = study.scans[~study.scans["content_hash"].isin(champion.reference.images)]
+        folder = Registry().fetch(name, version, Path(scratch))
+        settings, reference = Description.load(folder).settings, Reference.load(folder)
+    new = study.scans[~study.scans["content_hash"].isin(reference.images)]
     values, thumbnails = read_profiles(study, new)
-    same_grid = (
-        champion.description.settings.preprocess == study.settings.preprocess
-        and thumbnails.shape[1] == len(champion.reference.mean_thumbnail)
+    same_grid = settings.preprocess == study.settings.preprocess and thumbnails.shape[1] == len(
+        reference.mean_thumbnail
     )
     if same_grid:
-        values = values.assign(likeness=champion.reference.likeness(thumbnails))
+        values = values.assign(likeness=reference.likeness(thumbnails))
     else:
         values = values.filter(SCAN_MEASURES)
-    return drift_table(champion.reference, values, new["site"], version=version, whole=same_grid)
+    return drift_table(reference, values, new["site"], version=version, whole=same_grid)

@@ -1,4 +1,4 @@
-"""The report's further tables and figures: the classes, and what the experiments found."""
+"""The report's further tables and figures: what the experiments found."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -29,10 +29,9 @@ class Exhibits:
     receipts: Mapping[str, Receipt]
     out: Path
 
-    def of_task(self, task: Task, chosen: str) -> Iterator[Exhibit]:
-        yield self._classes(task, chosen)
+    def of_task(self, task: Task, network: str) -> Iterator[Exhibit]:
         settings = self.study.settings
-        transferred = self.study.fits(task, chosen)[0].step == "transfer"
+        transferred = self.study.fits(task, network)[0].step == "transfer"
         metrics = read_json(self.study.folder.root / layout.METRICS)[task.name]
         for name, rows in comparisons(settings, transferred=transferred).items():
             table = pd.DataFrame([self._scores(task, row, metrics) for row in rows])
@@ -53,18 +52,6 @@ class Exhibits:
             table = root / folder / f"{name}.csv"
             images = [file for file in files if file.suffix == ".png"]
             yield Exhibit(name, pd.read_csv(table) if table in files else pd.DataFrame(), images)
-
-    def _classes(self, task: Task, chosen: str) -> Exhibit:
-        rows = pd.read_csv(self.study.folder.root / layout.CLASSES)
-        rows = rows[(rows[["task", "model", "split"]] == [task.name, chosen, "cv"]).all(axis=1)]
-        counts = rows[[f"as_{name}" for name in task.classes]]
-        table, images = rows.loc[:, "class":"f1"].join(counts), []
-        if len(task.classes) > 2:
-            figure = figures.confusion_figure(
-                counts.to_numpy(), task.classes, simulated=self.study.simulated
-            )
-            images.append(self._saved(task, "confusion", figure))
-        return Exhibit("classes", table, images)
 
     def _scores(self, task: Task, row: Row, metrics: dict[str, Any]) -> dict[str, Any]:
         arm, cv = row.arm, metrics[row.arm.name]["cv"]
@@ -100,6 +87,7 @@ class Exhibits:
         titles = TASKS[task.source].title, task.title
         figure = figures.source_figure(folds, *titles, simulated=self.study.simulated)
         table = pd.DataFrame(correlations, columns=["model", "folds", "r"])
+        write_csv(self.out / layout.table(task.name, "source_correlation"), table)
         return Exhibit("source_accuracy", table, [self._saved(task, "source_accuracy", figure)])
 
     def _saved(self, task: Task, name: str, figure: Figure) -> Path:

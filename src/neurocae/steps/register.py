@@ -48,6 +48,7 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
             scans=study.scans,
             excluded=read_csv(root / layout.EXCLUDED),
             lineage=model.lineage,
+            differences=root / layout.table(task.name, "differences"),
             reliability=root / layout.figure(task.name, "reliability"),
         )
         write_text(folder / files.CARD, card)

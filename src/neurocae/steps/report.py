@@ -1,16 +1,21 @@
 """Gather the results into `report.html` and `timings.csv`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
 
-from neurocae.cohort.tasks import Task
-from neurocae.evaluation.cohort_tests import group_differences
-from neurocae.report.curves import learning_figure, reliability_figure, roc_figure
-from neurocae.report.results_page import DIAGNOSES, TaskResults, cohort_rows, results_page
+from neurocae.cohort.tasks import TASKS, Task
+from neurocae.evaluation.differences import paired_differences
+from neurocae.evaluation.per_class import most_probable
+from neurocae.report.cohort_tables import Cohort
+from neurocae.report.curves import learning_figure
+from neurocae.report.methods import run_methods
+from neurocae.report.results_page import results_page
 from neurocae.report.style import save_svg
+from neurocae.report.task_results import TaskResults, bootstrap_seed
 from neurocae.steps import layout
-from neurocae.steps.champion_drift import compare
+from neurocae.steps.evidence import save_evidence, save_study_tables
 from neurocae.steps.exhibits import Exhibits
 from neurocae.steps.job import STEPS, Job, Outcome, Work
 from neurocae.steps.run_folder import Receipt
@@ -19,16 +24,56 @@ from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
 
 _TIMINGS = "timings.csv"
+_STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
 
 
 def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) -> Outcome:
     """`champions` has the version that each task's new scans are compared with, if any."""
-    root = study.folder.root
+    root, settings = study.folder.root, study.settings
     receipts = {
         name: receipt
         for name in ["preprocess", "plan", *job.inputs]
         if (receipt := study.folder.receipt(name))
     }
+    write_csv(work.out / _TIMINGS, _timings(receipts))
+    cohort = Cohort(study.scans, read_csv(root / layout.EXCLUDED))
+    save_study_tables(cohort, settings, work.out)
+
+    predictions = read_csv(root / layout.PREDICTIONS)
+    exhibits, sections = Exhibits(study, receipts, work.out), []
+    for task in study.tasks:
+        result = _task_results(study, task, predictions, work.out, champions.get(task.name))
+        saliency = root / "saliency" / task.name
+        sections.append(
+            {
+                "result": result,
+                "learning": list(_learning_curves(study, result, receipts, work.out)),
+                "overlay": saliency / "overlay.png",
+                "regions": read_csv(saliency / "regions.csv"),
+                "exhibits": list(exhibits.of_task(task, result.network)),
+            }
+        )
+    transferred = [
+        t for t in study.tasks if study.fits(t, settings.models[0])[0].step == "transfer"
+    ]
+    page = results_page(
+        "results.html",
+        settings=settings,
+        cohort=cohort,
+        simulated=study.simulated,
+        sections=sections,
+        exhibits=list(exhibits.pictures(layout.AUTOENCODERS, "reconstructions")),
+        notes=study.notes,
+        methods=run_methods(
+            settings, cohort, tasks=study.tasks, transferred=transferred, simulated=study.simulated
+        ),
+        data_fingerprint=study.data_fingerprint,
+    )
+    write_text(work.out / layout.REPORT, page)
+    return Outcome(artifacts=work.written())
+
+
+def _timings(receipts: Mapping[str, Receipt]) -> pd.DataFrame:
     timings = pd.DataFrame(
         [
             (name.split("/")[0], receipt.seconds, receipt.scans)
@@ -37,67 +82,60 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         columns=["step", "seconds", "scans"],
     )
     timings = timings.groupby("step").sum().sort_index(key=lambda steps: steps.map(STEPS.index))
-    write_csv(work.out / _TIMINGS, timings.round(3).reset_index())
-
-    predictions = read_csv(root / layout.PREDICTIONS)
-    (work.out / "figures").mkdir()
-    results = [
-        _task_results(study, task, predictions, receipts, work, champions.get(task.name))
-        for task in study.tasks
-    ]
-    excluded = read_csv(root / layout.EXCLUDED)
-    differences = group_differences(study.scans, DIAGNOSES)
-    write_csv(work.out / "tables/cohort.csv", pd.DataFrame(cohort_rows(study.scans, excluded)))
-    write_csv(work.out / "tables/cohort-differences.csv", differences)
-    autoencoders = Exhibits(study, receipts, work.out).pictures(
-        layout.AUTOENCODERS, "reconstructions"
-    )
-    page = results_page(
-        results,
-        settings=study.settings,
-        scans=study.scans,
-        excluded=excluded,
-        differences=differences,
-        exhibits=list(autoencoders),
-        notes=study.notes,
-        data_fingerprint=study.data_fingerprint,
-    )
-    write_text(work.out / layout.REPORT, page)
-    return Outcome(artifacts=work.written())
+    return timings.round(3).reset_index()
 
 
 def _task_results(
-    study: Study,
-    task: Task,
-    predictions: pd.DataFrame,
-    receipts: dict[str, Receipt],
-    work: Work,
-    champion: str | None,
+    study: Study, task: Task, predictions: pd.DataFrame, out: Path, champion: str | None
 ) -> TaskResults:
-    root = study.folder.root
-    model = read_json(root / layout.SELECTION)[task.name]["model"]
+    chosen = read_json(study.folder.root / layout.SELECTION)[task.name]
+    model, network = chosen["model"], chosen.get("network", chosen["model"])
     metrics = study.main_metrics(task)
     rows = predictions[(predictions["task"] == task.name) & predictions["model"].isin(metrics)]
-    curves = [receipts[fit.name].outcome.curves for fit in study.fits(task, model, repeat=0)]
+    rows = most_probable(rows.astype({f"p_{name}": float for name in task.classes}), task.classes)
 
-    figures = {"roc": roc_figure(rows, task.classes, metrics, simulated=study.simulated)}
-    if all(curves):
-        figures["learning"] = learning_figure(curves, simulated=study.simulated)
-    if len(holdout := rows[(rows["model"] == model) & (rows["split"] == "holdout")]):
-        figures["reliability"] = reliability_figure(
-            holdout, task.classes, simulated=study.simulated
-        )
-    paths = {
-        name: save_svg(figure, work.out / layout.figure(task.name, name))
-        for name, figure in figures.items()
-    }
-    return TaskResults(
+    seed = bootstrap_seed(study.settings.seed, task)
+    differences = pd.concat(
+        {
+            split: paired_differences(own, task.classes, model=model, network=network, seed=seed)
+            for split, own in rows.groupby("split")
+        },
+        names=["split", None],
+    ).reset_index("split")
+    # On the hold-out a stored threshold decides, not the larger probability; the AUC needs none.
+    thresholded = differences.columns.str.startswith("balanced_accuracy")
+    differences.loc[differences["split"] != "cv", thresholded] = float("nan")
+
+    drift = None
+    if champion:
+        from neurocae.steps.champion_drift import compare  # It needs MLflow and torch.
+
+        drift = compare(study, task, champion)
+    result = TaskResults(
         task=task,
         model=model,
+        network=network,
         metrics=metrics,
-        cases=rows[rows["model"] == model].drop_duplicates("subject"),
-        figures=paths | {"saliency": root / "saliency" / task.name / "overlay.png"},
-        regions=read_csv(root / "saliency" / task.name / "regions.csv"),
-        exhibits=list(Exhibits(study, receipts, work.out).of_task(task, model)),
-        drift=compare(study, task, champion) if champion else None,
+        predictions=rows[rows["model"] == model],
+        scans=study.scans,
+        differences=differences.dropna(subset="auc"),
+        seed=study.settings.seed,
+        drift=drift,
     )
+    return save_evidence(result, rows, out, simulated=study.simulated)
+
+
+def _learning_curves(
+    study: Study, result: TaskResults, receipts: Mapping[str, Receipt], out: Path
+) -> Iterator[Path]:
+    """A figure for each stage that led to the first repeat's networks, the earliest first."""
+    jobs = {job.name: job for job in study.jobs}
+    stages = [study.fits(result.task, result.network, repeat=0)]
+    while stages[0][0].inputs:
+        stages.insert(0, [jobs[fit.inputs[0]] for fit in stages[0]])
+    for fits in stages:
+        step, task = fits[0].step, fits[0].task
+        if all(curves := [receipts[fit.name].outcome.curves for fit in fits]):
+            title = f"{_STAGES[step]} {TASKS[task].title}" if task else _STAGES[step]
+            figure = learning_figure(curves, result.network, title, simulated=study.simulated)
+            yield save_svg(figure, out / layout.figure(result.task.name, f"learning-{step}"))

@@ -1,0 +1,116 @@
+"""The methods section, made from the settings. A sentence appears only where it is true."""
+
+from collections.abc import Iterator, Sequence
+
+from neurocae.cohort.tasks import Task
+from neurocae.config import Preprocess, Settings
+from neurocae.evaluation.intervals import SAMPLES
+from neurocae.evaluation.references import SMOOTHING_FWHM_MM
+from neurocae.report.cohort_tables import Cohort
+from neurocae.report.training_methods import training_sentences
+from neurocae.report.wording import counted, listed
+from neurocae.support.code_version import code_version
+
+_SALIENCY = {
+    "gradient": "the absolute input gradient",
+    "integrated_gradients": "integrated gradients",
+    "grad_cam": "Grad-CAM",
+    "occlusion": "occlusion",
+}
+
+
+def run_methods(
+    settings: Settings,
+    cohort: Cohort,
+    *,
+    tasks: Sequence[Task],
+    transferred: Sequence[Task],
+    simulated: bool,
+) -> list[str]:
+    """Paragraphs on the data, the training and the evaluation."""
+    data = [
+        *data_sentences(settings.preprocess, cohort, simulated=simulated),
+        f"We classified {listed(task.title for task in tasks)}.",
+        *_splits(settings),
+    ]
+    training = training_sentences(settings, transferred)
+    return [" ".join(part) for part in (data, training, _evaluation(settings, cohort, tasks))]
+
+
+def data_sentences(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -> Iterator[str]:
+    scans, left_out = cohort.scans, len(cohort.excluded)
+    kind = f"{'simulated ' * simulated}T1-weighted MRI scan"
+    after = f", after excluding {counted(left_out, 'scan')}" * bool(left_out)
+    subjects = counted(scans["subject"].nunique(), "subject")
+    yield f"We analysed {counted(len(scans), kind)} of {subjects}{after}."
+    if preprocess.registration == "none":
+        yield "The scans already shared a grid, and were only reoriented and scaled in intensity."
+    else:
+        how = "affinely" + " and then diffeomorphically" * (preprocess.registration != "affine")
+        yield (
+            f"Each scan was registered {how} to the ICBM152 2009a template, corrected for its bias "
+            "field (N4), scaled to a fixed white-matter intensity, checked automatically for "
+            f"quality and resampled to {'×'.join(map(str, preprocess.shape))} voxels."
+        )
+    if preprocess.input == "grey_matter":
+        modulated = ", modulated by the Jacobian" * (preprocess.registration != "none")
+        yield f"The input was a grey-matter map estimated from the intensities{modulated}."
+
+
+def metric_sentences(tasks: Sequence[Task]) -> Iterator[str]:
+    if any(len(task.classes) > 2 for task in tasks):
+        yield (
+            "With three classes, AUC, sensitivity and specificity are means of each class against "
+            "the rest."
+        )
+    yield (
+        f"The 95% intervals are percentiles of {SAMPLES:,} bootstrap samples of subjects, drawn "
+        "within each class; they do not cover the randomness of training."
+    )
+    yield (
+        "Age was compared between diagnoses by Welch's t-test, and sex by the χ² test, or by "
+        "Fisher's exact test where an expected count was under 5."
+    )
+
+
+def _splits(settings: Settings) -> Iterator[str]:
+    cv = settings.cv
+    if cv.holdout:
+        yield (
+            f"About {cv.holdout:.0%} of the subjects, chosen by a hash of their ID, were held out "
+            "from all fitting and model selection."
+        )
+    repeated = f", drawn {cv.repeats} times" * (cv.repeats > 1)
+    yield (
+        f"{'The others' if cv.holdout else 'All subjects'} were divided into {cv.folds} "
+        f"cross-validation folds, by subject and stratified by diagnosis{repeated}; a fold's test "
+        "subjects reached no stage of its training."
+    )
+    yield "Training used every visit; each subject was scored on their earliest usable scan."
+
+
+def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> Iterator[str]:
+    scans = cohort.scans
+    known = [name for name in ("age", "sex") if (scans[name].notna() & scans[name].ne("")).any()]
+    regression = f", as was a logistic regression on {listed(known)}" if known else ""
+    yield (
+        f"For reference, a linear support vector machine (SVM) on grey matter, smoothed to "
+        f"{SMOOTHING_FWHM_MM:g} mm FWHM, was fitted on the same folds{regression}."
+    )
+    if len(settings.models) > 1:
+        yield "For each task, the network with the highest cross-validated AUC was chosen."
+    folds = settings.cv.folds * settings.cv.repeats
+    yield f"Cross-validated metrics are means over the {folds} test folds."
+    yield (
+        f"The final model, the ensemble of the {settings.cv.folds} folds' models"
+        f"{' of the first repeat' * (settings.cv.repeats > 1)}, was calibrated by Platt scaling of "
+        f"the out-of-fold scores{' and then scored on the hold-out' * bool(settings.cv.holdout)}."
+    )
+    yield from metric_sentences(tasks)
+    yield (
+        "Models were compared by their difference in the same bootstrap samples, without "
+        "correction for the number of comparisons."
+    )
+    saliency = listed(_SALIENCY[method] for method in settings.saliency.methods)
+    yield f"Saliency was computed on out-of-fold scans by {saliency}."
+    yield f"The analysis used neurocae {code_version()}, with seed {settings.seed}."

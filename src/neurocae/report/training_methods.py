@@ -1,0 +1,147 @@
+"""The methods section's sentences on training."""
+
+from collections.abc import Iterator, Sequence
+
+from neurocae.cohort.tasks import TASKS, Task
+from neurocae.config import Augment, Fit, Settings
+from neurocae.networks.traits import follows_dropout_setting, has_autoencoder, training_of
+from neurocae.report.wording import capitalised, counted, listed
+
+_NETWORKS = {
+    "cae": "the convolutional autoencoder network of Oh et al. 2019",
+    "icae": "the inception convolutional autoencoder network of Oh et al. 2019",
+    "hosseini": "a stacked convolutional autoencoder network",
+    "korolev": "a residual network",
+    "rieke": "a four-stage convolutional network",
+    "resnet50v2": "ResNet-50 v2",
+    "inception_resnet_v2": "Inception-ResNet-v2",
+    "dense_attention": "a densely connected network with attention",
+}
+_OF_ANY_WIDTH = ("korolev", "resnet50v2", "inception_resnet_v2")
+
+
+def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
+    names = [f"{_NETWORKS[m]} ({m})" if m in _NETWORKS else m for m in settings.models]
+    yield f"We trained, in 3D, {listed(names)}."
+    narrowed = [model for model in settings.models if model in _OF_ANY_WIDTH]
+    if narrowed and settings.training.width < 1:
+        yield f"In {listed(narrowed)}, {settings.training.width:.0%} of the channels were kept."
+    yield from _stages(settings, transferred)
+    yield from _optimisation(settings)
+    yield from _regularisation(settings)
+    yield from _augmentation(settings.augment)
+
+
+def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
+    models, training = settings.models, settings.training
+    pretrained = [m for m in models if has_autoencoder(m) and settings.pretrain.epochs]
+    given = {m: source for m in models if (source := dict(settings.weights).get(m))}
+    if pretrained:
+        yield (
+            f"In each fold, {_which(pretrained, settings)} first pretrained as an autoencoder on "
+            f"all training scans, without their labels, for {_length(settings.pretrain, settings)}."
+        )
+    for words, imagenet in (("ImageNet weights inflated to 3D", True), ("given weights", False)):
+        if started := [m for m, source in given.items() if (source == "imagenet") == imagenet]:
+            yield capitalised(f"{_which(started, settings)} initialised with {words}.")
+    if random := [m for m in models if m not in (*pretrained, *given)]:
+        yield capitalised(f"{_which(random, settings)} initialised at random.")
+    yield f"Classifiers were trained for {_length(settings.finetune, settings)}."
+    for task in transferred:
+        source, transfer = TASKS[str(task.source)].title, settings.transfer
+        if transfer.epochs:
+            start = "" if transfer.keep_head else "the convolutions of "
+            yield (
+                f"For {task.title}, training instead started from {start}the same fold's {source} "
+                f"classifier, and ran for {_length(transfer, settings)}."
+            )
+        else:
+            yield f"For {task.title}, the same fold's {source} classifier was applied unchanged."
+    if pretrained or given or transferred:
+        if training.head_epochs:
+            first = counted(training.head_epochs, "epoch")
+            yield f"Where the encoder was not random, only the head learnt in the first {first}."
+        if layers := [name for name in training.unfreeze if name.split("/")[0] in models]:
+            yield f"Of a pretrained encoder, only these layers were unfrozen: {listed(layers)}."
+
+
+def _optimisation(settings: Settings) -> Iterator[str]:
+    training = settings.training
+    method = f"Adam (β₁ = {training.momentum:g}, β₂ = {training.beta2:g})"
+    if training.optimiser == "sgd":
+        method = f"stochastic gradient descent (momentum {training.momentum:g})"
+    decay = f", weight decay {_plain(training.weight_decay)}" * bool(training.weight_decay)
+    yield (
+        f"We minimised the {'class-weighted ' * training.class_weights}cross-entropy with "
+        f"{method}, batches of {training.batch_size}{decay} and a "
+        f"{training.schedule.replace('_', '-')} learning-rate schedule, without early stopping."
+    )
+
+
+def _regularisation(settings: Settings) -> Iterator[str]:
+    training, search, models = settings.training, settings.search, settings.models
+    searching = bool(settings.candidates())
+
+    def among(values: Sequence[float]) -> str:
+        return (
+            f"chosen among {listed(map(_plain, values))} by the AUC of "
+            f"{settings.cv.inner_folds} inner folds"
+        )
+
+    factors = {"L1": training.l1, "L2": training.l2}
+    if searching and search.penalty:
+        yield f"The weights had L1 and L2 penalties, whose factor was {among(search.penalty)}."
+    elif used := [f"an {name} penalty of {_plain(f)}" for name, f in factors.items() if f]:
+        yield f"The weights had {listed(used)}."
+    if dropping := [model for model in models if follows_dropout_setting(model)]:
+        subject = capitalised(_which(dropping, settings))
+        if searching and search.dropout:
+            yield f"{subject} given Gaussian dropout, whose ratio was {among(search.dropout)}."
+        elif training.dropout:
+            yield f"{subject} given Gaussian dropout of ratio {training.dropout:g}."
+    if centred := [model for model in models if training_of(model, training).standardise]:
+        yield capitalised(
+            f"{_where(centred, settings)}the mean training image was subtracted from the input, "
+            "and the head's features were standardised."
+        )
+    sparse = [model for model in models if training_of(model, training).sparsity]
+    if sparse and training.optimiser == "adam":
+        yield capitalised(
+            f"{_where(sparse, settings)}the head's first weights were soft-thresholded after each "
+            f"step, at {training.sparsity:g} standard errors of their gradient."
+        )
+
+
+def _augmentation(limits: Augment) -> Iterator[str]:
+    changes = {
+        f"rotation (up to {limits.rotation:g}°)": limits.rotation,
+        f"shift ({100 * limits.shift:g}%)": limits.shift,
+        f"scaling ({100 * limits.scale:g}%)": limits.scale,
+        f"brightness ({100 * limits.brightness:g}%)": limits.brightness,
+        f"contrast ({100 * limits.contrast:g}%)": limits.contrast,
+        "left–right flips": limits.flip,
+    }
+    if used := [words for words, amount in changes.items() if amount]:
+        yield f"Training scans were augmented by random {listed(used)}."
+
+
+def _which(models: Sequence[str], settings: Settings) -> str:
+    """The subject of a sentence on some of the networks, and its verb."""
+    if len(models) == len(settings.models):
+        return "the network was" if len(models) == 1 else "each network was"
+    if len(models) == 1:
+        return f"the {models[0]} network was"
+    return f"each of {listed(models)} was"
+
+
+def _where(models: Sequence[str], settings: Settings) -> str:
+    return f"in {listed(models)}, " * (len(models) < len(settings.models))
+
+
+def _length(fit: Fit, settings: Settings) -> str:
+    peak = "peak " * (settings.training.schedule == "one_cycle")
+    return f"{counted(fit.epochs, 'epoch')} ({peak}learning rate {_plain(fit.learning_rate)})"
+
+
+def _plain(number: float) -> str:
+    return f"{number:.10f}".rstrip("0").rstrip(".")

@@ -1,0 +1,145 @@
+"""What a task's results come to, in a few plain sentences."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from neurocae.cohort.splits import HOLDOUT
+from neurocae.evaluation.differences import REFERENCES
+from neurocae.evaluation.intervals import OUTSIDE
+from neurocae.report import wording
+from neurocae.report.task_results import TaskResults
+
+_FEW = 10
+"""Subjects in a class, under which a bootstrap interval is too narrow to trust."""
+_ROUNDING = 1e-9
+_UNCLEAR = "no clear difference"
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    evidence: str
+    doubt: bool
+
+    def __str__(self) -> str:
+        return f"{self.claim} {self.evidence}"
+
+
+def verdict(result: TaskResults, *, simulated: bool) -> list[Finding]:
+    return [
+        _headline(result, simulated=simulated),
+        *_against_references(result),
+        *_on_other_subjects(result),
+        *_imbalance(result),
+    ]
+
+
+def standing(low: float, high: float) -> str:
+    """What the interval of a paired difference shows."""
+    if low > _ROUNDING:
+        return "better"
+    return "worse" if high < -_ROUNDING else _UNCLEAR
+
+
+def _headline(result: TaskResults, *, simulated: bool) -> Finding:
+    auc, balanced = (
+        result.figures_of(result.model, result.split, metric)
+        for metric in ("auc", "balanced_accuracy")
+    )
+    first, *others = classes = result.task.classes
+    telling = (
+        f"{first} from {others[0]}" if len(others) == 1 else f"{wording.listed(classes)} apart"
+    )
+    above = _above_chance(result, result.split)
+    claim = (
+        f"{'on simulated data, ' * simulated}{wording.model_phrase(result.model)} "
+        f"{'tells' if above else 'is not shown to tell'} {telling} better than chance."
+    )
+    counts = result.counts(result.split)
+    place = "On this outside cohort of" if result.split == OUTSIDE else "In cross-validation on"
+    evidence = (
+        f"{place} {wording.class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
+        f"(95% interval {wording.interval(auc)}) and its balanced accuracy "
+        f"{balanced['value']:.2f} ({wording.interval(balanced)}).{_caution(counts)}"
+    )
+    if result.split == OUTSIDE and above and balanced["low"] <= 1 / len(classes):
+        evidence += " So it ranks these subjects, but its threshold is not shown to suit them."
+    return Finding(wording.capitalised(claim), evidence, doubt=not above)
+
+
+def _against_references(result: TaskResults) -> Iterator[Finding]:
+    differences = result.differences
+    rows = differences[differences["against"].isin(REFERENCES)]
+    for row in rows[rows["split"] == result.split].itertuples():
+        alone = row.model != result.model
+        found = _UNCLEAR if result.too_small(result.split) else standing(row.auc_low, row.auc_high)
+        if alone and found == "better" and row.against != "svm":
+            continue  # It would only repeat what was said of the blend.
+        if found == _UNCLEAR:
+            verb = "does not clearly beat" if row.auc > _ROUNDING else "does not beat"
+        else:
+            verb = "beats" if found == "better" else "does worse than"
+        ours, theirs = (
+            f"{result.figures_of(name, result.split)['value']:.2f}"
+            for name in (row.model, row.against)
+        )
+        yield Finding(
+            f"{'The network alone' if alone else 'It'} {verb} {wording.model_phrase(row.against)}.",
+            f"The AUC is {ours} against {theirs}, a paired difference of {wording.signed(row.auc)} "
+            f"({wording.signed(row.auc_low)} to {wording.signed(row.auc_high)}).",
+            doubt=found != "better",
+        )
+
+
+def _on_other_subjects(result: TaskResults) -> Iterator[Finding]:
+    if result.split == OUTSIDE:
+        if result.too_small(OUTSIDE):
+            return
+        own, here = (result.figures_of(result.model, split) for split in ("cv", OUTSIDE))
+        lower, higher = here["high"] < own["low"], here["low"] > own["high"]
+        how = "worse" if lower else "better" if higher else "not clearly better or worse"
+        yield Finding(
+            f"It does {how} here than in its own study.",
+            f"There its cross-validated AUC was {own['value']:.2f} ({wording.interval(own)}); the "
+            f"intervals {'do not overlap' if lower or higher else 'overlap'}.",
+            doubt=lower,
+        )
+    elif auc := result.figures_of(result.model, HOLDOUT):
+        counts, above = result.counts(HOLDOUT), _above_chance(result, HOLDOUT)
+        yield Finding(
+            f"On the hold-out it is {'' if above else 'not shown to be '}above chance.",
+            f"There, on {wording.class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
+            f"({wording.interval(auc)}).{_caution(counts)}",
+            doubt=not above or bool(_caution(counts)),
+        )
+    else:
+        lacking = [name for name, count in result.counts(HOLDOUT).items() if not count]
+        cause = "There is no hold-out"
+        if len(result.rows(HOLDOUT)):
+            cause = f"The hold-out has no {wording.listed(lacking, 'or')} subject"
+        yield Finding(f"{cause}.", "All of this rests on cross-validation.", doubt=True)
+
+
+def _imbalance(result: TaskResults) -> Iterator[Finding]:
+    found = [
+        (factor, row["groups"], wording.p_value(row[f"{factor}_p"]))
+        for factor in ("age", "sex")
+        for row in result.imbalance.to_dict("records")
+        if row[f"{factor}_p"] < 0.05
+    ]
+    if found:
+        factors = wording.listed(dict.fromkeys(factor for factor, _, _ in found))
+        tests = "; ".join(f"{f} in {g}, p {'= ' * ('<' not in p)}{p}" for f, g, p in found)
+        yield Finding(
+            f"The classes differ in {factors}.",
+            f"A model can score by that alone ({tests}).",
+            doubt=True,
+        )
+
+
+def _above_chance(result: TaskResults, split: str) -> bool:
+    return result.figures_of(result.model, split)["low"] > 0.5 and not result.too_small(split)
+
+
+def _caution(counts: Mapping[str, int]) -> str:
+    return " So few subjects make this a rough figure." * (min(counts.values()) < _FEW)

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.evaluation.differences import paired_differences
+from neurocae.evaluation.intervals import summarise
+from neurocae.report.task_results import TaskResults
+from neurocae.report.verdict import verdict
+from tests.scores import people, scored
+
+
+def said(skills, *, task="ad_vs_nc", count=120, held_out=0, simulated=False, **columns):
+    """The verdict on the first of the models."""
+    task, model = TASKS[task], next(iter(skills))
+    network, classes = model.split("+")[0], task.classes
+    cases = people(classes, count + held_out, **columns)
+    rows = cv = scored(cases[:count], classes, skills)
+    if held_out:
+        holdout = scored(
+            cases[count:], cases["diagnosis"][count:].unique(), skills, split="holdout"
+        )
+        rows = pd.concat([cv, holdout]).fillna(0)
+    metrics = {name: {} for name in skills}
+    for (name, split), own in rows.groupby(["model", "split"]):
+        metrics[name][split] = summarise(own, classes, seed=0)
+    differences = paired_differences(cv, classes, model=model, network=network, seed=0)
+    own = rows[rows["model"] == model]
+    result = TaskResults(
+        task, model, network, metrics, own, cases, differences.assign(split="cv"), seed=0
+    )
+    return " ".join(map(str, verdict(result, simulated=simulated)))
+
+
+@pytest.mark.parametrize(
+    ("network", "svm", "words"),
+    [
+        (2, 0.5, "It beats the linear SVM."),
+        (1, 1, "It does not clearly beat the linear SVM."),
+        (1, 1.1, "It does not beat the linear SVM."),
+        (0.5, 2, "It does worse than the linear SVM."),
+    ],
+)
+def test_the_paired_interval_decides_who_beats_whom(network, svm, words):
+    assert words in said({"icae": network, "svm": svm})
+
+
+def test_chance_and_simulation_are_named():
+    assert "The icae network is not shown to tell AD from NC" in said({"icae": 0})
+    words = said({"icae": 2}, task="ad_mci_nc", simulated=True)
+    assert words.startswith("On simulated data, the icae network tells AD, MCI and NC apart")
+
+
+def test_a_blend_does_not_hide_a_network_that_loses():
+    words = said({"icae+svm": 3, "icae": 0.2, "svm": 1.5})
+    assert words.startswith("The blend of the icae network and the linear SVM tells")
+    assert "It beats the linear SVM." in words
+    assert "The network alone does worse than the linear SVM." in words
+
+
+@pytest.mark.parametrize(
+    ("held_out", "words"),
+    [
+        (0, "There is no hold-out."),
+        (1, "The hold-out has no NC subject."),
+        (
+            4,
+            "it is not shown to be above chance. There, on 2 AD and 2 NC subjects, its AUC is 1.00",
+        ),
+        (40, "On the hold-out it is above chance."),
+    ],
+)
+def test_a_hold_out_counts_for_what_its_size_allows(held_out, words):
+    assert words in said({"icae": 9}, held_out=held_out)
+
+
+def test_classes_that_differ_in_age_are_flagged():
+    ages = np.random.default_rng(0).normal(70, 3, 120)
+    assert "differ in" not in said({"icae": 2}, age=ages)
+    assert "The classes differ in age." in said({"icae": 2}, age=ages + [8, 0] * 60)
