@@ -1,6 +1,7 @@
 """From T1 MRI scans and a diagnosis table to a registered, explained Alzheimer's classifier."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,3 +21,20 @@ def load_model(source: str | os.PathLike[str], *, device: str = "auto") -> "Mode
     from neurocae.tracking import loading  # torch takes seconds, which `--help` should not.
 
     return loading.load_model(os.fspath(source), device=device)
+
+
+def score_cohort(
+    model: str | os.PathLike[str],
+    cohort: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str],
+    device: str = "auto",
+) -> dict[str, dict[str, float]]:
+    """`neurocae test`: score a model on another study's cohort, and write the report into `out`.
+
+    Gives the model's `{metric: {value, low, high}}`.
+    """
+    from neurocae.steps.outside import score_outside
+
+    result = score_outside(os.fspath(model), Path(cohort), Path(out), device=device)
+    return result.metrics[result.model][result.split]

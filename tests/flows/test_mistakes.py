@@ -1,26 +1,11 @@
 """Mistakes and bad scans, as the command line shows them."""
 
-import sys
-
 import nibabel as nib
 import numpy as np
 import pytest
 
-from neurocae.cli.app import main
 from neurocae.support.errors import UserError
 from tests.cohorts import GRID, QUICK, blob_cohort, read_table, run, set_options
-
-
-@pytest.fixture
-def neurocae(workdir, monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["neurocae", *map(str, arguments)])
-        monkeypatch.setattr("signal.signal", lambda *_: None)
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, capsys.readouterr().err
-
-    return call
 
 
 @pytest.fixture

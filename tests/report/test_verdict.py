@@ -27,9 +27,9 @@ def said(skills, *, task="ad_vs_nc", count=120, held_out=0, simulated=False, **c
     differences = paired_differences(cv, classes, model=model, network=network, seed=0)
     own = rows[rows["model"] == model]
     result = TaskResults(
-        task, model, network, metrics, own, cases, differences.assign(split="cv"), seed=0
+        task, model, network, metrics, own, cases, differences.assign(split="cv"), 0, simulated
     )
-    return " ".join(map(str, verdict(result, simulated=simulated)))
+    return " ".join(map(str, verdict(result)))
 
 
 @pytest.mark.parametrize(

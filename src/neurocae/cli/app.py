@@ -5,7 +5,16 @@ import sys
 
 import typer
 
-from neurocae.cli import importing, predicting, promoting, registry, running, serving, study
+from neurocae.cli import (
+    importing,
+    outside,
+    predicting,
+    promoting,
+    registry,
+    running,
+    serving,
+    study,
+)
 from neurocae.support.errors import UserError, without_credentials
 from neurocae.support.progress import say
 
@@ -24,6 +33,7 @@ app.command()(promoting.promote)
 app.command()(promoting.rollback)
 app.command()(promoting.models)
 app.command()(predicting.predict)
+app.command()(outside.test)
 app.command()(serving.serve)
 app.command()(study.reproduce)
 app.command()(registry.ui)

@@ -34,6 +34,7 @@ def model_card(
         scans=scans,
         differences=pd.read_csv(differences),
         seed=description.settings.seed,
+        simulated=description.simulated,
         figures={"reliability": reliability},
     )
     ages = scans.loc[scans["subject"].isin(lineage.subjects), "age"].dropna()

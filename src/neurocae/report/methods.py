@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from neurocae.cohort.tasks import Task
+from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Preprocess, Settings
 from neurocae.evaluation.intervals import SAMPLES
+from neurocae.evaluation.outside_reference import FOLDS
 from neurocae.evaluation.references import SMOOTHING_FWHM_MM
+from neurocae.inference.description import Description
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.training_methods import training_sentences
-from neurocae.report.wording import counted, listed
+from neurocae.report.wording import counted, listed, model_phrase
 from neurocae.support.code_version import code_version
 
 _SALIENCY = {
@@ -16,6 +18,10 @@ _SALIENCY = {
     "integrated_gradients": "integrated gradients",
     "grad_cam": "Grad-CAM",
     "occlusion": "occlusion",
+}
+_TESTS = {
+    "age": "Welch's t-test",
+    "sex": "the χ² test, or Fisher's exact test where an expected count was under 5",
 }
 
 
@@ -29,7 +35,7 @@ def run_methods(
 ) -> list[str]:
     """Paragraphs on the data, the training and the evaluation."""
     data = [
-        *data_sentences(settings.preprocess, cohort, simulated=simulated),
+        *_data(settings.preprocess, cohort, simulated=simulated),
         f"We classified {listed(task.title for task in tasks)}.",
         *_splits(settings),
     ]
@@ -37,7 +43,39 @@ def run_methods(
     return [" ".join(part) for part in (data, training, _evaluation(settings, cohort, tasks))]
 
 
-def data_sentences(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -> Iterator[str]:
+def outside_methods(
+    description: Description, cohort: Cohort, *, model: str, with_reference: bool
+) -> list[str]:
+    """Paragraphs on the outside cohort, and on how the model was scored there."""
+    task, simulated = TASKS[description.task], bool(cohort.scans["simulated"].any())
+    data = [
+        *_data(description.settings.preprocess, cohort, simulated=simulated),
+        "This was the preprocessing of the model's own study.",
+        "No subject ID and no image was among those that the model had been trained on.",
+    ]
+    scoring = [
+        f"The model for {task.title} was {model_phrase(model)}, an ensemble of "
+        f"{len(description.networks)} folds' models that were trained on another study's "
+        f"{'simulated ' * description.simulated}scans.",
+        "Its weights, calibration and decision threshold were not changed.",
+        "Each subject was scored once, on their earliest usable scan.",
+    ]
+    if with_reference:
+        scoring.append(
+            f"For reference, a logistic regression on {listed(_demographics(cohort))} was "
+            f"cross-validated within this cohort in {FOLDS} folds, and compared with the model by "
+            "a paired bootstrap of their difference."
+        )
+    scoring += [*_statistics([task], cohort), f"The analysis used neurocae {code_version()}."]
+    return [" ".join(data), " ".join(scoring)]
+
+
+def _demographics(cohort: Cohort) -> list[str]:
+    given = cohort.scans[["age", "sex"]]
+    return [name for name in given if (given[name].notna() & given[name].ne("")).any()]
+
+
+def _data(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -> Iterator[str]:
     scans, left_out = cohort.scans, len(cohort.excluded)
     kind = f"{'simulated ' * simulated}T1-weighted MRI scan"
     after = f", after excluding {counted(left_out, 'scan')}" * bool(left_out)
@@ -57,7 +95,7 @@ def data_sentences(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -
         yield f"The input was a grey-matter map estimated from the intensities{modulated}."
 
 
-def metric_sentences(tasks: Sequence[Task]) -> Iterator[str]:
+def _statistics(tasks: Sequence[Task], cohort: Cohort) -> Iterator[str]:
     if any(len(task.classes) > 2 for task in tasks):
         yield (
             "With three classes, AUC, sensitivity and specificity are means of each class against "
@@ -67,10 +105,8 @@ def metric_sentences(tasks: Sequence[Task]) -> Iterator[str]:
         f"The 95% intervals are percentiles of {SAMPLES:,} bootstrap samples of subjects, drawn "
         "within each class; they do not cover the randomness of training."
     )
-    yield (
-        "Age was compared between diagnoses by Welch's t-test, and sex by the χ² test, or by "
-        "Fisher's exact test where an expected count was under 5."
-    )
+    for name in _demographics(cohort):
+        yield f"Diagnoses were compared in {name} by {_TESTS[name]}."
 
 
 def _splits(settings: Settings) -> Iterator[str]:
@@ -90,8 +126,7 @@ def _splits(settings: Settings) -> Iterator[str]:
 
 
 def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> Iterator[str]:
-    scans = cohort.scans
-    known = [name for name in ("age", "sex") if (scans[name].notna() & scans[name].ne("")).any()]
+    known = _demographics(cohort)
     regression = f", as was a logistic regression on {listed(known)}" if known else ""
     yield (
         f"For reference, a linear support vector machine (SVM) on grey matter, smoothed to "
@@ -106,11 +141,14 @@ def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> It
         f"{' of the first repeat' * (settings.cv.repeats > 1)}, was calibrated by Platt scaling of "
         f"the out-of-fold scores{' and then scored on the hold-out' * bool(settings.cv.holdout)}."
     )
-    yield from metric_sentences(tasks)
     yield (
-        "Models were compared by their difference in the same bootstrap samples, without "
-        "correction for the number of comparisons."
+        "Models were compared by a paired bootstrap of their difference, without correction for "
+        "the number of comparisons."
     )
+    yield from _statistics(tasks, cohort)
     saliency = listed(_SALIENCY[method] for method in settings.saliency.methods)
-    yield f"Saliency was computed on out-of-fold scans by {saliency}."
+    yield (
+        f"Saliency was computed on out-of-fold scans by {saliency}, and checked against networks "
+        "with random weights and for agreement between the folds."
+    )
     yield f"The analysis used neurocae {code_version()}, with seed {settings.seed}."

@@ -1,7 +1,6 @@
 """`report.html`: the verdict first, then the cohort and each task's evidence."""
 
 import json
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -26,7 +25,7 @@ def results_page(
         cohort=cohort,
         simulated=simulated,
         code_version=code_version(),
-        verdict=partial(verdict, simulated=simulated),
+        verdict=verdict,
         standing=standing,
         least_per_class=LEAST_PER_CLASS,
         **values,

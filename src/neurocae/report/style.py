@@ -15,10 +15,11 @@ GUIDE = "#b8c0c8"
 _MODEL_COLOURS = {
     "svm": "#d1691e",
     "demographics": "#7a828a",
-    "icae": "#1f5fa8",
+    "tcae": "#1f5fa8",
+    "icae": "#0e8fa8",
     "cae": "#2e8b57",
     "hosseini": "#b03a48",
-    "korolev": "#17a2b8",
+    "korolev": "#d4a017",
     "rieke": "#8a6d1b",
     "resnet50v2": "#0b3c6f",
     "inception_resnet_v2": "#c2479b",

@@ -35,6 +35,7 @@ class TaskResults:
     differences: pd.DataFrame
     """Paired, with a `split` column."""
     seed: int
+    simulated: bool
     figures: Mapping[str, Path] = field(default_factory=dict)
     drift: Drift | None = None
 
@@ -46,7 +47,8 @@ class TaskResults:
     @property
     def calibration_split(self) -> str:
         """The hold-out shows the calibrated model, but only if it has every class."""
-        return HOLDOUT if self.figures_of(self.model, HOLDOUT) else self.split
+        held_out = self.split == "cv" and self.figures_of(self.model, HOLDOUT)
+        return HOLDOUT if held_out else self.split
 
     def rows(self, split: str) -> pd.DataFrame:
         return self.predictions[self.predictions["split"] == split]

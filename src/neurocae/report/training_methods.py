@@ -8,6 +8,7 @@ from neurocae.networks.traits import follows_dropout_setting, has_autoencoder, t
 from neurocae.report.wording import capitalised, counted, listed
 
 _NETWORKS = {
+    "tcae": "a convolutional autoencoder network that also reads smoothed tissue maps",
     "cae": "the convolutional autoencoder network of Oh et al. 2019",
     "icae": "the inception convolutional autoencoder network of Oh et al. 2019",
     "hosseini": "a stacked convolutional autoencoder network",

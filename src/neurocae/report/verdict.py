@@ -25,9 +25,9 @@ class Finding:
         return f"{self.claim} {self.evidence}"
 
 
-def verdict(result: TaskResults, *, simulated: bool) -> list[Finding]:
+def verdict(result: TaskResults) -> list[Finding]:
     return [
-        _headline(result, simulated=simulated),
+        _headline(result),
         *_against_references(result),
         *_on_other_subjects(result),
         *_imbalance(result),
@@ -41,7 +41,7 @@ def standing(low: float, high: float) -> str:
     return "worse" if high < -_ROUNDING else _UNCLEAR
 
 
-def _headline(result: TaskResults, *, simulated: bool) -> Finding:
+def _headline(result: TaskResults) -> Finding:
     auc, balanced = (
         result.figures_of(result.model, result.split, metric)
         for metric in ("auc", "balanced_accuracy")
@@ -52,7 +52,7 @@ def _headline(result: TaskResults, *, simulated: bool) -> Finding:
     )
     above = _above_chance(result, result.split)
     claim = (
-        f"{'on simulated data, ' * simulated}{wording.model_phrase(result.model)} "
+        f"{'on simulated data, ' * result.simulated}{wording.model_phrase(result.model)} "
         f"{'tells' if above else 'is not shown to tell'} {telling} better than chance."
     )
     counts = result.counts(result.split)

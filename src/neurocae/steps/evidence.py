@@ -21,11 +21,9 @@ def save_study_tables(cohort: Cohort, settings: Settings, out: Path) -> None:
         write_csv(out / "tables" / f"{name}.csv", table)
 
 
-def save_evidence(
-    result: TaskResults, predictions: pd.DataFrame, out: Path, *, simulated: bool
-) -> TaskResults:
+def save_evidence(result: TaskResults, predictions: pd.DataFrame, out: Path) -> TaskResults:
     """Give the results with their figures. `predictions` are those of all the task's models."""
-    task, model = result.task, result.model
+    task, model, simulated = result.task, result.model, result.simulated
     for name, table in result.tables.items():
         write_csv(out / layout.table(task.name, name), table)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from neurocae.config import Settings
+from neurocae.config import Preprocess, Settings
 from neurocae.steps import layout
 from neurocae.steps.forecast import count_fits, forecast, is_long
 from neurocae.steps.job import FITS, STEPS, Outcome, Work
@@ -41,9 +41,8 @@ def run_steps(
 
     folder = RunFolder(out)
     require_room(folder)
-    with _locked(out):
-        require_no_lost_verdicts(source.cohort, folder)
-        _preprocess(source, settings, folder)
+    with locked(out):
+        preprocess_cohort(source, settings.preprocess, folder)
         if until == "preprocess":
             return
         run_job(plan_job(settings, folder), partial(plan, settings, folder), folder)
@@ -61,14 +60,15 @@ def run_steps(
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
 
 
-def _preprocess(source: LocalScans, settings: Settings, folder: RunFolder) -> None:
-    cohort = source.with_keys(settings.preprocess)
+def preprocess_cohort(source: LocalScans, settings: Preprocess, folder: RunFolder) -> None:
+    require_no_lost_verdicts(source.cohort, folder)
+    cohort = source.with_keys(settings)
     job = preprocess_job(cohort)
     if folder.finished(job):  # Its verdicts stand, but files may have gone from the cache.
-        fill_cache(cohort, settings.preprocess, source, folder)
+        fill_cache(cohort, settings, source, folder)
 
     def action(work: Work) -> Outcome:
-        fill_cache(cohort, settings.preprocess, source, folder, work.on_scans)
+        fill_cache(cohort, settings, source, folder, work.on_scans)
         return preprocess(cohort, folder, work)
 
     receipt = run_job(job, action, folder)
@@ -110,7 +110,7 @@ def _parent_run(study: Study) -> Run:
 
 
 @contextmanager
-def _locked(out: Path) -> Iterator[None]:
+def locked(out: Path) -> Iterator[None]:
     try:
         with FileLock(out / "cache" / "lock", timeout=0):
             yield

@@ -40,6 +40,38 @@ def plan_job(settings: Settings, folder: RunFolder) -> Job:
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
+    scans, excluded, suspects = screen(folder)
+    tasks, notes = choose_tasks(scans, settings)
+    splits = make_splits(scans, settings.cv, seed=settings.seed)
+    jobs, more_notes = expand(scans, splits, tasks, settings, excluded=excluded)
+
+    write_records(work.out / layout.SCANS, scans)
+    write_csv(work.out / layout.SPLITS, splits)
+    write_csv(work.out / layout.EXCLUDED, excluded)
+    content = {
+        "format": RUN_FORMAT,
+        "settings": settings.model_dump(),
+        "data_fingerprint": digest(to_json(scans[_DATA])),
+        "simulated": bool(scans["simulated"].any()),
+        "tasks": [task.name for task in tasks],
+        "notes": [*notes, *more_notes, *(f"Left out: {reason}" for reason in suspects)],
+        "jobs": [asdict(job) for job in jobs],
+    }
+    write_json(work.out / layout.PLAN, content)
+    write_text(work.out / layout.SETTINGS, commented_yaml(settings))
+    # All that a DVC stage has to watch: it changes exactly when the step has something to redo.
+    for step in STEPS[STEPS.index("plan") + 1 :]:
+        keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
+        write_text(work.out / "plan" / "keys" / f"{step}.txt", keys)
+    work.on_scans(len(scans))
+    return Outcome(
+        metrics={"subjects": scans["subject"].nunique()},
+        artifacts=[layout.SETTINGS, layout.SPLITS, layout.EXCLUDED],
+    )
+
+
+def screen(folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The preprocessed scans to use, those to leave out, and the words on any suspected rescans."""
     listed = read_records(folder.root / layout.MANIFEST)
     usable = listed[listed["status"] == "ok"]
     if usable.empty:
@@ -54,34 +86,7 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
     # An earlier model may have been trained on the ID that is now left out; the gate has to know.
     scans["other_ids"] = [[r.newer for r in rescans if r.older == s] for s in scans["subject"]]
     excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
-
-    tasks, notes = choose_tasks(scans, settings)
-    splits = make_splits(scans, settings.cv, seed=settings.seed)
-    jobs, more_notes = expand(scans, splits, tasks, settings, excluded=excluded)
-
-    write_records(work.out / layout.SCANS, scans)
-    write_csv(work.out / layout.SPLITS, splits)
-    write_csv(work.out / layout.EXCLUDED, excluded)
-    content = {
-        "format": RUN_FORMAT,
-        "settings": settings.model_dump(),
-        "data_fingerprint": digest(to_json(scans[_DATA])),
-        "simulated": bool(scans["simulated"].any()),
-        "tasks": [task.name for task in tasks],
-        "notes": [*notes, *more_notes, *(f"Left out: {reason}" for reason in suspects.values())],
-        "jobs": [asdict(job) for job in jobs],
-    }
-    write_json(work.out / layout.PLAN, content)
-    write_text(work.out / layout.SETTINGS, commented_yaml(settings))
-    # All that a DVC stage has to watch: it changes exactly when the step has something to redo.
-    for step in STEPS[STEPS.index("plan") + 1 :]:
-        keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
-        write_text(work.out / "plan" / "keys" / f"{step}.txt", keys)
-    work.on_scans(len(scans))
-    return Outcome(
-        metrics={"subjects": scans["subject"].nunique()},
-        artifacts=[layout.SETTINGS, layout.SPLITS, layout.EXCLUDED],
-    )
+    return scans, excluded, list(suspects.values())
 
 
 def _sketches(scans: pd.DataFrame, folder: RunFolder) -> np.ndarray:

@@ -12,6 +12,7 @@ from neurocae.report.cohort_tables import Cohort
 from neurocae.report.curves import learning_figure
 from neurocae.report.methods import run_methods
 from neurocae.report.results_page import results_page
+from neurocae.report.saliency_section import saliency_section
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults, bootstrap_seed
 from neurocae.steps import layout
@@ -48,8 +49,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
             {
                 "result": result,
                 "learning": list(_learning_curves(study, result, receipts, work.out)),
-                "overlay": saliency / "overlay.png",
-                "regions": read_csv(saliency / "regions.csv"),
+                "saliency": saliency_section(saliency, task, simulated=study.simulated),
                 "exhibits": list(exhibits.of_task(task, result.network)),
             }
         )
@@ -120,9 +120,10 @@ def _task_results(
         scans=study.scans,
         differences=differences.dropna(subset="auc"),
         seed=study.settings.seed,
+        simulated=study.simulated,
         drift=drift,
     )
-    return save_evidence(result, rows, out, simulated=study.simulated)
+    return save_evidence(result, rows, out)
 
 
 def _learning_curves(

@@ -1,0 +1,26 @@
+"""`test`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocae.cli.options import ModelSource
+from neurocae.support.progress import say
+
+
+def test(
+    model: ModelSource,
+    cohort: Annotated[
+        Path, typer.Argument(help="Another study's table, or its ADNI, OASIS or BIDS folder.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder of its own for the results.")],
+) -> None:
+    """Score a model on an outside cohort, with the same metrics and report."""
+    from neurocae.report.verdict import verdict
+    from neurocae.steps import layout
+    from neurocae.steps.outside import score_outside
+
+    for finding in verdict(score_outside(model, cohort, out)):
+        say(str(finding))
+    say(f"The report is {out / layout.REPORT}.")

@@ -1,0 +1,28 @@
+"""What age and sex alone achieve in an outside cohort, whose imbalance is its own."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from neurocae.cohort.splits import deal
+from neurocae.evaluation.references import demographics
+
+FOLDS = 5
+
+
+def demographic_probabilities(
+    cases: pd.DataFrame, classes: Sequence[str], *, seed: int
+) -> np.ndarray | None:
+    """Each case's, from a fit on the other folds; None without ages and sexes, or enough cases."""
+    reference = demographics(cases)
+    if reference is None or cases["label"].value_counts().min() < FOLDS:
+        return None
+    dealt = deal(cases.set_index("subject")["label"], FOLDS, seed=seed)
+    folds, labels = cases["subject"].map(dealt), pd.Index(classes).get_indexer(cases["label"])
+    logits = np.zeros((len(cases), len(classes)))
+    for fold in range(FOLDS):
+        train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        logits[test] = reference(train, labels[train], test)
+    return softmax(logits, axis=1)
