@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from neurocae.config import Training, load_settings
 from neurocae.networks.assembly import Blueprint
 from neurocae.support.errors import UserError
-from neurocae.training import checkpoint, volumes
+from neurocae.training import batching, checkpoint, volumes
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import open_volumes
 from neurocae.training.loop import Watch
@@ -72,6 +72,19 @@ def test_streamed_scans_give_the_same_weights_as_resident_ones(scans, monkeypatc
     resident, _ = fit(scans, epochs=2)
     monkeypatch.setattr(volumes, "RESIDENT_BYTES_ON_CPU", 0)
     assert same_weights(fit(scans, epochs=2)[0].network, resident.network)
+
+
+@pytest.mark.parametrize("classes", [CLASSES, ()])
+def test_taking_a_few_scans_at_a_time_changes_no_step(scans, monkeypatch, classes):
+    plain = ["training.optimiser=sgd", "training.dropout=0"]
+    whole, history = fit(scans[:20], *plain, classes=classes, epochs=2)
+    monkeypatch.setattr(batching, "_VOXELS_OF_A_SMALL_PART", 3 * 16**3)
+    in_parts, history_in_parts = fit(scans[:20], *plain, classes=classes, epochs=2)
+    assert history_in_parts[-1] == pytest.approx(history[-1], rel=1e-3)
+    torch.testing.assert_close(
+        in_parts.network.state_dict(), whole.network.state_dict(), atol=1e-5, rtol=1e-2
+    )
+    assert not same_weights(in_parts.network, whole.network)  # The sums were taken another way.
 
 
 def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():

@@ -24,8 +24,9 @@ def test_a_batch_holds_exactly_what_prediction_loads(paths):
     assert torch.equal(next(Volumes(paths, CPU).stream([[2, 0, 2]])), expected[:, None])
 
 
-def test_a_large_cohort_is_read_once_a_pass_and_never_held_whole(paths, monkeypatch):
-    monkeypatch.setattr(volumes, "RESIDENT_BYTES_ON_CPU", 10 * 2 * 5 * 3 * 18)
+@pytest.mark.parametrize("resident", [True, False])
+def test_a_cohort_is_held_if_it_fits_and_else_streamed(paths, monkeypatch, resident):
+    monkeypatch.setattr(volumes, "RESIDENT_BYTES_ON_CPU", (299 + resident) * 2 * 5 * 3 * 18)
     cohort, reads, held = Volumes(paths * 100, CPU), [], []
 
     def read(index, original=cohort._read):
@@ -37,8 +38,8 @@ def test_a_large_cohort_is_read_once_a_pass_and_never_held_whole(paths, monkeypa
     for _ in range(2):
         for _ in cohort.stream([index, index + 1] for index in range(0, 300, 2)):
             held.append(sum(levels() is not None for levels in list(reads)))
-    assert len(reads) == 300 + 290
-    assert max(held) <= 10 + 12  # The resident ones, and those on their way.
+    assert len(reads) == (300 if resident else 600)
+    assert max(held) == 300 if resident else max(held) < 12
 
 
 def test_a_scan_on_another_grid_is_refused(paths):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neurocae.kernels.interleaving import interleave
 from neurocae.networks.layers import MAPS, GaussianDropout, initialise_for_relu, pooled
 
 
@@ -28,14 +29,7 @@ class UpConv(nn.Conv3d):
         assert self.bias is not None
         kernels = torch.einsum("adx,bey,cfz,oixyz->abcoidef", *[self.taps] * 3, self.weight)
         phases = functional.conv3d(maps, kernels.flatten(0, 3), self.bias.repeat(8), padding=1)
-        batch, _, *sides = phases.shape
-        large = (
-            phases.movedim(1, -1)
-            .unflatten(-1, (2, 2, 2, -1))
-            .permute(0, 1, 4, 2, 5, 3, 6, 7)
-            .reshape(batch, *(2 * side for side in sides), -1)
-        )
-        return large[:, 1 : grid[0] + 1, 1 : grid[1] + 1, 1 : grid[2] + 1].movedim(-1, 1)
+        return interleave(phases, grid)
 
 
 class Decoder(nn.Module):

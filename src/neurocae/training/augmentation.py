@@ -23,9 +23,11 @@ def augment(
         poses = _poses(draws, np.multiply(batch.shape[2:], spacing), limits)
         fused = suits_kernels(batch) and min(batch.shape[2:]) > 1
         batch = warp(batch, poses) if fused else _warp_on_a_grid(batch, _like(poses, batch))
+    else:
+        batch = batch.clone()
     gain = _like(1 + draws[:, 7] * limits.contrast, batch).view(-1, 1, 1, 1, 1)
     offset = _like(draws[:, 8] * limits.brightness, batch).view(-1, 1, 1, 1, 1)
-    return torch.addcmul(offset, batch, gain).clamp_(0, 1)
+    return torch.addcmul(offset, batch, gain, out=batch).clamp_(0, 1)
 
 
 def _poses(draws: np.ndarray, extent_mm: np.ndarray, limits: Augment) -> np.ndarray:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from neurocae.networks.standardisation import FeatureScaler
 from neurocae.training.batch_norm import BatchNorm
 
-_BYTES_OF_A_SMALL_PART = 2**27
+_VOXELS_OF_A_SMALL_PART = 2**22
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Portions:
         """Into parts of nearly equal size."""
         count = max(1, min(math.ceil(len(indices) / self.most), len(indices) // self.fewest))
         return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
+
+
+def few_at_a_time(scan: Tensor) -> Portions:
+    """A CPU gains nothing from more. A single scan would take torch's slow convolutions."""
+    return Portions(max(2, _VOXELS_OF_A_SMALL_PART // scan.numel()))
 
 
 def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> Portions:
@@ -51,7 +56,5 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
     most = max(1, int(gigabytes * 1e9 // size))
     if scan.is_cpu and not norms and most > 2:
-        # No scan depends on its batch, and a CPU gains nothing from a large one. Only a single
-        # scan would send torch's convolutions down a slow path.
-        return Portions(min(most, max(2, _BYTES_OF_A_SMALL_PART // size)))
+        return Portions(min(most, few_at_a_time(scan).most))  # No scan depends on its batch.
     return Portions(most, 2 if 1 in values_per_channel else 1)

@@ -73,6 +73,7 @@ def train(
                     limits=settings.augment,
                 )
                 values = stage.objective(network, scans, indices)
+                del scans  # Or it would still hold its memory while the next batch is made.
                 (values["loss"] * (len(indices) / len(batch))).backward()
                 for name, value in values.items():
                     totals[name] = totals.get(name, 0) + value.detach() * len(indices)

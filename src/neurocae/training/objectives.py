@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from neurocae.config import Training
-from neurocae.networks.assembly import Autoencoder, Network
+from neurocae.networks.assembly import Autoencoder, Classifier, Network
+from neurocae.training.batch_norm import BatchNorm
+from neurocae.training.batching import few_at_a_time
 from neurocae.training.device import send
 
 Objective = Callable[[Network, Tensor, Sequence[int]], dict[str, Tensor]]
@@ -45,7 +47,7 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
     weights = (np.ones(len(labels)) * balance).astype(np.float32)
 
     def objective(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
-        scores, target = network(scans), send(labels[indices], device)
+        scores, target = _scores(cast(Classifier, network), scans), send(labels[indices], device)
         errors = functional.cross_entropy(scores, target, reduction="none")
         entropy = (errors * send(weights[indices], device)).mean()
         penalty = sum(
@@ -57,3 +59,13 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
         return {"loss": entropy + penalty, "cross_entropy": entropy, "accuracy": accuracy}
 
     return objective
+
+
+def _scores(network: Classifier, scans: Tensor) -> Tensor:
+    """As `network(scans)` in less memory: only the scaler has to see the whole batch at once."""
+    coupled = any(isinstance(layer, BatchNorm) for layer in network.modules())
+    if coupled or not (network.scaler and scans.is_cpu):
+        return network(scans)
+    sizes = [len(part) for part in few_at_a_time(scans[0]).split(range(len(scans)))]
+    features = torch.cat([network.features(part) for part in scans.split(sizes)])
+    return network.head(network.scaler(features))

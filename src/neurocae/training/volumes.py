@@ -15,10 +15,9 @@ from neurocae.imaging.stored import LEVELS, load_levels
 from neurocae.kernels.unpacking import unpack
 from neurocae.training.device import free_bytes
 
-RESIDENT_BYTES_ON_CPU = 2**28
+RESIDENT_BYTES_ON_CPU = 2**27
 _BATCH_VOXELS = 2**23
 _READERS = 4
-_BATCHES_AHEAD = 2
 
 _Reads = dict[int, Future[Tensor]]
 
@@ -33,6 +32,8 @@ class Volumes:
         self.spacing = tuple(nib.affines.voxel_sizes(first.affine))
         room = free_bytes(device) // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
         self._places = room // (2 * math.prod(self.grid))
+        if device.type == "cpu" and self._places < len(self.paths):
+            self._places = 0  # The system's file cache serves as well, and can give way.
         self._resident: dict[int, Tensor] = {}
 
     def __len__(self) -> int:
@@ -49,13 +50,13 @@ class Volumes:
         return self.stream(everyone[start : start + size] for start in everyone[::size])
 
     def stream(self, batches: Iterable[Sequence[int]]) -> Iterator[Tensor]:
-        """These batches in turn, with the next ones' files being read meanwhile."""
+        """These batches in turn, with the next one's files being read meanwhile."""
         waiting: deque[tuple[Sequence[int], _Reads]] = deque()
         with ThreadPoolExecutor(_READERS) as readers:
             for indices in batches:
                 absent = (index for index in indices if index not in self._resident)
                 waiting.append((indices, {i: readers.submit(self._read, i) for i in absent}))
-                if len(waiting) > _BATCHES_AHEAD:
+                if len(waiting) > 1:
                     yield self._assemble(*waiting.popleft())
             while waiting:
                 yield self._assemble(*waiting.popleft())
