@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from neurocae.evaluation.differences import paired_differences
+from neurocae.evaluation.differences import paired_differences, unpaired_difference
 from neurocae.evaluation.intervals import summarise
 from neurocae.evaluation.subgroups import MOST_SITES, subgroups
 from tests.scores import people, scored
@@ -36,6 +36,14 @@ def test_a_blends_network_also_meets_the_references_alone():
     rows = scored(people(CLASSES, 20), CLASSES, dict.fromkeys(["icae", "svm", "icae+svm"], 1))
     pairs = differences(rows, model="icae+svm")[["model", "against"]].to_numpy().tolist()
     assert pairs == [["icae+svm", "icae"], ["icae+svm", "svm"], ["icae", "svm"]]
+
+
+def test_figures_from_different_subjects_add_their_errors_in_squares():
+    here, there = (
+        {"value": 0.7, "low": 0.58, "high": 0.78},
+        {"value": 0.9, "low": 0.84, "high": 0.95},
+    )
+    assert unpaired_difference(here, there) == pytest.approx((-0.2, -0.2 - 0.13, -0.2 + 0.1))
 
 
 def groups_of(cases):

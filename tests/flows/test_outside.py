@@ -113,6 +113,10 @@ def test_a_known_image_is_refused_under_any_id_and_the_mend_resumes(
 
     before = cached()
     rows.loc[1, "qc"] = "rejected"
+    rows.loc[3, ["subject", "session"]] = "o01", "m12"
+    with pytest.raises(LeakError, match="o01"):  # Another visit is still the same person.
+        score(model, rows)
+    rows.loc[3, "qc"] = "rejected"
     score(model, rows)
     assert before and cached() == before
     assert "o01" not in set(read_table("tested/predictions.csv")["subject"])

@@ -45,6 +45,10 @@ def test_the_paired_interval_decides_who_beats_whom(network, svm, words):
     assert words in said({"icae": network, "svm": svm})
 
 
+def test_a_useless_model_does_not_beat_a_reference_that_fell_below_chance():
+    assert "It does not clearly beat age and sex" in said({"icae": 0, "demographics": -1})
+
+
 def test_chance_and_simulation_are_named():
     assert "The icae network is not shown to tell AD from NC" in said({"icae": 0})
     words = said({"icae": 2}, task="ad_mci_nc", simulated=True)

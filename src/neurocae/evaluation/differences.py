@@ -1,6 +1,7 @@
 """How far one model lies above another, by a bootstrap that scores both on the same samples."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -30,3 +31,13 @@ def paired_differences(
         gaps = {metric: draws[ours][metric] - draws[theirs][metric] for metric in _METRICS}
         rows.append({"model": ours, "against": theirs} | as_columns(intervals(gaps), _METRICS))
     return pd.DataFrame(rows, columns=["model", "against", *as_columns({}, _METRICS)])
+
+
+def unpaired_difference(
+    ours: Mapping[str, float], theirs: Mapping[str, float]
+) -> tuple[float, float, float]:
+    """Of two figures from different subjects, with the interval that their own two imply."""
+    value = ours["value"] - theirs["value"]
+    below = math.hypot(ours["value"] - ours["low"], theirs["high"] - theirs["value"])
+    above = math.hypot(ours["high"] - ours["value"], theirs["value"] - theirs["low"])
+    return value, value - below, value + above

@@ -49,6 +49,7 @@ class Cohort:
             return {}
         people = used.drop_duplicates("subject")
         ages, sexes = people["age"].dropna(), people["sex"]
+        share = left_out / (left_out + len(used))
         return {
             "diagnosis": diagnosis or "unlabelled",
             "subjects": len(people),
@@ -56,7 +57,7 @@ class Cohort:
             "age_range": f"{ages.min():.0f}–{ages.max():.0f}" if len(ages) else "–",
             "sex": f"{(sexes == 'F').sum()} / {(sexes == 'M').sum()}" if sexes.any() else "–",
             "scans": len(used),
-            "left_out": f"{left_out} ({left_out / (left_out + len(used)):.0%})",
+            "left_out": f"{left_out} ({'<1%' if 0 < share < 0.01 else f'{share:.0%}'})",
         }
 
 

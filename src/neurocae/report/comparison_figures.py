@@ -62,7 +62,7 @@ def confusion_figure(
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
         share, place = shares[row, column], (column + 0.5, row + 0.5)
-        colour = "white" if share > 0.6 else "black"
+        colour = "white" if share > 0.75 else "black"
         axes.text(*place, f"{round(count, 1):g}", ha="center", va="bottom", color=colour, size=14)
         axes.text(*place, f"\n{share:.0%}", ha="center", va="center", color=colour, linespacing=2)
     middles = np.arange(len(classes)) + 0.5

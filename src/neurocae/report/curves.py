@@ -1,8 +1,7 @@
 """ROC, learning and reliability curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,22 +18,27 @@ _FALSE_ALARMS = np.linspace(0, 1, 201)
 
 
 def roc_figure(
-    predictions: pd.DataFrame, classes: Sequence[str], metrics: dict[str, Any], *, simulated: bool
+    predictions: pd.DataFrame, classes: Sequence[str], aucs: Mapping[str, float], *, simulated: bool
 ) -> Figure:
-    """Of one split. Curves are averaged as the AUC is: over folds and any third class."""
+    """Of one split, in the order of `aucs`. Curves are averaged over folds and any third class."""
     figure, axes = _unit_square("False positive rate", "True positive rate", simulated=simulated)
-    models = predictions.groupby(["model", "split"], sort=False)
-    for ((model, split), rows), line in zip(models, cycle(LINES)):
+    for model, line in zip(aucs, cycle(LINES)):
+        rows = predictions[predictions["model"] == model]
         curves = [
             roc_curve(fold["label"] == name, fold[f"p_{name}"].astype(float))[:2]
             for _, fold in rows.groupby(["repeat", "fold"])
             for name in _positives(classes)
         ]
         mean = np.mean([np.interp(_FALSE_ALARMS, *curve) for curve in curves], axis=0)
-        label = f"{model_title(model)}, {metrics[model][split]['auc']['value']:.2f}"
+        label = f"{model_title(model)}, {aucs[model]:.2f}"
         points = [0, *_FALSE_ALARMS], [0, *mean]
         axes.plot(*points, line, color=model_colour(model), linewidth=1.8, label=label)
-    axes.legend(loc="lower right", edgecolor="none", fontsize="small")
+    labels = axes.get_legend_handles_labels()[1]
+    if len(labels) <= 4 and max(map(len, labels)) <= 22:
+        axes.legend(loc="lower right", edgecolor="none", fontsize="small")
+    else:  # It would hide the curves.
+        figure.set_figheight(figure.get_figheight() + 0.17 * len(labels))
+        figure.legend(loc="outside lower center", frameon=False, fontsize="small")
     return figure
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from neurocae.cohort.splits import HOLDOUT
-from neurocae.evaluation.differences import REFERENCES
+from neurocae.evaluation.differences import REFERENCES, unpaired_difference
 from neurocae.evaluation.intervals import OUTSIDE
 from neurocae.report import wording
 from neurocae.report.task_results import TaskResults
@@ -29,7 +29,7 @@ def verdict(result: TaskResults) -> list[Finding]:
     return [
         _headline(result),
         *_against_references(result),
-        *_on_other_subjects(result),
+        *(_against_own_study if result.split == OUTSIDE else _on_the_holdout)(result),
         *_imbalance(result),
     ]
 
@@ -62,9 +62,10 @@ def _headline(result: TaskResults) -> Finding:
         f"(95% interval {wording.interval(auc)}) and its balanced accuracy "
         f"{balanced['value']:.2f} ({wording.interval(balanced)}).{_caution(counts)}"
     )
-    if result.split == OUTSIDE and above and balanced["low"] <= 1 / len(classes):
+    misfit = result.split == OUTSIDE and above and balanced["low"] <= 1 / len(classes)
+    if misfit:
         evidence += " So it ranks these subjects, but its threshold is not shown to suit them."
-    return Finding(wording.capitalised(claim), evidence, doubt=not above)
+    return Finding(wording.capitalised(claim), evidence, doubt=misfit or not above)
 
 
 def _against_references(result: TaskResults) -> Iterator[Finding]:
@@ -73,6 +74,8 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
     for row in rows[rows["split"] == result.split].itertuples():
         alone = row.model != result.model
         found = _UNCLEAR if result.too_small(result.split) else standing(row.auc_low, row.auc_high)
+        if found == "better" and result.figures_of(row.model, result.split)["low"] <= 0.5:
+            found = _UNCLEAR  # A reference can fall below chance, and lose to a useless model.
         if alone and found == "better" and row.against != "svm":
             continue  # It would only repeat what was said of the blend.
         if found == _UNCLEAR:
@@ -80,31 +83,37 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
         else:
             verb = "beats" if found == "better" else "does worse than"
         ours, theirs = (
-            f"{result.figures_of(name, result.split)['value']:.2f}"
-            for name in (row.model, row.against)
+            result.figures_of(name, result.split)["value"] for name in (row.model, row.against)
         )
+        by_luck = " The reference is below chance, which inflates that." * (theirs < 0.45 < ours)
         yield Finding(
             f"{'The network alone' if alone else 'It'} {verb} {wording.model_phrase(row.against)}.",
-            f"The AUC is {ours} against {theirs}, a paired difference of {wording.signed(row.auc)} "
-            f"({wording.signed(row.auc_low)} to {wording.signed(row.auc_high)}).",
+            f"The AUC is {ours:.2f} against {theirs:.2f}, a paired difference of "
+            f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}",
             doubt=found != "better",
         )
 
 
-def _on_other_subjects(result: TaskResults) -> Iterator[Finding]:
-    if result.split == OUTSIDE:
-        if result.too_small(OUTSIDE):
-            return
-        own, here = (result.figures_of(result.model, split) for split in ("cv", OUTSIDE))
-        lower, higher = here["high"] < own["low"], here["low"] > own["high"]
-        how = "worse" if lower else "better" if higher else "not clearly better or worse"
-        yield Finding(
-            f"It does {how} here than in its own study.",
-            f"There its cross-validated AUC was {own['value']:.2f} ({wording.interval(own)}); the "
-            f"intervals {'do not overlap' if lower or higher else 'overlap'}.",
-            doubt=lower,
-        )
-    elif auc := result.figures_of(result.model, HOLDOUT):
+def _against_own_study(result: TaskResults) -> Iterator[Finding]:
+    if result.too_small(OUTSIDE):
+        return
+    here, own = (result.figures_of(result.model, split) for split in (OUTSIDE, "cv"))
+    change, low, high = unpaired_difference(here, own)
+    found = standing(low, high)
+    if found == _UNCLEAR:
+        how = f"is not shown to do {'worse' if change < 0 else 'better'}"
+    else:
+        how = f"does {found}"
+    yield Finding(
+        f"It {how} here than in its own study.",
+        f"The AUC is {here['value']:.2f} against a cross-validated {own['value']:.2f} there, a "
+        f"difference of {_gap(change, low, high)}.",
+        doubt=found == "worse",
+    )
+
+
+def _on_the_holdout(result: TaskResults) -> Iterator[Finding]:
+    if auc := result.figures_of(result.model, HOLDOUT):
         counts, above = result.counts(HOLDOUT), _above_chance(result, HOLDOUT)
         yield Finding(
             f"On the hold-out it is {'' if above else 'not shown to be '}above chance.",
@@ -139,6 +148,10 @@ def _imbalance(result: TaskResults) -> Iterator[Finding]:
 
 def _above_chance(result: TaskResults, split: str) -> bool:
     return result.figures_of(result.model, split)["low"] > 0.5 and not result.too_small(split)
+
+
+def _gap(value: float, low: float, high: float) -> str:
+    return f"{wording.signed(value)} ({wording.signed(low)} to {wording.signed(high)})"
 
 
 def _caution(counts: Mapping[str, int]) -> str:

@@ -28,10 +28,11 @@ def save_evidence(result: TaskResults, predictions: pd.DataFrame, out: Path) -> 
         write_csv(out / layout.table(task.name, name), table)
 
     compared = predictions[predictions["split"] == result.split]
+    aucs = result.scores[result.scores["split"] == result.split].set_index("model")["auc"].to_dict()
     counts = result.classes.filter(regex="^as_").to_numpy()
     once = result.rows(result.calibration_split).drop_duplicates("subject")
     figures = {
-        "roc": roc_figure(compared, task.classes, result.metrics, simulated=simulated),
+        "roc": roc_figure(compared, task.classes, aucs, simulated=simulated),
         "confusion": confusion_figure(counts, task.classes, model, simulated=simulated),
         "reliability": reliability_figure(once, task.classes, model, simulated=simulated),
     }

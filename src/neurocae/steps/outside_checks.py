@@ -15,7 +15,7 @@ from neurocae.training.lineage import Lineage
 
 JOB = "outside"
 
-_LEAVE_OUT = "delete their rows, or write rejected in their qc column"
+_LEAVE_OUT = "delete all their rows, or write rejected in the qc column of each"
 _NAMED = 30
 
 
@@ -72,9 +72,9 @@ def require_new_ids(rows: pd.DataFrame, lineage: Lineage, table: Path) -> None:
 
 
 def require_new_images(scans: pd.DataFrame, lineage: Lineage, table: Path) -> None:
-    """Even a scan that quality control rejects shows that the model knows its subject."""
-    wanted = scans[scans["qc"] != "rejected"]
-    if seen := set(wanted.loc[lineage.has_seen(wanted), "subject"]):
+    """Even a rejected scan shows that the model knows its subject, whose other visits it bars."""
+    wanted = set(scans.loc[scans["qc"] != "rejected", "subject"])
+    if seen := wanted & set(scans.loc[lineage.has_seen(scans), "subject"]):
         raise LeakError(
             f"{table} has {counted(len(seen), 'subject')} with a scan that the model was trained "
             f"on, under another ID: {some_of(seen, limit=_NAMED)}. To go on without them, "
