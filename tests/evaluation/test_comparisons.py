@@ -63,6 +63,12 @@ def test_a_subgroup_has_only_the_figures_that_its_size_allows():
     assert list(told) == [False, False, True]
 
 
+def test_a_handful_of_right_answers_leaves_doubt():
+    cases = people(CLASSES, 12)
+    (row,) = subgroups(scored(cases, CLASSES, {"icae": 20}), cases, CLASSES, seed=0).itertuples()
+    assert (row.sensitivity, row.sensitivity_low) == pytest.approx((1, 6 / (6 + 1.96**2)), abs=1e-3)
+
+
 def test_ages_are_split_at_their_median():
     table, _ = groups_of(people(CLASSES, 21, age=np.arange(60.0, 81)))
     assert (table["n_AD"] + table["n_NC"]).to_dict() == {"": 21, "under 70": 10, "70 and over": 11}

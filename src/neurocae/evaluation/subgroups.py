@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from scipy.stats import binomtest
 
 from neurocae.cohort.tables.names import natural_key
 from neurocae.evaluation.intervals import as_columns, summarise
@@ -34,12 +35,21 @@ def subgroups(
         told = [m for m in METRICS if counts[list(needs[m])].min() >= LEAST_PER_CLASS]
         own = pooled[pooled["subject"].isin(members["subject"])]
         summary = summarise(own, classes, seed=seed) if told else {}
+        for metric in told:
+            if len(needs[metric]) == 1:
+                summary[metric] |= _wilson(summary[metric]["value"], counts[needs[metric][0]])
         rows.append(
             {"factor": factor, "group": group}
             | counts.add_prefix("n_").to_dict()
             | as_columns({metric: summary[metric] for metric in told}, METRICS)
         )
     return pd.DataFrame(rows)
+
+
+def _wilson(rate: float, subjects: int) -> dict[str, float]:
+    """A bootstrap of six right answers out of six would claim that there is no doubt."""
+    limits = binomtest(round(rate * subjects), int(subjects)).proportion_ci(method="wilson")
+    return {"low": limits.low, "high": limits.high}
 
 
 def _groups(people: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
