@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from neurocae.config import load_settings
 from neurocae.config.loading import load
+from neurocae.storage.git import refuse_git_credentials
+from neurocae.storage.mirrors import refuse_s3_credentials
 from neurocae.support.errors import UserError
 from pipelines.catalogue import Pipeline
 from pipelines.platform import Platform
@@ -35,12 +36,8 @@ def pipeline_arguments(
     overrides: list[str],
     on_cluster: bool,
 ) -> dict[str, Any]:
-    address = urlsplit(repository)
-    if address.password or (address.username and address.scheme.startswith("http")):
-        raise UserError(
-            "--repository holds credentials, which everyone who sees the run would see. "
-            "Give the plain URL, and put them in GIT_USERNAME and GIT_TOKEN (Secret neurocae-git)."
-        )
+    refuse_git_credentials(repository)
+    refuse_s3_credentials(cache or "")
     if not on_cluster and Path(repository).exists():
         repository = str(Path(repository).resolve())
     arguments = {"repository": repository, "revision": revision, "cohort": cohort}

@@ -10,7 +10,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import kfp
-from kfp_server_api import ApiException, Configuration, V2beta1GetHealthzResponse
+from kfp_server_api import ApiException, V2beta1GetHealthzResponse
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
@@ -25,8 +25,12 @@ class _Client(kfp.Client):
 
     def __init__(self, host: str) -> None:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            super().__init__(host)
-        pool = self._run_api.api_client.rest_client.pool_manager
+            super().__init__(
+                host,
+                existing_token=os.environ.get("KFP_TOKEN", "").strip(),
+                ssl_ca_cert=os.environ.get("SSL_CERT_FILE"),
+            )
+        pool = self.runs.api_client.rest_client.pool_manager
         self._send, pool.request = pool.request, self._request
 
     def _request(self, method: str, url: str, **options: Any) -> BaseHTTPResponse:
@@ -37,14 +41,6 @@ class _Client(kfp.Client):
             raise HTTPError("the answer is a web page, not the API's")
         return reply
 
-    def _load_config(self, host: str, *_: Any) -> Configuration:
-        # kfp's own would go looking for Google's or the cluster's credentials.
-        config = Configuration(host=host.rstrip("/"))
-        config.ssl_ca_cert = os.environ.get("SSL_CERT_FILE")
-        if token := os.environ.get("KFP_TOKEN", "").strip():
-            config.api_key = {"authorization": f"Bearer {token}"}
-        return config
-
     def get_kfp_healthz(self, sleep_duration: int = 0) -> V2beta1GetHealthzResponse:
         # The constructor asks this, without a time limit, only to guess at a namespace.
         return V2beta1GetHealthzResponse()
@@ -52,7 +48,7 @@ class _Client(kfp.Client):
 
 @contextmanager
 def connection(host: str) -> Iterator[kfp.Client]:
-    if not re.match(r"https?://[^/@\s]+(/|$)", host):
+    if not re.match(r"https?://[^/\s]", host) or without_credentials(host) != host:
         raise UserError(
             f"--host '{without_credentials(host)}': expected a URL without a login, such as "
             "http://localhost:8888. A token goes in KFP_TOKEN."

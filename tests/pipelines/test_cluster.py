@@ -158,7 +158,8 @@ def test_gives_up_on_a_server_that_does_not_answer(submit, monkeypatch, listenin
 def test_mistakes_are_caught_before_any_request(server, schedule):
     with pytest.raises(UserError, match="leave the seconds out"):
         schedule(cron="0 0 2 1 * *")
-    for host in (server.url.removeprefix("http://"), server.url.replace("//", "//me:hidden@")):
+    logins = server.url.replace("//", "//me:hidden@"), f"{server.url}/?token=hidden"
+    for host in (server.url.removeprefix("http://"), *logins):
         with pytest.raises(UserError, match="expected a URL") as failure:
             schedule(host=host)
         assert "hidden" not in str(failure.value)

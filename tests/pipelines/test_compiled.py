@@ -135,6 +135,8 @@ def test_metrics_and_the_report_have_kubeflows_own_types(pipelines):
         ("submit train --cache s3://b --set gpu.cuont=1", "Did you mean gpu.count?"),
         ("submit train --cache s3://b --set cv.fold=3", "Did you mean cv.folds?"),
         ("submit train --cache s3://b --repository https://me:pw@git.example/s", "credentials"),
+        ("submit train --cache s3://b --repository https://git.example/s?token=t", "GIT_TOKEN"),
+        ("submit train --cache s3://key:se/cret@b", "AWS_SECRET_ACCESS_KEY"),
     ],
 )
 def test_mistakes_are_told_before_the_cluster_is_asked(arguments, message):

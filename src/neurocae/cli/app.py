@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 
 import typer
 
@@ -15,7 +16,7 @@ from neurocae.cli import (
     serving,
     study,
 )
-from neurocae.support.errors import UserError, without_credentials
+from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 
 app = typer.Typer(
@@ -48,11 +49,14 @@ def run_app(application: typer.Typer) -> None:
     try:
         application()
     except UserError as error:
-        say(without_credentials(str(error)))
+        say(str(error))
         sys.exit(2)
     except OSError as error:
         say(f"{error.filename or 'Error'}: {error.strerror or error}. Finished work is kept.")
         sys.exit(2)
+    except Exception:
+        say(traceback.format_exc())  # Python's own would show a URL's credentials.
+        sys.exit(1)
 
 
 def main() -> None:

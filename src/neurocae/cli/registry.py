@@ -1,7 +1,6 @@
 """Commands on the runs and the registered models."""
 
 from neurocae.cli.options import Host, Port
-from neurocae.support.errors import without_credentials
 from neurocae.support.progress import say
 
 
@@ -11,7 +10,7 @@ def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:
     from neurocae.tracking.ui import run_ui, runs_page
 
     if tracking_uri().startswith(("http://", "https://")):
-        say(f"The runs are on a server. Open {without_credentials(tracking_uri())}")
+        say(f"The runs are on a server. Open {tracking_uri()}")
         return
     say(f"Starting MLflow. Ctrl-C stops it. Open http://{host}:{port}/{runs_page()}")
     run_ui(host=host, port=port)

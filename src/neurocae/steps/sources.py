@@ -12,7 +12,7 @@ from neurocae.config import Preprocess
 from neurocae.imaging.reading import scan_files
 from neurocae.steps.scan_cache import scan_key
 from neurocae.storage.git import check_out, committed_head, tracked_files
-from neurocae.support.errors import ScanRejectedError, without_credentials
+from neurocae.support.errors import ScanRejectedError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.machine import in_threads
@@ -99,7 +99,7 @@ class VersionedScans(LocalScans):
 
         self.checkout = checkout.resolve()
         self.commit = check_out(repository, revision, self.checkout)
-        self._origin = (without_credentials(repository), self.commit, table)
+        self._origin = (repository, self.commit, table)
         self._data = VersionedData(self.checkout, cloned_from=Path(repository))
         self._data.hashes_near([self.checkout / table])
         self._data.fetch([self.checkout / table])

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from neurocae.support.errors import ServiceError, UserError, without_credentials
+from neurocae.support.errors import ServiceError, UserError, refuse_credentials, without_credentials
 
 _SECONDS = 45
 # The token is read from the environment when git asks, so it is in no argument, URL or file.
@@ -34,8 +34,14 @@ def git(*arguments: str, folder: Path) -> str:
     raise ServiceError(without_credentials(f"git {arguments[0]} failed: {cause}"))
 
 
+def refuse_git_credentials(repository: str) -> None:
+    mend = "GIT_USERNAME and GIT_TOKEN (Secret neurocae-git)"
+    refuse_credentials(repository, what="The repository's URL", mend=mend)
+
+
 def check_out(repository: str, revision: str, folder: Path) -> str:
     """Put a branch, tag or commit into a scratch folder of ours, and give the commit's hash."""
+    refuse_git_credentials(repository)
     shutil.rmtree(folder, ignore_errors=True)
     git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
     for name in (f"origin/{revision}", revision):
@@ -46,7 +52,7 @@ def check_out(repository: str, revision: str, folder: Path) -> str:
             continue
         git("checkout", "--quiet", "--detach", commit, folder=folder)
         return commit
-    raise UserError(f"{without_credentials(repository)} has no branch, tag or commit {revision}.")
+    raise UserError(f"{repository} has no branch, tag or commit {revision}.")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from neurocae.support.errors import ServiceError, UserError
+from neurocae.support.errors import ServiceError, UserError, refuse_credentials
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
@@ -24,7 +24,13 @@ def require_mirror(address: str) -> None:
     open_mirror(address, _HASTY).names("cache/probe/")
 
 
+def refuse_s3_credentials(address: str) -> None:
+    mend = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (Secret neurocae-s3)"
+    refuse_credentials(address, what="The cache's URL", mend=mend)
+
+
 def open_mirror(address: str, patience: Config = _PATIENT) -> "Transfers":
+    refuse_s3_credentials(address)
     if address.startswith("s3://"):
         return S3Mirror(address, patience)
     if "://" in address or not address:
@@ -57,7 +63,10 @@ class S3Mirror(Transfers):
     def __init__(self, address: str, patience: Config) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
-        self._client = boto3.Session().client("s3", config=patience)
+        try:
+            self._client = boto3.Session().client("s3", config=patience)
+        except (BotoCoreError, ValueError) as error:
+            raise UserError(f"S3 cannot be used: {error}\nCheck the AWS_* variables.") from None
 
     def names(self, prefix: str) -> list[str]:
         with self._explained(prefix):
@@ -65,7 +74,8 @@ class S3Mirror(Transfers):
                 Bucket=self._bucket, Prefix=self._prefix + prefix
             )
             keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
-        return [key.removeprefix(self._prefix) for key in keys]
+        # Consoles and sync tools add empty objects that stand for folders.
+        return [key.removeprefix(self._prefix) for key in keys if not key.endswith("/")]
 
     def _put(self, file: Path, name: str) -> None:
         metadata = {"sha256": file_digest(file)}

@@ -3,6 +3,12 @@
 import re
 from collections.abc import Iterable
 
+# A password may hold a slash, as AWS's keys do. The `git` of ssh://git@host is no secret, and the
+# repository cannot be cloned without it.
+_LOGIN = re.compile(r"(?!(?<=ssh)://[^/\s:@]+@)://(?:[^/\s:@]*:(?!\d+/)\S*|[^/\s]*)@")
+# Libraries also quote a URL without its scheme and host.
+_QUERY = re.compile(r"(?<=\S)\?[\w.%-]+=\S*?(?=['\"),.:]*(?:\s|$))")
+
 
 class UserError(Exception):
     """A mistake in the input. The message names the file, the cause and the mend."""
@@ -28,5 +34,14 @@ def some_of(names: Iterable[str], *, limit: int = 8) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """Take the user and password out of any URL in the text."""
-    return re.sub(r"://[^/\s]*@", "://", text)
+    """Take the login and the query, where tokens go, out of any URL in the text."""
+    return _QUERY.sub("", _LOGIN.sub("://", text))
+
+
+def refuse_credentials(address: str, *, what: str, mend: str) -> None:
+    """For an address that is shown or stored as it is, such as a pipeline's parameter."""
+    if without_credentials(address) != address:
+        raise UserError(
+            f"{what} holds credentials, which everyone who sees the run would see. "
+            f"Give the plain URL, and put them in {mend}."
+        )

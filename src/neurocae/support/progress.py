@@ -8,13 +8,15 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from neurocae.support.errors import without_credentials
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 _LOG_EVERY_SECONDS = 15
 
 
 def say(message: str) -> None:
-    console.print(message)
+    console.print(without_credentials(message))
 
 
 @contextmanager

@@ -22,6 +22,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 logging.getLogger("mlflow").setLevel(logging.ERROR)
+logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its retries quote the URL's query.
 
 _ready: set[str] = set()
 
@@ -41,8 +42,10 @@ def connect() -> MlflowClient:
         # Real requests get two minutes each, too long to wait for a server that is not there.
         with explained():
             http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=5)
+    with explained():
+        client = MlflowClient(uri, uri)
     _ready.add(uri)
-    return MlflowClient(uri, uri)
+    return client
 
 
 @contextmanager
@@ -51,7 +54,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (MlflowException, RequestException, SQLAlchemyError) as error:
-        cause = " ".join(str(error).split())[:400]
+        cause = " ".join(without_credentials(str(error)).split())[:400]
         message = (
             f"MLflow at {tracking_uri()} failed: {cause}\nCheck MLFLOW_TRACKING_URI, the server "
             "and the credentials, then run the command again: finished work is kept."

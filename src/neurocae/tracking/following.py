@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 
 from neurocae.inference.server import Loaded
-from neurocae.support.errors import UserError, without_credentials
+from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from neurocae.tracking.loading import is_registered, load_model
 from neurocae.tracking.registry import Registry, parse_uri
@@ -45,4 +45,4 @@ class Follower:
             self._complaint = type(error).__name__
             cause = str(error) if isinstance(error, UserError) else repr(error)
             state = f"Still serving {self.current.name}." if self.current else "Waiting."
-            say(without_credentials(f"{cause}\n{state}"))
+            say(f"{cause}\n{state}")

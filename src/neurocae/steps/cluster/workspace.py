@@ -4,6 +4,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from neurocae.config import Settings
 from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.sources import VersionedScans
 from neurocae.storage.mirrors import open_mirror
-from neurocae.support.errors import ServiceError, UserError, without_credentials
+from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.progress import say
 from neurocae.tracking.runs import Run
 
@@ -54,8 +55,11 @@ def scratch_folder() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
             yield Path(folder).resolve()
     except UserError as error:
-        say(without_credentials(str(error)))
+        say(str(error))
         sys.exit(2)
+    except Exception:
+        say(traceback.format_exc())  # Python's own would show a URL's credentials.
+        sys.exit(1)
 
 
 @contextmanager
