@@ -45,6 +45,11 @@ def test_a_preset_survives_being_written_as_params_yaml(tmp_path, preset):
         ("name=../x", "name cannot be"),
         ("seed", "expected KEY=VALUE"),
         ("tasks=[", "not valid YAML"),
+        ("seed=!!bool 3", "not valid YAML"),
+        ("seed=!!map 3", "not valid YAML"),
+        ("seed=2024-13-45", "seed cannot be '2024-13-45'"),
+        ("finetune.epochs=1:30", "finetune.epochs cannot be '1:30'"),
+        ("pretrain.epochs=yes", "pretrain.epochs cannot be 'True'"),
     ],
 )
 def test_a_mistake_names_the_key_and_the_mend(override, message):
@@ -69,6 +74,21 @@ def test_files_as_people_save_them(tmp_path, content):
 def test_a_section_given_twice_is_refused_rather_than_half_read(tmp_path):
     with pytest.raises(UserError, match="line 3 gives cv again"):
         from_file(tmp_path, "cv:\n  folds: 3\ncv:\n  repeats: 2\n")
+    with pytest.raises(UserError, match=r"cv\.folds is given twice"):
+        from_file(tmp_path, "cv.folds: 3\ncv:\n  folds: 2\n")
+
+
+@pytest.mark.parametrize("name", ["007", "2024", "2024-01-31"])
+def test_digits_mean_what_they_say(tmp_path, name):
+    settings = from_file(tmp_path, f"name: {name}\npreprocess: {{shape: [048, 064, 100]}}")
+    assert (settings.name, settings.preprocess.shape) == (name, (48, 64, 100))
+
+
+def test_aliases_within_reason(tmp_path):
+    settings = from_file(
+        tmp_path, "pretrain: &fit {epochs: 7}\nfinetune: *fit\ntransfer: {<<: *fit}"
+    )
+    assert {settings.pretrain.epochs, settings.finetune.epochs, settings.transfer.epochs} == {7}
 
 
 def test_the_checkouts_generated_files_are_up_to_date():

@@ -86,6 +86,27 @@ def test_slope_and_intercept_apply(tmp_path):
     assert_is_the_plain_image(read_scan(tmp_path / "a.nii"))
 
 
+@pytest.mark.parametrize("kind", [nib.Nifti1Image, nib.Nifti2Image])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"vox_offset": 0},
+        {"scl_slope": 0, "scl_inter": 9},
+        {"scl_slope": np.nan, "scl_inter": np.nan},
+        {"pixdim": [0, -1, 2, 3, 0, 0, 0, 0], "sform_code": 0},
+    ],
+)
+def test_fields_that_writers_leave_unset(tmp_path, kind, fields):
+    image = kind(VOXELS, AFFINE)
+    image.set_qform(AFFINE, code=1)
+    content, size = image.to_bytes(), kind.header_class.sizeof_hdr
+    header = kind.header_class(content[:size])
+    for name, value in fields.items():
+        header[name] = value
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + content[size:])
+    assert_is_the_plain_image(read_scan(tmp_path / "a.nii"))
+
+
 def test_the_sform_wins_over_the_qform(tmp_path):
     image = nib.Nifti1Image(VOXELS, AFFINE)
     image.set_qform(np.diag([-1, 2, 3, 1]), code=1)
@@ -117,9 +138,10 @@ def test_no_orientation_is_rejected_until_one_is_given(tmp_path, kind):
     np.testing.assert_array_equal(read_scan(path, fallback="LAS").voxels, VOXELS[::-1])
 
 
-def test_an_mgh_file_can_lack_an_orientation_too(tmp_path):
+@pytest.mark.parametrize("flag", [b"\0\0", b"\xff\xff"])
+def test_an_mgh_file_can_lack_an_orientation_too(tmp_path, flag):
     content = bytearray(saved(tmp_path / "a.mgh", kind=nib.MGHImage).read_bytes())
-    content[28:30] = b"\0\0"
+    content[28:30] = flag
     (tmp_path / "a.mgh").write_bytes(content)
     assert "left and right are unknown" in reason(tmp_path / "a.mgh")
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
@@ -10,7 +11,7 @@ from neurocae.cohort.tables import values
 from neurocae.cohort.tables.consistency import contradictions
 from neurocae.cohort.tables.dates import parse_dates
 from neurocae.cohort.tables.names import natural_key, session_key
-from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet
+from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet, trimmed
 from neurocae.support.errors import UserError
 from neurocae.support.spreadsheets import write_csv
 
@@ -34,6 +35,7 @@ REQUIRED = ("subject", "path", "diagnosis")
 COLUMNS = ("row", *HEADINGS)
 
 _MISSING_SCANS_LISTED = 20
+_SPOILT_ID = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|\d([.,]\d+)?[Ee]\+\d\d")
 
 
 def read_cohort(path: Path) -> pd.DataFrame:
@@ -78,6 +80,11 @@ def parse_cohort(sheet: Sheet) -> pd.DataFrame:
 def _subject(cell: str) -> str:
     if not cell:
         raise ValueError("no subject. Write the person's ID, or delete the row.")
+    if _SPOILT_ID.fullmatch(cell):
+        raise ValueError(
+            f"the subject {cell!r} is what a spreadsheet has left of an ID, and may stand for "
+            "several people. Enter the IDs again, in a column formatted as text."
+        )
     return cell
 
 
@@ -87,6 +94,14 @@ def _absolute(cell: str, folder: Path) -> str:
     # os.path, as pathlib can only drop ".." by also following links, which DVC's cache is made of.
     path = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
     return os.path.normpath(os.path.join(folder, path))  # noqa: PTH118
+
+
+def _relative(scan: str, folder: Path) -> str:
+    """Reads back as `scan`, even where that is called NA or ~, or has a space at one end."""
+    path = Path(os.path.relpath(scan, folder)).as_posix()
+    if path.startswith("~") or trimmed(values.optional_text(path)) != path:
+        return f"./{path}" if trimmed(path[-1]) else f"./{path}/"
+    return path
 
 
 def require_scans(cohort: pd.DataFrame, table: Path) -> None:
@@ -138,7 +153,7 @@ def write_cohort(cohort: pd.DataFrame, path: Path) -> None:
     """Write paths relative to the table, and leave out optional columns that are wholly empty."""
     folder = path.parent.resolve()
     table = cohort.drop(columns="row", errors="ignore")
-    table["path"] = [Path(os.path.relpath(scan, folder)).as_posix() for scan in table["path"]]
+    table["path"] = [_relative(scan, folder) for scan in table["path"]]
     if "distinct_from" in table:
         table["distinct_from"] = [";".join(others) for others in table["distinct_from"]]
     if "simulated" in table:

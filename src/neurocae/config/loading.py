@@ -5,10 +5,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from neurocae.config.schema import Settings
+from neurocae.config.yaml_text import parse_yaml, read_yaml
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
 
@@ -42,11 +42,15 @@ def load(
     layers += [(f"--set {override}", _read_override(override)) for override in overrides]
 
     values = dict(flatten(schema().model_dump(mode="json")))
-    sources = dict.fromkeys(values, "defaults")
+    defaults, sources = dict(values), dict.fromkeys(values, "defaults")
     for source, layer in layers:
+        given = set()
         for key, value in flatten(layer):
+            if key in given:
+                raise UserError(f"{source}: {key} is given twice. Remove one.")
             if key in values:
-                values[key], sources[key] = value, source
+                given.add(key)
+                values[key], sources[key] = _as_meant(value, defaults[key]), source
             elif value is not None or not any(known.startswith(f"{key}.") for known in values):
                 # What passes is a section whose lines are all commented out.
                 raise UserError(f"{source}: {_not_a_setting(key, list(values))}")
@@ -70,6 +74,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _as_meant(value: Any, default: Any) -> Any:
+    """`name: 2024` is text. So is `epochs: yes`, which pydantic would otherwise take for 1."""
+    is_text = type(value) is int and isinstance(default, str)
+    return str(value) if is_text or (value is True and type(default) in (int, float)) else value
 
 
 def _nest(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +107,7 @@ def _read_preset(name: str) -> Mapping[str, Any]:
 
 def _read_file(path: Path) -> Mapping[str, Any]:
     try:
-        content = _parse(path.read_bytes(), source=str(path)) or {}
+        content = read_yaml(path) or {}
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}. Check the path of the settings file.") from None
     if not isinstance(content, Mapping):
@@ -109,22 +119,4 @@ def _read_override(override: str) -> Mapping[str, Any]:
     key, equals, value = override.partition("=")
     if not equals:
         raise UserError(f"--set {override}: expected KEY=VALUE, such as --set cv.folds=3.")
-    return {key.strip(): _parse(value, source=f"--set {override}")}
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a key given twice; PyYAML would silently drop the first, a whole section perhaps."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again")
-        return super().construct_mapping(node, deep)
-
-
-def _parse(text: str | bytes, *, source: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise UserError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from None
+    return {key.strip(): parse_yaml(value, source=f"--set {override}")}

@@ -12,10 +12,12 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 
 from neurocae.support.errors import ScanRejectedError
 
 MAX_VOXELS = 1024**3
+LARGEST_HEAD = 100_000_000  # Voxels, at 0.5 mm.
 MAX_GZIP_RATIO = 1032
 LONGEST_HEADER = 540
 MGH_VERSION = b"\0\0\0\1"
@@ -49,17 +51,31 @@ def read_image(files: list[Path]) -> StoredImage:
             room = files[-1].stat().st_size * (MAX_GZIP_RATIO if zipped else 1)
             if math.prod(shape) * image.get_data_dtype().itemsize > room:
                 raise ScanRejectedError(DAMAGED)
-            voxels = np.asarray(image.dataobj).reshape(shape)
+            with rejecting_outsized(shape):
+                voxels = np.asarray(_voxels(image)).reshape(shape)
             while zipped and streams[-1].read(1 << 20):
                 pass  # gzip compares its checksum only at the end of the stream
             return _in_millimetres(voxels, image.header, _header_affine(image.header, start))
-    except ScanRejectedError:
+    except (ScanRejectedError, MemoryError):
         raise
     except PermissionError as error:
         raise ScanRejectedError("The file cannot be opened. Check its permissions.") from error
     except Exception as error:
         # Damage surfaces as a dozen exception types, whose texts may quote the path or header.
         raise ScanRejectedError(DAMAGED) from error
+
+
+@contextmanager
+def rejecting_outsized(shape: tuple[int, ...]) -> Iterator[None]:
+    """A rejection is cached, so an ordinary scan is never blamed for a lack of memory."""
+    try:
+        yield
+    except MemoryError:
+        if math.prod(shape) <= LARGEST_HEAD:
+            raise
+        raise ScanRejectedError(
+            "The image does not fit into memory. Resample it to 1 mm."
+        ) from None
 
 
 @contextmanager
@@ -112,6 +128,16 @@ def _parse_header(start: bytes, streams: list[io.BufferedIOBase]) -> Any:
     return kind.from_file_map(kind.make_file_map(parts), mmap=False)
 
 
+def _voxels(image: Any) -> ArrayProxy:
+    stored = image.dataobj
+    if stored.offset or not getattr(image.header, "is_single", False):
+        return stored
+    # To NIfTI, an offset of 0 means "after the header". nibabel would read the header as voxels.
+    offset = image.header.single_vox_offset
+    layout = stored.shape, stored.dtype, offset, stored.slope, stored.inter
+    return ArrayProxy(stored.file_like, layout, mmap=False)
+
+
 def _volume_shape(image: Any) -> tuple[int, ...]:
     shape = tuple(int(side) for side in image.shape)
     kind = image.get_data_dtype().kind
@@ -134,7 +160,9 @@ def _volume_shape(image: Any) -> tuple[int, ...]:
 
 def _header_affine(header: Any, start: bytes) -> np.ndarray | None:
     if start.startswith(MGH_VERSION):
-        stated = [header.get_affine()] if any(start[MGH_HAS_ORIENTATION]) else []
+        # To FreeSurfer, a negative flag means no. To nibabel, it means yes.
+        flag = int.from_bytes(start[MGH_HAS_ORIENTATION], signed=True)
+        stated = [header.get_affine()] if flag > 0 else []
         return next(filter(_spans_space, stated), None)
     if isinstance(header, nib.Nifti1Header):
         for form in (header.get_sform, header.get_qform):

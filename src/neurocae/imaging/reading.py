@@ -72,17 +72,17 @@ def read_scan(path: Path, *, orientation: str | None = None, fallback: str | Non
             "as RAS, in the table's orientation column or in preprocess.orientation."
         )
 
-    axes = nib.orientations.io_orientation(affine)
-    with np.errstate(over="ignore", invalid="ignore"):
+    axes, shape = nib.orientations.io_orientation(affine), stored.voxels.shape
+    with np.errstate(over="ignore", invalid="ignore"), formats.rejecting_outsized(shape):
         # Adding zero turns -0.0 into 0.0, which the hash would tell apart.
         voxels = nib.orientations.apply_orientation(stored.voxels, axes).astype("f4", order="C")
         voxels += 0
-    voxels[~np.isfinite(voxels)] = 0
+        voxels[~np.isfinite(voxels)] = 0
     if voxels.min() == voxels.max():
         value = "the same value" if voxels.any() else "zero"
         raise ScanRejectedError(f"The image is blank: every voxel is {value}. Export it again.")
-    to_stored = nib.orientations.inv_ornt_aff(axes, stored.voxels.shape)
-    return Scan(voxels, affine @ to_stored, stored.voxels.shape, affine)
+    to_stored = nib.orientations.inv_ornt_aff(axes, shape)
+    return Scan(voxels, affine @ to_stored, shape, affine)
 
 
 def _why_missing(path: Path) -> str:

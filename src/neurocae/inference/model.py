@@ -66,7 +66,8 @@ class Model:
         maps = ScanMaps(saliency, methods, self._networks, self._folder, self.description)
         rows = []
         for path in paths:
-            row: dict[str, object] = {"path": str(path), "status": "ok", "reason": ""}
+            name = str(path).encode(errors="backslashreplace").decode()  # It may not be UTF-8.
+            row: dict[str, object] = {"path": name, "status": "ok", "reason": ""}
             try:
                 scan = self.prepare(Path(path), orientation=orientation)
             except ScanRejectedError as rejection:

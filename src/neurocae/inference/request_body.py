@@ -6,6 +6,8 @@ from typing import Any
 
 MAX_SCANS = 16
 
+_MOST_JSON_VALUES = 10_000
+_TOO_MANY = f"A request holds from 1 to {MAX_SCANS} scans, and little else."
 _USAGE = (
     "Send a scan file as application/octet-stream, or application/json such as "
     '{"dataframe_records": [{"scan": "<the file in base64>"}]}. A request cannot name a file.'
@@ -19,10 +21,13 @@ class BadRequestError(Exception):
 def scans_in(body: bytes, content_type: str) -> list[bytes]:
     if content_type.partition(";")[0].strip().lower() != "application/json":
         return [body]
+    # Parsed, many small values take twenty times their size. Base64 has none of these marks.
+    if sum(map(body.count, b",[{")) > _MOST_JSON_VALUES:
+        raise BadRequestError(_TOO_MANY)
     try:
         encoded = _column(json.loads(body))
         if not 0 < len(encoded) <= MAX_SCANS:
-            raise BadRequestError(f"A request holds from 1 to {MAX_SCANS} scans.")
+            raise BadRequestError(_TOO_MANY)
         # Some encoders break their lines.
         return [base64.b64decode(text.replace("\n", ""), validate=True) for text in encoded]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

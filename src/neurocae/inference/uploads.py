@@ -15,7 +15,7 @@ import pandas as pd
 from neurocae.imaging import dicom, formats
 from neurocae.inference.model import Model
 
-MAX_VOXELS = 100_000_000  # A 0.5 mm head. Files on disk may be larger: they are the user's own.
+MAX_VOXELS = formats.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
 _MAX_UNPACKED = 8 * MAX_VOXELS + 2**20
 _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} million voxels."
 

@@ -9,6 +9,8 @@ from neurocae.cohort.importers.download import Download
 from neurocae.cohort.importers.findings import Findings, Rules, Scan
 from neurocae.cohort.importers.sessions import label_sessions
 from neurocae.cohort.tables.names import natural_key, person, session_key
+from neurocae.cohort.tables.sheet import trimmed
+from neurocae.cohort.tables.values import optional_text
 from neurocae.support.errors import UserError, some_of
 
 _IMAGE = re.compile(
@@ -45,7 +47,10 @@ def import_bids(download: Download, paths: Sequence[Path], rules: Rules) -> Find
         elif re.search("_part-(phase|real|imag)_", path.name):
             findings.leave_out(path, "not a magnitude image")
         else:
-            scan = Scan(subject=person(found["subject"]), session=found["session"] or "", path=path)
+            session = trimmed(found["session"] or "")
+            if session != optional_text(session):  # A table's NA is no session.
+                session = f"ses-{session}"
+            scan = Scan(subject=person(trimmed(found["subject"])), session=session, path=path)
             sessions[scan.subject, session_key(scan.session)].append(scan)
     for scans in sessions.values():
         best, *repeats = sorted(scans, key=_rank)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurocae.cohort.importers.findings import LeftOut
-from neurocae.cohort.tables.sheet import Headings, columns_of
+from neurocae.cohort.tables.sheet import NOT_TEXT, Headings, columns_of
 from neurocae.imaging.dicom import is_dicom
 from neurocae.support.errors import UserError
 
@@ -71,9 +71,17 @@ def survey(root: Path) -> Download:
             elif not _is_our_output(entry):
                 (links if entry.is_symlink() else folders).append(folder / entry.name)
         _sort_files(folder, files, download)
+    for path in [path for path in download.images if not _fits_a_table(path)]:
+        download.images.remove(path)
+        reason = "its path has a backslash, a control character or bytes that are not UTF-8"
+        download.unusable.append(LeftOut(path, f"{reason}: rename it"))
     download.images.sort(key=str)
     download.tables.sort(key=str)
     return download
+
+
+def _fits_a_table(path: Path) -> bool:
+    return "\\" not in path.as_posix() and not NOT_TEXT.search(str(path))
 
 
 def _entries(folder: Path, unusable: list[LeftOut]) -> list[os.DirEntry]:

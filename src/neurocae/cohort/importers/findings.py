@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from neurocae.cohort.progression import GRACE_MONTHS, HORIZON_MONTHS
+from neurocae.cohort.tables.sheet import NOT_TEXT
 from neurocae.cohort.tables.values import DIAGNOSES
 from neurocae.support.errors import UserError
 
@@ -53,6 +54,10 @@ class LeftOut(NamedTuple):
     path: Path
     reason: str
 
+    def __str__(self) -> str:
+        path = str(self.path)
+        return f"{repr(path) if NOT_TEXT.search(path) else path}: {self.reason}"
+
 
 @dataclass
 class Findings:
@@ -80,7 +85,7 @@ class Imported:
 
     def summary(self) -> list[str]:
         """Lines for the user. The counts come last, as the left-out scans may fill many screens."""
-        lines = [f"Left out {path}: {reason}" for path, reason in self.left_out] + self.notes
+        lines = [f"Left out {scan}" for scan in self.left_out] + self.notes
         for diagnosis in (*DIAGNOSES, ""):
             scans = self.cohort[self.cohort["diagnosis"] == diagnosis]
             if len(scans):

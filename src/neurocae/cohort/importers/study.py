@@ -44,7 +44,7 @@ def import_study(source: Path, tables: Sequence[Path] = (), **options: float) ->
         findings = Findings("")
     left_out = sorted(findings.left_out + download.unusable)
     if not findings.scans:
-        listed = [f"  {path}: {reason}" for path, reason in left_out[:_LEFT_OUT_IN_ERROR]]
+        listed = [f"  {scan}" for scan in left_out[:_LEFT_OUT_IN_ERROR]]
         headline = f"{source} holds no T1 scan to import, as NIfTI, Analyze, MGZ or DICOM."
         raise UserError("\n".join([headline, *listed]))
 

@@ -9,7 +9,10 @@ from dateutil import parser
 from neurocae.cohort.tables.sheet import Sheet
 from neurocae.cohort.tables.values import is_missing
 
+_YEAR_FIRST = re.compile(r"(\d{4})(?:([/. -]) ?|(?=\d{4}))(\d\d?)(?(2)\2 ?)(\d\d?)(?=\d{6}|\D|$)")
 _YEAR_LAST = re.compile(r"(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_MONTH_NAME = re.compile("(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_YEARS = parser.parserinfo()
 _EXCEL_SERIAL = re.compile(r"(\d{5})([.,]\d+)?")
 _EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _DEFAULTS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
@@ -51,7 +54,7 @@ def _iso_date(cell: str, *, day_first: bool) -> str:
     if is_missing(cell):
         return ""
     try:
-        date = _date(cell, day_first=day_first and bool(_YEAR_LAST.match(cell)))
+        date = _date(cell, day_first=day_first)
     except (ValueError, OverflowError):
         date = None
     if date is None or not 1900 <= date.year <= 2200:
@@ -60,13 +63,17 @@ def _iso_date(cell: str, *, day_first: bool) -> str:
 
 
 def _date(cell: str, *, day_first: bool) -> datetime.date | None:
-    if re.match(r"\d{4}-\d\d-\d\d(?!\d)", cell):
-        return datetime.date.fromisoformat(cell[:10])
+    # dateutil would make sense of any three numbers: to it, 31/02/10 is a day in 2031.
+    if found := _YEAR_FIRST.match(cell):
+        return datetime.date(int(found[1]), int(found[3]), int(found[4]))
+    if found := _YEAR_LAST.match(cell):
+        day, month = (found[1], found[3]) if day_first else (found[3], found[1])
+        return datetime.date(_YEARS.convertyear(int(found[4])), int(month), int(day))
     if serial := _EXCEL_SERIAL.fullmatch(cell):  # a date cell that has lost its format
         return _EXCEL_EPOCH + datetime.timedelta(days=int(serial[1]))
+    if not _MONTH_NAME.search(cell):
+        return None
     # dateutil fills a missing day, month or year from a default, so two defaults expose that.
-    one, other = (
-        parser.parse(cell[:60], default=default, dayfirst=day_first, ignoretz=True).date()
-        for default in _DEFAULTS
-    )
-    return one if one == other else None
+    one, other = (parser.parse(cell[:60], default=day, ignoretz=True).date() for day in _DEFAULTS)
+    first = re.search(r"(?<![\d:])\d\d?(?![\d:])", cell)
+    return one if one == other and (not first or int(first[0]) == one.day) else None

@@ -15,6 +15,8 @@ from neurocae.support.spreadsheets import unquote_formula
 
 MAX_ROWS = 100_000
 HEADER_WITHIN_ROWS = 50
+NOT_TEXT = re.compile(r"[\x00-\x08\n-\x1f\x7f\ud800-\udfff]")
+"""Control characters, which break a row or drive a terminal, and bytes that are not UTF-8."""
 
 Headings = Mapping[str, Sequence[str]]
 """For each column, the headings that it goes by. Where a table has several, the first wins."""
@@ -121,8 +123,12 @@ def _places(header: list[str], headings: Headings) -> dict[str, list[int]]:
     return places
 
 
+def trimmed(cell: str) -> str:
+    return cell.strip().strip("\ufeff\u200b").strip()
+
+
 def _clean(cell: str) -> str:
-    return unquote_formula(cell.strip().strip("\ufeff\u200b").strip())
+    return unquote_formula(trimmed(cell))
 
 
 def _read_rows(
@@ -154,6 +160,8 @@ def _read_rows(
             value = _clean(cells[place])
             if "\n" in value:
                 sheet.complain(f"the {column} runs over several lines. Close its quotes.", row)
+            elif found := NOT_TEXT.search(value):
+                sheet.complain(f"the {column} holds the character {found[0]!r}. Remove it.", row)
             if any(_clean(cells[other]) != value for other in others):
                 sheet.complain(f"two columns named {header[place]!r} disagree. Remove one.", row)
             sheet.columns[column].append(value)

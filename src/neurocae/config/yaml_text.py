@@ -1,0 +1,69 @@
+"""YAML as a person means it, and of a size that settings can have."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from neurocae.support.errors import UserError
+
+MAX_KILOBYTES = 64
+MAX_VALUES = 10_000
+
+
+def read_yaml(path: Path) -> Any:
+    with path.open("rb") as file:
+        content = file.read(MAX_KILOBYTES * 1024 + 1)
+    if len(content) > MAX_KILOBYTES * 1024:
+        raise UserError(f"{path} is over the limit of {MAX_KILOBYTES} KB. Is it the settings file?")
+    return parse_yaml(content, source=str(path))
+
+
+def parse_yaml(text: str | bytes, *, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except RecursionError:
+        raise UserError(f"{source}: not valid YAML: it is nested too deeply.") from None
+    # A tag that does not fit its value, as in `!!bool 3`, fails with Python's own errors.
+    except (yaml.YAMLError, ValueError, LookupError) as error:
+        raise UserError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Count first: a few lines of aliases can stand for billions of values, or for a loop."""
+        waiting, count = [node], 1
+        while waiting:
+            inner = _children(waiting.pop())
+            if (count := count + len(inner)) > MAX_VALUES:
+                raise yaml.YAMLError(f"with its aliases, over the limit of {MAX_VALUES:,} values")
+            waiting += inner
+        return super().construct_document(node)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Refuses a key given twice; PyYAML would drop the first, a whole section perhaps."""
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value} again")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        """To YAML, 064 is 52, 1:30 is 90 and 2024-01-31 is a date. The schema gets them as text."""
+        text = self.construct_scalar(node)
+        if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
+            return int(text)
+        is_float = node.tag.endswith("float") and ":" not in text
+        return self.construct_yaml_float(node) if is_float else text
+
+
+for _kind in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_number)
+
+
+def _children(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return [part for pair in node.value for part in pair]
+    return node.value if isinstance(node, yaml.SequenceNode) else []
