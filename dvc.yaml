@@ -1,5 +1,6 @@
 # Written by neurocae. The plan lists each step's job keys, which cover its data, settings and code;
 # so a stage watches its own list, and runs only when it has something to redo.
+# The plan always runs, as DVC sees no upgrade of neurocae, no weights file and no network of yours.
 # Outputs persist because a step replaces its own, and keeps the fits that are still good.
 stages:
   simulate:
@@ -25,9 +26,9 @@ stages:
     cmd: neurocae plan data/cohort.csv --out out --preset demo
     deps:
     - out/preprocessed
-    - src/neurocae
     params:
     - params.yaml: null
+    always_changed: true
     outs:
     - out/plan:
         persist: true

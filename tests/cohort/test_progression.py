@@ -1,10 +1,12 @@
 import datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neurocae.cohort.importers import import_study
 from neurocae.cohort.progression import label_mci, months_between
+from tests.cohort.studies import adni_image, adnimerge, column, month, write
 
 
 def label(history, last_date=120, **options):
@@ -69,7 +71,22 @@ def test_a_label_is_borne_out_by_the_history(history):
         assert any(month >= 33 and state == "MCI" for month, state in history.items())
 
 
+@given(histories, st.integers(30, 90))
+@settings(max_examples=20)
+def test_adni_and_bids_give_a_history_the_label_of_the_rule(tmp_path_factory, history, ends):
+    history = {0: "MCI"} | {at: state for at, state in history.items() if 0 < at <= ends}
+    adni, bids = (tmp_path_factory.mktemp(name) / "study" for name in ("adni", "bids"))
+    adni_image(adni, "002_S_0001")
+    adnimerge(adni, {"002_S_0001": history}, ends=ends)
+    write(bids / "sub-1/ses-M0/anat/sub-1_T1w.nii")
+    for subject, visits in (("sub-1", history), ("sub-2", {ends: "NC"})):
+        rows = (f"ses-M{at}\t{state}\t{month(at)}" for at, state in visits.items())
+        write(bids / subject / f"{subject}_sessions.tsv", "session_id\tdiagnosis\tdate", *rows)
+    for study in (adni, bids):
+        assert column(import_study(study)) == [label(history, last_date=ends).diagnosis]
+
+
 @given(histories, st.integers(61, 120), diagnoses)
-def test_later_visits_never_change_a_settled_label(history, month, diagnosis):
+def test_later_visits_never_change_a_settled_label(history, later, diagnosis):
     if label(history).diagnosis != "MCI":
-        assert label(history | {month: diagnosis}) == label(history)
+        assert label(history | {later: diagnosis}) == label(history)

@@ -1,12 +1,15 @@
+from itertools import chain
+
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurocae.cohort.splits import in_holdout, make_splits
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation, load_settings
+from neurocae.steps.study import Split
 from neurocae.support.errors import UserError
 
 DIAGNOSES = ["NC", "AD", "sMCI", "pMCI", "MCI", ""]
@@ -44,6 +47,21 @@ def test_each_subject_has_one_place_in_each_repeat(rows, folds, seed):
     for _, repeat in splits.groupby("repeat"):
         assert sorted(repeat["subject"]) == sorted({subject for subject, _ in rows})
     assert set(splits["fold"]) <= {"holdout", *map(str, range(folds))}
+
+
+@given(visits, st.integers(2, 4), st.integers(0, 99))
+@settings(max_examples=20)
+def test_no_fold_trains_on_a_subject_that_it_scores_and_each_is_scored_once(rows, folds, seed):
+    scans = table(rows)
+    splits = make_splits(scans, CrossValidation(folds=folds), seed=seed)
+    tested = []
+    for fold in range(folds):
+        split = Split.of(scans, splits, repeat=0, fold=fold)
+        sides = [set(side["subject"]) for side in (split.train, split.test, split.holdout)]
+        assert sorted(chain(*sides)) == sorted(set(scans["subject"]))
+        assert sides[2] == {who for who, _ in rows if in_holdout(who, 0.2)}
+        tested += sides[1]
+    assert sorted(tested) == sorted(set(scans["subject"]) - held_out(splits))
 
 
 @given(visits, visits, st.integers(1, 99))

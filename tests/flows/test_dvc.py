@@ -27,10 +27,10 @@ def stages_run(result):
     return re.findall(r"Running stage '(\w+)'", result.stdout)
 
 
-def test_repro_gives_the_predictions_of_neurocae_run_and_then_has_nothing_to_do(study, finished):
+def test_repro_gives_the_predictions_of_neurocae_run_and_then_only_checks_the_plan(study, finished):
     ours, theirs = (out / "predictions.csv" for out in (study.folder / "out", finished.out))
     assert ours.read_text() == theirs.read_text()
-    assert stages_run(study("dvc", "repro")) == []
+    assert stages_run(study("dvc", "repro")) == ["plan"]
 
 
 def test_git_holds_no_patient_data_and_init_keeps_what_is_there(study):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from neurocae.imaging.reading import read_scan, scan_files
 from neurocae.support.errors import ScanRejectedError
+from tests.imaging.helpers import motion
 
 VOXELS = np.arange(4 * 5 * 6, dtype=np.float32).reshape(4, 5, 6)
 AFFINE = nib.affines.from_matvec(np.diag([1.0, 2.0, 3.0]), [-10, -20, -30])
@@ -70,6 +71,24 @@ def test_storage_changes_neither_voxels_nor_hash(tmp_path_factory, order, signs,
     scan = read_scan(folder / "b.nii")
     assert_is_the_plain_image(scan)
     assert scan.content_hash() == read_scan(saved(folder / "a.nii")).content_hash()
+
+
+@given(
+    degrees=st.tuples(*[st.integers(-180, 180)] * 3),
+    mirror=st.sampled_from([1, -1]),
+    form=st.sampled_from(["set_sform", "set_qform"]),
+)
+def test_every_voxel_of_an_oblique_scan_keeps_its_place(tmp_path_factory, degrees, mirror, form):
+    affine = motion(degrees) @ AFFINE @ np.diag([mirror, 1, 1, 1])
+    image, path = nib.Nifti1Image(VOXELS, None), tmp_path_factory.getbasetemp() / "oblique.nii"
+    getattr(image, form)(affine, code=1)
+    image.to_filename(path)
+    scan = read_scan(path)
+    assert nib.aff2axcodes(scan.affine) == ("R", "A", "S")
+    for value in (0, 1, 6, 30, 119):
+        found = nib.affines.apply_affine(scan.affine, np.argwhere(scan.voxels == value))
+        true = nib.affines.apply_affine(affine, np.argwhere(value == VOXELS))
+        np.testing.assert_allclose(found, true, atol=0.05)
 
 
 def test_another_image_has_another_hash(tmp_path):

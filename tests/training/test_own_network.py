@@ -95,3 +95,16 @@ def test_a_module_that_breaks_the_contract_is_told_it(scans, package):
 def test_a_name_unfit_for_a_folder_or_a_metric_is_refused(name):
     with pytest.raises(UserError, match=r"module\.Class"):
         load_settings(overrides=[f"models=['{name}']"])
+
+
+def test_an_edited_module_is_planned_anew_in_a_folder_that_has_a_plan(package, workdir):
+    table = blob_cohort(workdir / "data", subjects=16, diagnoses=("NC", "AD"))
+
+    def planned():
+        out = run(table, workdir / "out", f"models=[{NAME}]", until="plan")
+        return (out / "plan/keys/finetune.txt").read_text()
+
+    before = planned()
+    assert planned() == before
+    (package / "nets.py").write_text(SOURCE.replace("ReLU", "Tanh"))
+    assert planned() != before

@@ -15,6 +15,7 @@ COHORT = "data/cohort.csv"
 _HEADER = """\
 # Written by neurocae. The plan lists each step's job keys, which cover its data, settings and code;
 # so a stage watches its own list, and runs only when it has something to redo.
+# The plan always runs, as DVC sees no upgrade of neurocae, no weights file and no network of yours.
 # Outputs persist because a step replaces its own, and keeps the fits that are still good.
 """
 _OUTPUTS = {
@@ -42,9 +43,11 @@ def dvc_yaml(*, checkout: bool = False) -> str:
             "cmd": f"neurocae {step} {COHORT} --out out{' --preset demo' * checkout}",
             "deps": [f"out/{_OUTPUTS[before][0]}" if before else "data"],
         }
-        if step in ("preprocess", "plan"):
+        if step == "preprocess":
             stage["deps"] += ["src/neurocae"] * checkout
-            stage["params"] = ["preprocess"] if step == "preprocess" else [{"params.yaml": None}]
+            stage["params"] = ["preprocess"]
+        elif step == "plan":
+            stage |= {"params": [{"params.yaml": None}], "always_changed": True}
         else:
             stage["deps"] = [f"out/plan/keys/{step}.txt", *stage["deps"] * (before != "plan")]
         receipts = f"receipts/{step}" if step in FITS else receipt_name(step)

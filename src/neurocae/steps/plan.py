@@ -12,6 +12,7 @@ from neurocae.cohort.table import in_visit_order, require_scans
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.config import Settings
 from neurocae.config.listing import commented_yaml
+from neurocae.networks.traits import outside_inputs
 from neurocae.steps import layout
 from neurocae.steps.expansion import expand
 from neurocae.steps.job import STEPS, Job, Outcome, Work
@@ -35,8 +36,9 @@ def check_cohort(cohort: pd.DataFrame, table: Path, settings: Settings) -> None:
 
 def plan_job(settings: Settings, folder: RunFolder) -> Job:
     manifest = file_digest(folder.root / layout.MANIFEST)
-    # The plan holds every step's key, so any change of the code may change it.
-    return Job("plan", digest(manifest, settings.of_the_run(), code_version()), ["preprocess"])
+    # The plan holds every step's key, so any change of code or given weights may change it.
+    code = code_version(), [outside_inputs(model, settings) for model in settings.models]
+    return Job("plan", digest(manifest, settings.of_the_run(), code), ["preprocess"])
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
