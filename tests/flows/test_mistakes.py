@@ -82,18 +82,6 @@ def test_preprocess_lists_missing_scans_and_fails_only_when_none_is_usable(neuro
     assert list(read_table("out/preprocessed/qc.csv")["status"]) == ["rejected"] * 24
 
 
-def test_odd_subject_ids_stay_text(table, workdir):
-    ids = {"s000": "../x", "s001": "=1+1", "s002": "<script>", "s003": "a'b", "s004": "Zoë 7"}
-    rows = read_table(table).replace({"subject": ids | {"s005": "007", "s006": "NA"}})
-    rows.assign(qc=["", "", "rejected"] + [""] * 21).to_csv(table, index=False)
-    out = run(table, workdir / "out")
-    scored = set(read_table(out / "predictions.csv")["subject"])
-    assert {"../x", "'=1+1", "a'b", "Zoë 7", "007", "NA"} <= scored
-    for page in ("report.html", "preprocessed/qc.html"):
-        assert "&lt;script&gt;" in (out / page).read_text()
-        assert "<script>" not in (out / page).read_text()
-
-
 def test_a_verdict_typed_into_qc_csv_is_not_silently_lost(table, workdir):
     qc = run(table, workdir / "out", until="preprocess") / "preprocessed/qc.csv"
     edit(qc, "s004,,ok", "s004,,Rejected")

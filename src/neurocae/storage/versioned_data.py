@@ -15,10 +15,10 @@ from typing import Any
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
+from dvc_data.hashfile.hash import file_md5
 
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.files import atomic_file, read_json
-from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
 
 logging.getLogger("dvc").setLevel(logging.ERROR)
@@ -43,10 +43,12 @@ class VersionedData:
         self._files: dict[Path, _Stored] = {}
         self._unlisted: dict[Path, Any] = {}
         if (self._root / ".dvc").is_dir():
-            self._repo = Repo(
-                str(self._root), config={"core": {"site_cache_dir": str(self._root / ".dvc/tmp")}}
-            )
-            outputs = self._repo.index.outs
+            config = {"core": {"site_cache_dir": str(self._root / ".dvc/tmp")}}
+            try:
+                self._repo = Repo(str(self._root), config=config)
+                outputs = list(self._repo.index.outs)
+            except DvcException as error:
+                raise UserError(f"The study's DVC files cannot be read: {error}") from None
             self._unlisted = {
                 Path(out.fs_path): out for out in outputs if out.hash_info and out.use_cache
             }
@@ -90,7 +92,9 @@ class VersionedData:
                 address = str(cached)
             else:
                 address = self._from_remote(stored, temporary, name)
-            if file_digest(temporary, algorithm="md5") != stored.md5.removesuffix(".dir"):
+            # In what DVC 2 added, a text file's hash is of its lines with Unix endings.
+            hashed = file_md5(str(temporary), name=stored.out.hash_name)
+            if hashed != stored.md5.removesuffix(".dir"):
                 raise ServiceError(f"{name} ({address}) is damaged: its hash differs. {_MEND}")
 
     def _from_remote(self, stored: _Stored, target: Path, name: Path) -> str:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -14,7 +15,7 @@ from mlflow.utils.rest_utils import http_request
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from neurocae.support.errors import ServiceError, without_credentials
+from neurocae.support.errors import ServiceError, UserError, without_credentials
 from neurocae.tracking.relocation import follow_move
 
 # MLflow's own defaults retry for four minutes before they say that a server is down.
@@ -28,7 +29,15 @@ _ready: set[str] = set()
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').resolve()}"
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    database = str(Path("mlflow.db").resolve())
+    if "?" in database or unquote(database) != database:
+        raise UserError(
+            f"MLflow reads {database} as a URL, and would write to another folder. Use a working "
+            "folder without ? or % in its path, or set MLFLOW_TRACKING_URI to a server."
+        )
+    return f"sqlite:///{database}"
 
 
 def connect() -> MlflowClient:
