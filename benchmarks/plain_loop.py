@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from monai import transforms
 from monai.data import DataLoader
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import Dataset
 
@@ -63,11 +63,7 @@ def cost(work: Workload) -> Cost:
         persistent_workers=on_gpu,
         pin_memory=on_gpu,
     )
-    network = (
-        PlainAutoencoder(training.dropout)
-        if work.pretraining
-        else PlainClassifier(scans.grid, training.dropout)
-    ).to(device)
+    network = _network(work, scans.grid).to(device).train()
     kernels = [weights for weights in network.parameters() if weights.ndim > 1]
     optimiser = torch.optim.Adam(network.parameters(), 1e-4, weight_decay=training.weight_decay)
 
@@ -94,3 +90,12 @@ def cost(work: Workload) -> Cost:
     for _ in range(work.epochs):
         epoch()
     return Cost.of(perf_counter() - started, scans=work.epochs * len(scans))
+
+
+def _network(work: Workload, grid: tuple[int, ...]) -> nn.Module:
+    if work.network != "icae":
+        from benchmarks.stock_operators import without_kernels  # Numba would count as its memory.
+
+        return without_kernels(work)
+    dropout = work.settings.training.dropout
+    return PlainAutoencoder(dropout) if work.pretraining else PlainClassifier(grid, dropout)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter
 
-from benchmarks.workload import CLASSES, Cost, Workload
+from benchmarks.workload import Cost, Workload
 from neurocae.support.progress import progress
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import fit_network
@@ -18,8 +18,7 @@ def cost(work: Workload) -> Cost:
     """Of a whole fit with its set-up. A fit of one step comes first, and compiles the kernels."""
     settings, total = work.settings, work.epochs * len(work.scans)
     step = settings.pretrain if work.pretraining else settings.finetune
-    classes = () if work.pretraining else CLASSES
-    fit = partial(fit_network, settings.models[0], classes=classes, settings=settings, seed=0)
+    fit = partial(fit_network, work.network, classes=work.classes, settings=settings, seed=0)
     one_batch = work.scans[: settings.training.batch_size]
     fit(one_batch, fit=step.model_copy(update={"epochs": 1}), watch=Watch())
 

@@ -8,11 +8,11 @@ The scans are simulated. Each row runs in a process of its own. See docs/trainin
 
 import argparse
 import tempfile
-from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from benchmarks.workload import Cost, Workload, in_own_process, simulated_scans
-from neurocae.config import Settings, load_settings
+from neurocae.config import load_settings
 from neurocae.support.machine import cores
 
 _STEPS = ("finetune", "pretrain")
@@ -27,42 +27,37 @@ def command_line(
     parser.add_argument("--grid", type=int, nargs=3, default=[120, 160, 120])
     parser.add_argument("--steps", nargs="+", choices=_STEPS, default=_STEPS)
     parser.add_argument("--scans", type=int, default=scans, help="in neurocae's cohort")
-    parser.add_argument("--epochs", type=int, default=2, help="of neurocae's fits")
+    parser.add_argument("--epochs", type=int, default=3, help="of neurocae's fits")
     parser.add_argument("--plain-scans", type=int, default=plain_scans, help="in its one epoch")
     return parser
 
 
 def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
-    """Print a Markdown table."""
-    paper = load_settings(preset="paper", overrides=[f"device={device}", "models=[icae]"])
+    """Print a Markdown table. Each network is set against its own plain loop."""
+    paper = load_settings(preset="paper", overrides=[f"device={device}"])
     defaults = load_settings(overrides=[f"device={device}"])
-    contenders: dict[str, Settings] = {
-        "`icae`, `paper` preset": paper,
-        "`icae`, defaults": defaults.model_copy(update={"models": paper.models}),
-        f"`{defaults.models[0]}`, defaults": defaults,
-    }
+    contenders = {defaults.models[0]: {"defaults": defaults}}
+    contenders["icae"] = {"`paper` preset": paper, "defaults": defaults}
     print(f"Simulated scans of {'×'.join(map(str, options.grid))}, {device}, {cores()} threads\n")
-    print("| step | loop | ms per scan | peak GB | times faster | times less memory |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    print("| step | network | loop | ms per scan | peak GB | times faster | times less memory |")
+    print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
         scans = simulated_scans(Path(folder), max(options.scans, options.plain_scans), options.grid)
-        for step in options.steps:
-            work = Workload(scans[: options.plain_scans], paper, step == "pretrain", epochs=1)
+        for step, (network, variants) in product(options.steps, contenders.items()):
+            pretraining, row = step == "pretrain", f"{step} | `{network}`"
+            work = Workload(network, scans[: options.plain_scans], defaults, pretraining, epochs=1)
             plain = in_own_process("benchmarks.plain_loop:cost", work)
-            _print_row(step, "plain PyTorch and MONAI, `icae`", plain, plain)
-            work = replace(
-                work, scans=scans[: options.scans], epochs=options.epochs, tracked=tracked
-            )
-            for name, settings in contenders.items():
-                ours = in_own_process(
-                    "benchmarks.product_loop:cost", replace(work, settings=settings)
-                )
-                _print_row(step, f"neurocae, {name}", ours, plain)
+            _print_row(f"{row} | plain PyTorch and MONAI", plain, plain)
+            for name, settings in variants.items():
+                cohort = scans[: options.scans]
+                work = Workload(network, cohort, settings, pretraining, options.epochs, tracked)
+                ours = in_own_process("benchmarks.product_loop:cost", work)
+                _print_row(f"{row} | neurocae, {name}", ours, plain)
 
 
-def _print_row(step: str, loop: str, cost: Cost, plain: Cost) -> None:
+def _print_row(names: str, cost: Cost, plain: Cost) -> None:
     print(
-        f"| {step} | {loop} | {cost.ms_per_scan:.1f} | {cost.peak_gb:.2f} "
+        f"| {names} | {cost.ms_per_scan:.1f} | {cost.peak_gb:.2f} "
         f"| {plain.ms_per_scan / cost.ms_per_scan:.1f} | {plain.peak_gb / cost.peak_gb:.1f} |",
         flush=True,
     )
@@ -70,5 +65,5 @@ def _print_row(step: str, loop: str, cost: Cost, plain: Cost) -> None:
 
 if __name__ == "__main__":
     # More scans than stay in memory at the default grid, so that reading files counts too.
-    arguments = command_line(__doc__, scans=70, plain_scans=10).parse_args()
+    arguments = command_line(__doc__, scans=40, plain_scans=10).parse_args()
     compare(arguments, device="cpu", tracked=True)

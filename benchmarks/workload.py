@@ -18,16 +18,22 @@ from neurocae.imaging.stored import save_volume
 
 CLASSES = ("AD", "NC")
 _DISTINCT_HEADS = 10
+_WIDTH_MM = 180
 
 
 @dataclass(frozen=True)
 class Workload:
+    network: str
     scans: pd.DataFrame
     """As `fit_network` takes them. Beside each `volume` lies the same as `.nii.gz`."""
     settings: Settings
     pretraining: bool
     epochs: int
     tracked: bool = False
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return () if self.pretraining else CLASSES
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ def simulated_scans(
     for file in files:
         texture = ndimage.uniform_filter(rng.normal(0.6, 1, grid).astype(np.float32), 3)
         for path in (file, file.with_suffix(".nii.gz")):
-            save_volume(path, texture.clip(0, 1) * head, np.eye(4))
+            save_volume(path, texture.clip(0, 1) * head, np.diag([_WIDTH_MM / grid[0]] * 3 + [1]))
     rows = [
         (str(n), str(n), files[n % len(files)], classes[n % len(classes)]) for n in range(count)
     ]

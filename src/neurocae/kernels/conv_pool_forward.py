@@ -63,9 +63,9 @@ def _forward(
     start: int,
     stop: int,
 ) -> None:
-    _, depth, height, width, channels = maps.shape
+    _, depth, height, width, _ = maps.shape
     _, pooled_depth, pooled_height, pooled_width, outputs = pooled.shape
-    row_length, value = planes.shape[3], at(best, (0,))
+    value = at(best, (0,))
     for task in range(start, stop):
         scan, z = task // pooled_depth, task % pooled_depth
         # `planes` is a ring: two of the four that a task reads are left from the task before.
@@ -75,30 +75,35 @@ def _forward(
             for x in range(0, width, RUN):
                 for group in range(kernels.shape[0]):
                     for row in range(4):
-                        inner_z, inner_y = 2 * z + row // 2, 2 * y + row % 2
-                        if inner_z >= depth or inner_y >= height:
-                            store_tile(at(sums, (row,)), copies(filled(-np.inf, RUN), GROUP))
-                            continue
-                        tile = copies(load(at(beyond, (x,)), 0, RUN), GROUP)
-                        for tap in range(3):
-                            values = at(planes, ((inner_z + tap) & 3, inner_y, 0, x))
-                            factors = at(kernels, (group, tap))
-                            for line in range(3 * channels):
-                                for shift in range(3):
-                                    run = load(values, line * row_length + shift, RUN)
-                                    tile = add_outer(tile, factors, (3 * line + shift) * GROUP, run)
+                        voxel = 2 * z + row // 2, 2 * y + row % 2, x
+                        tile = copies(filled(-np.inf, RUN), GROUP)
+                        if voxel[0] < depth and voxel[1] < height:
+                            tile = _convolve(planes, voxel, kernels, group, beyond)
                         store_tile(at(sums, (row,)), tile)
-
-                    first = group * GROUP
-                    count = outputs - first if outputs - first < GROUP else GROUP
-                    left = pooled_width - x // 2
-                    for output in range(count):
-                        most, winner = _pool(sums, output, bias[first + output])
-                        store_bytes(at(winners, (scan, z, y, first + output, x // 2)), winner)
+                    for output in range(group * GROUP, min(outputs, (group + 1) * GROUP)):
+                        most, winner = _pool(sums, output - group * GROUP, bias[output])
+                        store_bytes(at(winners, (scan, z, y, output, x // 2)), winner)
                         store(value, 0, most)
-                        target = at(pooled, (scan, z, y, x // 2, first + output))
-                        for place in range(left if left < POOLED_RUN else POOLED_RUN):
+                        target = at(pooled, (scan, z, y, x // 2, output))
+                        for place in range(min(POOLED_RUN, pooled_width - x // 2)):
                             target[place * outputs] = value[place]
+
+
+@subroutine
+def _convolve(
+    planes: ndarray, voxel: tuple[int, int, int], kernels: ndarray, group: int, beyond: ndarray
+) -> tuple[Lanes, ...]:
+    """The run that begins at this voxel. Beyond the row's end it is -∞, which wins no pooling."""
+    z, y, x = voxel
+    _, _, channels, row_length = planes.shape
+    tile = copies(load(at(beyond, (x,)), 0, RUN), GROUP)
+    for tap in range(3):
+        values, factors = at(planes, ((z + tap) & 3, y, 0, x)), at(kernels, (group, tap))
+        for line in range(3 * channels):
+            for shift in range(3):
+                run = load(values, line * row_length + shift, RUN)
+                tile = add_outer(tile, factors, (3 * line + shift) * GROUP, run)
+    return tile
 
 
 @subroutine

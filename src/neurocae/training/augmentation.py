@@ -27,7 +27,7 @@ def augment(
         batch = batch.clone()
     gain = _like(1 + draws[:, 7] * limits.contrast, batch).view(-1, 1, 1, 1, 1)
     offset = _like(draws[:, 8] * limits.brightness, batch).view(-1, 1, 1, 1, 1)
-    return torch.addcmul(offset, batch, gain, out=batch).clamp_(0, 1)
+    return batch.mul_(gain).add_(offset).clamp_(0, 1)
 
 
 def _poses(draws: np.ndarray, extent_mm: np.ndarray, limits: Augment) -> np.ndarray:

@@ -1,0 +1,35 @@
+"""One of neurocae's own networks on torch's operators alone, for the plain loop.
+
+It keeps whatever the network's code saves without a kernel, such as pooling before the ReLU. So it
+is a harder yardstick than a network written from a description.
+"""
+
+import sys
+from unittest.mock import patch
+
+import torch
+from torch import nn
+
+from benchmarks.workload import Workload
+from neurocae.config import Fit
+from neurocae.training import device
+from neurocae.training.fitting import fit_network
+from neurocae.training.loop import Watch
+
+
+def without_kernels(work: Workload) -> nn.Module:
+    """The kernels stay off for the rest of this process."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("neurocae.") and hasattr(module, "suits_kernels"):
+            patch.object(module, "suits_kernels", lambda *tensors: False).start()
+    with patch.object(device, "keep_freed_memory"):
+        untrained, _ = fit_network(
+            work.network,
+            work.scans[:2],
+            classes=work.classes,
+            fit=Fit(epochs=0, learning_rate=1),
+            settings=work.settings.model_copy(update={"device": "cpu"}),
+            seed=0,
+            watch=Watch(),
+        )
+    return untrained.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
