@@ -91,7 +91,9 @@ def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():
 
     network = Blueprint("icae", (8, 8, 8), 0, False, CLASSES).build()
     labels, batch = np.array([0, 1, 1, 1, 1]), torch.rand(5, 1, 8, 8, 8)
-    values = classification(labels, Training(l1=0.01, l2=0.1), CPU)(network, batch, [0, 1, 2, 3, 4])
+    values = classification(labels, Training(l1=0.01, l2=0.1), CPU)(
+        network, [batch], [0, 1, 2, 3, 4]
+    )
     entropy = log_loss(
         labels,
         network(batch).double().softmax(1).detach(),

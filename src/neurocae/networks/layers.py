@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from neurocae.kernels.conv_pool import conv_pool
 from neurocae.kernels.local_max import local_max
@@ -87,6 +88,17 @@ def stem(dropout: float) -> list[nn.Module]:
     return [ConvPool(1), GaussianDropout(dropout), ConvPool(MAPS), GaussianDropout(dropout)]
 
 
+class Pointwise(nn.Conv3d):
+    """A 1³ convolution. On one thread, torch's own would give up the channels-last layout."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        mixed = functional.linear(maps.movedim(1, -1), self.weight.flatten(1), self.bias)
+        return mixed.movedim(-1, 1)
+
+
 class LocalMax(nn.Module):
     """3³ max-pooling that keeps the grid."""
 
@@ -103,10 +115,10 @@ class Inception(nn.Module):
         super().__init__()
         self.branches = nn.ModuleList(
             [
-                _convolutions(inputs, [1]),
-                _convolutions(inputs, [1, 3]),
-                _convolutions(inputs, [1, 3, 3]),
-                nn.Sequential(LocalMax(), _convolutions(inputs, [1])),
+                _convolutions(inputs, wide=0),
+                _convolutions(inputs, wide=1),
+                _convolutions(inputs, wide=2),
+                nn.Sequential(LocalMax(), _convolutions(inputs, wide=0)),
             ]
         )
 
@@ -114,9 +126,9 @@ class Inception(nn.Module):
         return torch.cat([branch(maps) for branch in self.branches], dim=1)
 
 
-def _convolutions(inputs: int, kernels: Sequence[int]) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for kernel in kernels:
-        layers += [nn.Conv3d(inputs, MAPS, kernel, padding=kernel // 2), nn.ReLU()]
-        inputs = MAPS
+def _convolutions(inputs: int, *, wide: int) -> nn.Sequential:
+    """A 1³ convolution, then so many of 3³."""
+    layers: list[nn.Module] = [Pointwise(inputs, MAPS), nn.ReLU()]
+    for _ in range(wide):
+        layers += [nn.Conv3d(MAPS, MAPS, 3, padding=1), nn.ReLU()]
     return nn.Sequential(*layers)

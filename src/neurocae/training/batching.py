@@ -1,6 +1,7 @@
 """How scans are dealt into batches, and batches into the parts that fit into memory."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,9 +27,18 @@ class Portions:
         return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
 
 
-def few_at_a_time(scan: Tensor) -> Portions:
+def _few_at_a_time(scan: Tensor) -> Portions:
     """A CPU gains nothing from more. A single scan would take torch's slow convolutions."""
     return Portions(max(2, _VOXELS_OF_A_SMALL_PART // scan.numel()))
+
+
+def pieces_for(network: nn.Module, scan: Tensor) -> Portions:
+    """How a part is cut up to be loaded and encoded, where only the scaler needs all of it."""
+    layers = list(network.modules())
+    scaled = any(isinstance(layer, FeatureScaler) for layer in layers)
+    if scan.is_cpu and scaled and not any(isinstance(layer, BatchNorm) for layer in layers):
+        return _few_at_a_time(scan)
+    return Portions(sys.maxsize)
 
 
 def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> Portions:
@@ -56,5 +66,5 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
     most = max(1, int(gigabytes * 1e9 // size))
     if scan.is_cpu and not norms and most > 2:
-        return Portions(min(most, few_at_a_time(scan).most))  # No scan depends on its batch.
+        return Portions(min(most, _few_at_a_time(scan).most))  # No scan depends on its batch.
     return Portions(most, 2 if 1 in values_per_channel else 1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
 from neurocae.training.batch_norm import measure_batch_norms
-from neurocae.training.batching import Portions, portions_that_fit
+from neurocae.training.batching import Portions, pieces_for, portions_that_fit
 from neurocae.training.checkpoint import Checkpoint, History
 from neurocae.training.device import mixed_precision
 from neurocae.training.optimiser import Optimiser
@@ -45,6 +46,7 @@ def train(
     in_batches = Portions(training.batch_size)
     batches = len(in_batches.split(range(len(volumes))))
     in_parts = portions_that_fit(network, volumes.batch([0]), gigabytes=training.memory_gb)
+    in_pieces = pieces_for(network, volumes.batch([0]))
     learnable = [weights for weights in network.parameters() if weights.requires_grad]
     optimiser = Optimiser(network.train(), fit, training, batches=batches)
     history = watch.checkpoint.restore(trained, optimiser.method) if watch.checkpoint else []
@@ -53,27 +55,31 @@ def train(
         order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
         return in_batches.split(order.tolist())
 
-    def in_order(epoch: int) -> Iterator[torch.Tensor]:
-        return volumes.stream(part for batch in shuffled(epoch) for part in in_parts.split(batch))
+    def pieces_of(epoch: int) -> list[list[int]]:
+        parts = (part for batch in shuffled(epoch) for part in in_parts.split(batch))
+        return [piece for part in parts for piece in in_pieces.split(part)]
+
+    def augmented(epoch: int) -> Iterator[torch.Tensor]:
+        pieces = pieces_of(epoch)
+        loaded = volumes.stream(pieces)
+        for piece in pieces:
+            seeds = [derive_seed(seed, epoch, index) for index in piece]
+            yield augment(
+                next(loaded), seeds=seeds, spacing=volumes.spacing, limits=settings.augment
+            )
 
     def take_steps(epoch: int) -> dict[str, torch.Tensor]:
         """Nothing in here waits for a GPU, so its queue never runs dry."""
         torch.manual_seed(derive_seed(seed, epoch, "dropout"))
         totals: dict[str, torch.Tensor] = {}
-        parts = in_order(epoch)
+        pieces = augmented(epoch)
         for number, batch in enumerate(shuffled(epoch), start=epoch * batches):
             done = (number + 0.5) / (fit.epochs * batches)
             stage = next(stage for stage in stages if done < stage.end)
             let_learn(network, stage.learning)
             for indices in in_parts.split(batch):
-                scans = augment(
-                    next(parts),
-                    seeds=[derive_seed(seed, epoch, index) for index in indices],
-                    spacing=volumes.spacing,
-                    limits=settings.augment,
-                )
-                values = stage.objective(network, scans, indices)
-                del scans  # Or it would still hold its memory while the next batch is made.
+                part = islice(pieces, len(in_pieces.split(indices)))
+                values = stage.objective(network, part, indices)
                 (values["loss"] * (len(indices) / len(batch))).backward()
                 for name, value in values.items():
                     totals[name] = totals.get(name, 0) + value.detach() * len(indices)
@@ -96,5 +102,5 @@ def train(
 
     let_learn(network.eval(), learnable)
     if fit.epochs:
-        measure_batch_norms(network, in_order(fit.epochs))
+        measure_batch_norms(network, volumes.stream(pieces_of(fit.epochs)))
     return history

@@ -1,6 +1,6 @@
 """What a network is trained towards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import cast
 
 import numpy as np
@@ -10,22 +10,26 @@ from torch.nn import functional
 
 from neurocae.config import Training
 from neurocae.networks.assembly import Autoencoder, Classifier, Network
-from neurocae.training.batch_norm import BatchNorm
-from neurocae.training.batching import few_at_a_time
 from neurocae.training.device import send
 
-Objective = Callable[[Network, Tensor, Sequence[int]], dict[str, Tensor]]
-"""Network, batch, the scans' indices → values for the curves. `loss` is minimised."""
+Values = dict[str, Tensor]
+Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
+"""Network, batch, the scans' indices → values for the curves. `loss` is minimised.
+
+Only a classifier's batch may come in several pieces: see `batching.pieces_for`.
+"""
 
 
-def reconstruction(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
+def reconstruction(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
+    (scans,) = pieces
     return {"loss": functional.binary_cross_entropy_with_logits(network(scans), scans)}
 
 
 def layer_reconstruction(depth: int) -> Objective:
     """One layer of a stacked autoencoder gives back its own input: the scan, or the maps below."""
 
-    def objective(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
+    def objective(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
+        (scans,) = pieces
         autoencoder = cast(Autoencoder, network)
         layers, maps = list(network.encoder.children()), network.standardised(scans)
         for layer in layers[:depth]:
@@ -46,8 +50,10 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
     balance = len(labels) / (len(counts) * counts[labels]) if settings.class_weights else 1
     weights = (np.ones(len(labels)) * balance).astype(np.float32)
 
-    def objective(network: Network, scans: Tensor, indices: Sequence[int]) -> dict[str, Tensor]:
-        scores, target = _scores(cast(Classifier, network), scans), send(labels[indices], device)
+    def objective(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
+        classifier, target = cast(Classifier, network), send(labels[indices], device)
+        features = torch.cat([classifier.features(scans) for scans in pieces])
+        scores = classifier.head(classifier.scaler(features) if classifier.scaler else features)
         errors = functional.cross_entropy(scores, target, reduction="none")
         entropy = (errors * send(weights[indices], device)).mean()
         penalty = sum(
@@ -59,13 +65,3 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
         return {"loss": entropy + penalty, "cross_entropy": entropy, "accuracy": accuracy}
 
     return objective
-
-
-def _scores(network: Classifier, scans: Tensor) -> Tensor:
-    """As `network(scans)` in less memory: only the scaler has to see the whole batch at once."""
-    coupled = any(isinstance(layer, BatchNorm) for layer in network.modules())
-    if coupled or not (network.scaler and scans.is_cpu):
-        return network(scans)
-    sizes = [len(part) for part in few_at_a_time(scans[0]).split(range(len(scans)))]
-    features = torch.cat([network.features(part) for part in scans.split(sizes)])
-    return network.head(network.scaler(features))
