@@ -97,7 +97,7 @@ def test_a_verdict_typed_into_qc_csv_is_not_silently_lost(table, workdir):
     [
         ("out", "is a file"),
         ("out/report.html", "is in the way"),
-        ("out/receipts/preprocess.json", "is damaged"),
+        ("out/receipts/preprocess.json", "is in the way"),
         ("mlflow.db", "not a database"),
     ],
 )

@@ -2,17 +2,12 @@
 
 import json
 import shutil
-import subprocess
-import sys
-import time
 
 import pytest
-from filelock import FileLock
-from mlflow import MlflowClient
 
 from neurocae.support import code_version
 from neurocae.support.errors import UserError
-from tests.cohorts import QUICK, read_table, run, set_options, write_blob
+from tests.cohorts import read_table, run, write_blob
 
 FITS = {"pretrain", "finetune", "transfer"}
 AFTER = {"evaluate", "saliency", "report", "register"}
@@ -52,23 +47,6 @@ def test_row_order_does_not_matter_and_the_seed_does(finished, study, workdir):
     assert predictions(run(table, workdir / "a", until="evaluate")) == predictions(finished.out)
     other = run(table, workdir / "b", "seed=1", until="evaluate")
     assert predictions(other) != predictions(finished.out)
-
-
-def test_a_killed_run_resumes_to_the_same_predictions_one_run_and_one_version(finished, workdir):
-    arguments = ["run", finished.table, "--out=out", *set_options(*QUICK)]
-    process = subprocess.Popen([sys.executable, "-m", "neurocae", *arguments])
-    while process.poll() is None and not list(workdir.glob("out/receipts/finetune/*/*/*.json")):
-        time.sleep(0.005)
-    process.kill()
-    assert process.wait() == -9
-
-    assert "pretrain/icae/repeat-0-fold-0" not in redone(finished.table, workdir / "out")
-    assert predictions(workdir / "out") == predictions(finished.out)
-    assert redone(finished.table, workdir / "out") == set()
-    client = MlflowClient(*[f"sqlite:///{workdir}/mlflow.db"] * 2)
-    runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
-    assert [run.info.status for run in runs] == ["FINISHED"] * 7
-    assert len(client.search_model_versions("name = 'neurocae-ad_vs_nc'")) == 1
 
 
 @pytest.mark.parametrize(
@@ -139,9 +117,3 @@ def test_a_file_that_we_did_not_write_is_never_overwritten(finished, workdir):
     with pytest.raises(UserError, match=r"splits\.csv is in the way"):
         run(finished.table, workdir / "out")
     assert (workdir / "out/splits.csv").read_text() == "mine"
-
-
-def test_a_second_run_on_one_folder_is_turned_away(study):
-    table, out = study
-    with FileLock(out / "cache/lock"), pytest.raises(UserError, match="Another run"):
-        run(table, out)

@@ -1,6 +1,8 @@
 """The gate and the rollback, on a real MLflow server."""
 
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mlflow import MlflowClient
@@ -16,6 +18,7 @@ from neurocae.steps.rollback import rollback
 from neurocae.steps.sources import LocalScans
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.files import read_json
+from neurocae.tracking import turns
 from neurocae.tracking.decisions import Ledger
 from tests.cohorts import read_table, write_blob
 from tests.infra.processes import free_port
@@ -169,6 +172,59 @@ def test_a_gate_whose_champion_changed_starts_again(shelf, trained, monkeypatch)
     decision = gate(shelf, version=weak)
     assert (decision.promoted, decision.champion, shelf.champion) == (False, good, good)
     assert outcomes(shelf, weak) == ["refused"]
+
+
+def test_of_two_gates_that_finish_together_the_second_meets_the_first(shelf, trained, monkeypatch):
+    good, weak = shelf.add(trained("good")), shelf.add(trained("weak"))
+    enact, held_up, rivals = Ledger.enact, threading.Event(), []
+
+    def overtaken(*arguments):
+        """The first gate has checked the champion, and is about to write."""
+        monkeypatch.setattr(Ledger, "enact", enact)
+        rivals.append(pool.submit(gate, shelf, version=weak))
+        rivals[0].add_done_callback(lambda _: held_up.set())
+        held_up.wait()
+        enact(*arguments)
+
+    monkeypatch.setattr(turns, "say", lambda _: held_up.set())
+    monkeypatch.setattr(Ledger, "enact", overtaken)
+    with ThreadPoolExecutor() as pool:
+        assert gate(shelf, version=good, force_reason="set-up").promoted
+    assert (rivals[0].result().champion, outcomes(shelf, weak)) == (good, ["refused"])
+    assert shelf.champion == good
+
+
+def test_two_that_ask_for_a_turn_in_the_same_moment_get_it_one_by_one(shelf, monkeypatch):
+    shelf.client.create_registered_model(shelf.model)
+    put_up, together, asked = MlflowClient.set_registered_model_tag, threading.Barrier(2), set()
+
+    def in_step(client, name, tag, text):
+        meet = together.wait if tag not in asked else lambda: None
+        asked.add(tag)
+        meet()
+        put_up(client, name, tag, text)
+        meet()
+
+    def take_turn(_):
+        with turns.turn(shelf.model):
+            return len(waited)
+
+    waited = []
+    monkeypatch.setattr(turns, "say", waited.append)
+    monkeypatch.setattr(MlflowClient, "set_registered_model_tag", in_step)
+    with ThreadPoolExecutor() as pool:
+        assert max(pool.map(take_turn, range(2))) >= 1
+    assert not shelf.client.get_registered_model(shelf.model).tags
+
+
+def test_the_turn_of_a_killed_gate_lapses(shelf, trained, monkeypatch, capsys):
+    for _ in range(2):
+        crown(shelf, trained("good"))
+    shelf.client.set_registered_model_tag(shelf.model, "neurocae.turn.killed", "writing")
+    monkeypatch.setattr(turns, "ABANDONED_AFTER_SECONDS", 0.1)
+    assert rollback(shelf.name, TASK).version == "1"
+    assert "Another gate is writing" in capsys.readouterr().err
+    assert not shelf.client.get_registered_model(shelf.model).tags
 
 
 @pytest.mark.parametrize("call", ["set_registered_model_alias", "update_model_version"])

@@ -1,9 +1,5 @@
 """The `neurocae` command."""
 
-import signal
-import sys
-import traceback
-
 import typer
 
 from neurocae.cli import (
@@ -16,8 +12,7 @@ from neurocae.cli import (
     serving,
     study,
 )
-from neurocae.support.errors import UserError
-from neurocae.support.progress import say
+from neurocae.support.endings import clean_ending
 
 app = typer.Typer(
     help="From T1 MRI scans and a diagnosis table to a registered, explained classifier.",
@@ -44,19 +39,8 @@ for step, text in running.STEP_HELP.items():
 
 
 def run_app(application: typer.Typer) -> None:
-    """A user's mistake gives one message and exit 2; SIGTERM unwinds as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with clean_ending():
         application()
-    except UserError as error:
-        say(str(error))
-        sys.exit(2)
-    except OSError as error:
-        say(f"{error.filename or 'Error'}: {error.strerror or error}. Finished work is kept.")
-        sys.exit(2)
-    except Exception:
-        say(traceback.format_exc())  # Python's own would show a URL's credentials.
-        sys.exit(1)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """A simulated cohort, with atrophy planted in the hippocampus and the amygdala."""
 
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -20,14 +21,15 @@ __all__ = ["simulate_cohort", "simulate_head"]
 MEAN_ATROPHY = {"NC": 0.0, "sMCI": 0.25, "pMCI": 0.65, "AD": 1.0}
 ATROPHY_SD = 0.15
 
+_COLUMNS = ["subject", "path", "diagnosis", "age", "sex", "simulated"]
+
 
 def simulate_cohort(
     folder: Path, *, subjects: int, seed: int, effect: float = 1.0, voxel_mm: float = 3.0
 ) -> Path:
     """Write scans and `cohort.csv`. A larger cohort of the same seed extends a smaller one."""
     table = folder / "cohort.csv"
-    if table.exists() and "simulated" not in read_csv(table):
-        raise UserError(f"{table} is not a simulated cohort. Choose another folder.")
+    earlier = _earlier_scans(table)
 
     # Classes take turns on each side of the hold-out, so that both sides are balanced.
     diagnoses = {side: cycle(MEAN_ATROPHY) for side in (True, False)}
@@ -42,6 +44,10 @@ def simulate_cohort(
             path = f"scans/{subject}.nii.gz"
             with atomic_file(folder / path) as temporary:
                 head.image.to_filename(temporary)
+                # An interrupted simulation has scans but no table yet.
+                unlisted = path not in earlier and (folder / path).exists()
+                if unlisted and temporary.read_bytes() != (folder / path).read_bytes():
+                    raise UserError(f"{folder / path} is in the way. Choose another folder.")
             rows.append(
                 {
                     "subject": subject,
@@ -55,3 +61,14 @@ def simulate_cohort(
             advance(1)
     write_csv(table, pd.DataFrame(rows))
     return table
+
+
+def _earlier_scans(table: Path) -> set[str]:
+    """Those of a table that may be replaced: a simulated one, with no row or column added."""
+    if not table.exists():
+        return set()
+    with suppress(ValueError):
+        rows = read_csv(table)
+        if list(rows) == _COLUMNS and rows["path"].str.fullmatch(r"scans/sim\d+-\d+.nii.gz").all():
+            return set(rows["path"])
+    raise UserError(f"{table} is not a simulated cohort, or was added to. Choose another folder.")

@@ -10,6 +10,7 @@ from neurocae.evaluation.metrics import auc
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
 from neurocae.steps.study import Study
+from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.support.records import write_records
 from neurocae.training.checkpoint import Checkpoint, History
@@ -44,11 +45,20 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
             watch=Watch(checkpoint, work.on_scans, on_epoch),
         )
 
+    def finite_score(trained: Trained, cases: pd.DataFrame) -> np.ndarray:
+        """A last step can leave weights that are finite, but so large that their sums are not."""
+        logits = score(trained, cases)
+        if not np.isfinite(logits).all():
+            raise UserError(
+                f"The fit diverged. Lower the learning_rate of this step from {fit.learning_rate}."
+            )
+        return logits
+
     def auc_of(logits: np.ndarray, cases: pd.DataFrame) -> float:
         return auc(class_numbers(cases, task.classes), softmax(logits.astype(float), axis=1))
 
     def trial(train: pd.DataFrame, test: pd.DataFrame, training: Training, name: str) -> float:
-        return auc_of(score(fit_on(train, training, name)[0], test), test)
+        return auc_of(finite_score(fit_on(train, training, name)[0], test), test)
 
     train = study.with_volumes(task.labelled(split.train))
     training = search(train, trial, settings, seed=seed) if job.inner_fits else settings.training
@@ -56,7 +66,7 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
 
     cases = study.with_volumes(split.cases(task))
     trained.lineage.require_unseen(cases, role="test or hold-out cases")
-    logits = score(trained, cases)
+    logits = finite_score(trained, cases)
     trained.save(work.out / job.name / layout.WEIGHTS)
     table = cases[["split", "subject", "label"]].assign(logits=logits.tolist())
     write_records(work.out / job.name / layout.LOGITS, table)

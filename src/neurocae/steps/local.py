@@ -1,7 +1,8 @@
 """The in-process driver behind `neurocae run` and the commands of single steps."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,16 +12,16 @@ from neurocae.config import Preprocess, Settings
 from neurocae.steps import layout
 from neurocae.steps.forecast import count_fits, forecast, is_long
 from neurocae.steps.job import FITS, STEPS, Outcome, Work
-from neurocae.steps.parent_run import describe
+from neurocae.steps.parent_run import describe, folders_run
 from neurocae.steps.plan import check_cohort, plan, plan_job
-from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job
-from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job, verdicts_stand
+from neurocae.steps.run_folder import WORK, RunFolder
 from neurocae.steps.runner import run_job, run_planned
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.study import Study
-from neurocae.steps.users_files import require_no_lost_verdicts, require_room
+from neurocae.steps.users_files import claim_cache, require_no_lost_verdicts, require_room
 from neurocae.support.errors import UserError
-from neurocae.support.files import read_json, write_json
+from neurocae.support.files import remove_partial_files
 from neurocae.support.progress import progress, say
 from neurocae.tracking.connection import connect
 from neurocae.tracking.runs import Run
@@ -55,17 +56,21 @@ def run_steps(
             if unfinished := [job for job in fits if not folder.finished(job)]:
                 say(forecast(study, unfinished))
             return
-        with _parent_run(study) as parent:
+        with folders_run(study) as parent:
             describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
+        if until == STEPS[-1]:  # What is left are checkpoints of fits that no plan has any more.
+            shutil.rmtree(out / WORK, ignore_errors=True)
 
 
 def preprocess_cohort(source: LocalScans, settings: Preprocess, folder: RunFolder) -> None:
     require_no_lost_verdicts(source.cohort, folder)
     cohort = source.with_keys(settings)
     job = preprocess_job(cohort)
-    if folder.finished(job):  # Its verdicts stand, but files may have gone from the cache.
+    if earlier := folder.finished(job):  # Scans may have left the cache, or be due another try.
         fill_cache(cohort, settings, source, folder)
+        if not verdicts_stand(cohort, folder):
+            folder.reopen(job, earlier)
 
     def action(work: Work) -> Outcome:
         fill_cache(cohort, settings, source, folder, work.on_scans)
@@ -95,24 +100,14 @@ def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
         run_planned(job, study, parent)
 
 
-def _parent_run(study: Study) -> Run:
-    """The same plan in the same folder goes on in the same MLflow run."""
-    plan_key = study.jobs[-1].key  # The last job's key covers every other's.
-    path = study.folder.root / "cache" / "mlflow-runs.json"
-    runs = {}
-    with suppress(FileNotFoundError):
-        runs = read_json(path)
-    if plan_key in runs and (run := Run.find(runs[plan_key])):
-        return run
-    run = Run.create(study.settings.name)
-    write_json(path, runs | {plan_key: run.id})
-    return run
-
-
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
+    """Have the folder to ourselves, without what a killed run left half-written."""
+    claim_cache(RunFolder(out))
     try:
         with FileLock(out / "cache" / "lock", timeout=0):
+            for place in ("cache/", "cache/scans/*/", f"{WORK}/*/", "receipts/**/"):
+                remove_partial_files(out, within=place)
             yield
     except Timeout:
         raise UserError(f"Another run is using {out}. Wait, or choose another --out.") from None

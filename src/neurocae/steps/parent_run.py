@@ -1,12 +1,34 @@
 """The MLflow run that stands for a whole study."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 from neurocae.config.loading import flatten
 from neurocae.steps.job import Job
 from neurocae.steps.runner import track
 from neurocae.steps.study import Study
 from neurocae.support.code_version import code_version
+from neurocae.support.errors import ServiceError
 from neurocae.support.hashing import digest
-from neurocae.tracking.runs import Run
+from neurocae.tracking.runs import FOLDER_MARK, Run, end_abandoned
+
+
+@contextmanager
+def folders_run(study: Study) -> Iterator[Run]:
+    """The same plan in the same folder goes on in the same run. The caller holds the lock."""
+    name, mark = study.settings.name, study.folder.ensure_mark()
+    # The run is born with these tags, so a kill cannot part it from its folder.
+    tags = {FOLDER_MARK: mark, "neurocae.plan": study.jobs[-1].key}  # That key covers all others.
+    try:
+        end_abandoned(name, mark)
+        with Run.find_tagged(name, tags) or Run.create(name, tags=tags) as run:
+            yield run
+    except ServiceError:
+        raise
+    except BaseException:
+        with suppress(ServiceError):  # Ctrl-C can fall between a run's creation and its `with`.
+            end_abandoned(name, mark)
+        raise
 
 
 def describe(run: Run, study: Study, origin: dict[str, str]) -> None:

@@ -1,11 +1,11 @@
 """Normalise every scan that the cache lacks, and give every row of the cohort a verdict."""
 
 from collections.abc import Callable
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from joblib import Parallel, delayed
 
 from neurocae.cohort.table import in_visit_order
 from neurocae.config import Preprocess
@@ -13,19 +13,17 @@ from neurocae.report.quality_page import quality_page
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
 from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.scan_cache import RawScan, add_scan, missing_keys, read_record
+from neurocae.steps.scan_cache import RawScan, add_fatal_scan, add_scan, missing_keys, read_record
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.verdicts import judge
 from neurocae.support.code_version import code_digest
-from neurocae.support.errors import UserError
 from neurocae.support.files import write_text
 from neurocae.support.hashing import digest
 from neurocae.support.machine import cores
-from neurocae.support.progress import progress
-from neurocae.support.records import to_json, write_records
+from neurocae.support.progress import progress, say
+from neurocae.support.records import read_records, to_json, write_records
 from neurocae.support.spreadsheets import write_csv
-
-_SCANS_PER_WORKER = 3  # Fewer are done before another process has started.
+from neurocae.support.workers import in_workers
 
 
 def preprocess_job(cohort: pd.DataFrame) -> Job:
@@ -48,22 +46,38 @@ def fill_cache(
         for row in rows.drop_duplicates("key").itertuples()
     ]
     source.fetch([scan.path for scan in scans])
-    workers = max(1, min(cores(), len(scans) // _SCANS_PER_WORKER))
-    parallel = Parallel(workers, return_as="generator_unordered", idle_worker_timeout=5)
+    root = folder.root.resolve()
+    add = partial(add_scan, root, settings=settings)
+
+    def done(names: list[str]) -> None:
+        folder.share(names[:-1])
+        folder.share(names[-1:])  # The record vouches for the others, so it goes last.
+        advance(1)
+        on_scans(1)
+
+    def attempt(scans: list[RawScan], workers: int) -> list[RawScan]:
+        """Gives those whose worker died."""
+        fatal = []
+        with closing(in_workers(add, scans, workers=workers)) as results:
+            for scan, names in results:
+                if names:
+                    done(names)
+                else:
+                    say(f"The worker on {scan.path} died.")
+                    fatal.append(scan)
+        return fatal
+
     with progress("preprocess", total=len(scans)) as advance:
-        try:
-            for *files, record in parallel(
-                delayed(add_scan)(folder.root.resolve(), scan, settings) for scan in scans
-            ):
-                folder.share(files)
-                folder.share([record])
-                advance(1)
-                on_scans(1)
-        except BrokenProcessPool:
-            raise UserError(
-                "A preprocessing worker died, most likely for lack of memory. Finished scans are "
-                "kept: run the command again, with fewer workers (OMP_NUM_THREADS=1) if need be."
-            ) from None
+        # Alone, a scan has all of the memory, the lack of which is the likeliest cause.
+        for scan in attempt(attempt(scans, cores()), 1):
+            done(add_fatal_scan(root, scan))
+
+
+def verdicts_stand(cohort: pd.DataFrame, folder: RunFolder) -> bool:
+    """Whether the cache still says of each scan what the manifest does."""
+    records = {key: read_record(folder, key) for key in set(cohort["key"]) - {""}}
+    reasons = in_visit_order(judge(cohort, records))["reason"]
+    return list(reasons) == list(read_records(folder.root / layout.MANIFEST)["reason"])
 
 
 def preprocess(cohort: pd.DataFrame, folder: RunFolder, work: Work) -> Outcome:

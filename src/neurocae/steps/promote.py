@@ -19,6 +19,7 @@ from neurocae.support.progress import say
 from neurocae.support.spreadsheets import read_csv
 from neurocae.tracking.decisions import Ledger
 from neurocae.tracking.registry import CHALLENGER, RUN_FOLDER_TAG, model_name
+from neurocae.tracking.turns import turn
 
 _ATTEMPTS = 5
 _LONGEST_REASON = 500  # The whole decision has to fit in one tag.
@@ -53,9 +54,10 @@ def promote(
             decision = _forced(history, challenger, reason)
         else:
             decision = _judged(ledger, history, challenger, rule, source, folder)
-        if ledger.champion() == history.reigning:
-            ledger.enact(challenger, decision)
-            return _announced(ledger, decision)
+        with turn(ledger.name):
+            if ledger.champion() == history.reigning:
+                ledger.enact(challenger, decision)
+                return _announced(ledger, decision)
         say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
     raise UserError(f"The champion of {ledger.name} keeps changing. Run the gate again later.")
 

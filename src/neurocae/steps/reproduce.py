@@ -9,7 +9,7 @@ import pandas as pd
 from neurocae.config.loading import flatten
 from neurocae.inference.description import Description
 from neurocae.steps import layout
-from neurocae.steps.local import run_steps
+from neurocae.steps.local import locked, run_steps
 from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.sources import scans_from_tags
 from neurocae.steps.study import Study
@@ -40,7 +40,8 @@ def reproduce(model: str, out: Path) -> Reproduction:
         say(f"The version was made by neurocae {original.code_version}; this is {code_version()}.")
     settings = original.settings.model_copy(update={"device": "auto"})
 
-    source = scans_from_tags(version.tags, checkout=out / "cache" / "study")
+    with locked(out):
+        source = scans_from_tags(version.tags, checkout=out / "cache" / "study")
     run_steps(source, out, settings, until="plan")
     if Study(RunFolder(out)).data_fingerprint != original.data_fingerprint:
         raise UserError(

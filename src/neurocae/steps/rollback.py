@@ -7,12 +7,19 @@ from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from neurocae.tracking.decisions import Ledger
 from neurocae.tracking.registry import model_name
+from neurocae.tracking.turns import turn
 
 
 def rollback(name: str, task: str, *, reason: str | None = None) -> Decision:
     """Each call goes one promotion further back. Gives the decision on the restored version."""
     ledger = Ledger(model_name(name, task))
     words = "" if reason is None else f" {users_reason(reason)}"
+    ledger.registry.require_aliases(ledger.name)
+    with turn(ledger.name):
+        return _restore_previous(ledger, task, words)
+
+
+def _restore_previous(ledger: Ledger, task: str, words: str) -> Decision:
     history = ledger.read()
     if (champion := history.champion) is None:
         raise UserError(f"{ledger.name} has no champion to roll back.")

@@ -1,6 +1,8 @@
 """The `--out` folder. A receipt says that a job is finished, and which files are its own."""
 
+import os
 import shutil
+import uuid
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,6 +13,9 @@ from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.formats import RUN_FORMAT, require_format
 from neurocae.support.hashing import file_digest
+
+WORK = "cache/work"
+_RECEIPT_START = b'{\n "format"'
 
 
 class Mirror(Protocol):
@@ -31,10 +36,26 @@ class Receipt:
     outcome: Outcome = field(default_factory=Outcome)
 
 
+_CUT_SHORT = Receipt("", {})
+"""Stands for a truncated receipt: its job has written here, but is to be done again."""
+
+
 @dataclass(frozen=True)
 class RunFolder:
     root: Path
     mirror: Mirror | None = None
+
+    @property
+    def mark(self) -> str | None:
+        """A random name by which MLflow knows the folder, wherever it is moved."""
+        return min((file.name for file in self.root.glob("receipts/folder-*")), default=None)
+
+    def ensure_mark(self) -> str:
+        """The mark is the name of an empty file, which no fault can leave half-written."""
+        mark = self.mark or f"folder-{uuid.uuid4().hex}"
+        (self.root / "receipts").mkdir(parents=True, exist_ok=True)
+        (self.root / "receipts" / mark).touch()
+        return mark
 
     def need(self, names: Iterable[str]) -> None:
         """Fetch those of the files that only the mirror has."""
@@ -53,10 +74,15 @@ class RunFolder:
         try:
             content = read_json(path)
         except ValueError:
-            raise UserError(f"{path} is damaged. Delete it; its job is then done again.") from None
+            if _RECEIPT_START.startswith(path.read_bytes()[: len(_RECEIPT_START)]):
+                return _CUT_SHORT
+            raise in_the_way(path) from None
+        if not isinstance(content, dict) or not {"format", "key"} <= content.keys():
+            raise in_the_way(path)
         require_format(content, RUN_FORMAT, source=path)
         del content["format"]
-        return Receipt(**content | {"outcome": Outcome(**content["outcome"])})
+        content["outcome"] = Outcome(**content["outcome"])
+        return Receipt(**content)
 
     def finished(self, job: Job) -> Receipt | None:
         """The job's receipt, if it is for this very job and its files are still as written."""
@@ -68,9 +94,11 @@ class RunFolder:
 
     def commit(self, job: Job, staged: Path, receipt: Receipt) -> None:
         """Move a job's files into place, replacing what it wrote before and nothing else."""
-        former = earlier.files if (earlier := self.receipt(job.name)) else {}
+        earlier = self.receipt(job.name)
+        former = receipt.files if earlier is _CUT_SHORT else earlier.files if earlier else {}
         for name, hashed in receipt.files.items():
-            if name not in former and (self.root / name).exists() and not self.holds(name, hashed):
+            taken = name not in former and os.path.lexists(self.root / name)
+            if taken and not self.holds(name, hashed):
                 raise in_the_way(self.root / name)
         # A receipt without a key claims the files first, in case we are killed half-way.
         self._write_receipt(job, Receipt("", former | receipt.files))
@@ -80,6 +108,10 @@ class RunFolder:
         for name in former.keys() - receipt.files.keys():
             (self.root / name).unlink(missing_ok=True)
         self._write_receipt(job, receipt)
+
+    def reopen(self, job: Job, receipt: Receipt) -> None:
+        """Have a finished job done again. Its files remain its own."""
+        self._write_receipt(job, Receipt("", receipt.files))
 
     def absorb(self, job: Job, part_names: Iterable[str]) -> None:
         """Count the time and scans of the jobs that it was split into as this job's own."""

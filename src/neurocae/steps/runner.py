@@ -8,11 +8,14 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from neurocae.steps.job import FITS, Job, Outcome, Work
-from neurocae.steps.run_folder import Receipt, RunFolder
+from neurocae.steps.run_folder import WORK, Receipt, RunFolder
 from neurocae.steps.study import Study
+from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.hashing import digest, file_digest
+from neurocae.support.progress import say
 from neurocae.tracking.runs import Run
 
 
@@ -73,7 +76,7 @@ def _perform(
     child: Run | None,
     on_scans: Callable[[int], None],
 ) -> Receipt:
-    scratch = f"cache/work/{job.key}"
+    scratch = f"{WORK}/{job.key}"
     staged = folder.root / scratch / "staged"
     shutil.rmtree(staged, ignore_errors=True)
     staged.mkdir(parents=True)
@@ -90,14 +93,37 @@ def _perform(
         folder.share([checkpoint.relative_to(folder.root).as_posix()])
 
     started = time.perf_counter()
-    on_epoch = child.log_curves if child else lambda curves: None
-    work = Work(staged, staged.parent, share, count, on_epoch)
-    outcome = action(work)
+    log = _while_it_answers(child.log_curves, "MLflow", job) if child else lambda curves: None
+    work = Work(
+        staged, staged.parent, _while_it_answers(share, "The shared cache", job), count, log
+    )
+    try:
+        outcome = action(work)
+    except UserError as error:
+        if job.step in FITS:  # There are many, and a fit does not know its own name.
+            error.args = (f"{job.name}: {error}",)
+        raise
     files = {name: file_digest(staged / name) for name in work.written()}
     receipt = Receipt(job.key, files, round(time.perf_counter() - started, 3), scans, outcome)
     folder.commit(job, staged, receipt)
     shutil.rmtree(staged.parent)
     return receipt
+
+
+def _while_it_answers(tell: Callable[[Any], None], service: str, job: Job) -> Callable[[Any], None]:
+    """A fit needs no server, so it does not stop for one, nor wait for it at every epoch."""
+    answering = True
+
+    def attempt(news: Any) -> None:
+        nonlocal answering
+        try:
+            if answering:
+                tell(news)
+        except ServiceError:
+            say(f"{service} does not answer. {job.name} trains on without it.")
+            answering = False
+
+    return attempt
 
 
 def _child_run(job: Job, parent: Run) -> Run:

@@ -1,5 +1,6 @@
 """Normalised scans, stored under a hash of the raw files, the settings and the code."""
 
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,11 +18,13 @@ from neurocae.imaging.template import template_on_grid
 from neurocae.steps.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
 from neurocae.steps.run_folder import RunFolder
 from neurocae.support.code_version import code_digest
-from neurocae.support.errors import ScanRejectedError
+from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.files import atomic_file, read_json, write_json
 from neurocae.support.hashing import digest
 
 _SKETCH_VOXELS = 40_000
+_RETRY = "retry"
+"""In a record: the fault may have been the machine's, so the next run tries the scan again."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:
     entry = (root / cached(scan.key, RECORD)).parent
     try:
         result = normalise(scan.path, settings, orientation=scan.orientation or None)
-    except ScanRejectedError as rejection:
-        record: dict[str, Any] = {"reason": str(rejection), "sizes": {}}
+    except Exception as error:
+        record = _failure(error)
     else:
         record = {
             "reason": result.reason,
@@ -62,7 +65,30 @@ def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:
             "grid": result.volume.shape,
             "sizes": _write_files(entry, result),
         }
-    write_json(entry / RECORD, record)
+    return _write_record(root, scan, record)
+
+
+def add_fatal_scan(root: Path, scan: RawScan) -> list[str]:
+    """Record that a scan ends the process that reads it."""
+    reason = "Preprocessing this scan crashed twice. It may be damaged, or need more memory."
+    return _write_record(root, scan, {"reason": reason, "sizes": {}, _RETRY: True})
+
+
+def _failure(error: Exception) -> dict[str, Any]:
+    """The record of a scan that gave no image. What is not the scan's own fault is raised."""
+    if not isinstance(error, ScanRejectedError):
+        if isinstance(error, OSError | MemoryError | UserError):
+            raise error
+        # Only its type, as its text may quote the header.
+        reason = f"Preprocessing this scan failed with {type(error).__name__}."
+        return {"reason": reason, "sizes": {}, _RETRY: True}
+    cause = error.__context__
+    passing = isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno)
+    return {"reason": str(error), "sizes": {}} | ({_RETRY: True} if passing else {})
+
+
+def _write_record(root: Path, scan: RawScan, record: dict[str, Any]) -> list[str]:
+    write_json(root / cached(scan.key, RECORD), record)
     return [cached(scan.key, name) for name in [*record["sizes"], RECORD]]
 
 
@@ -70,7 +96,7 @@ def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
     brain = template_on_grid(result.volume.shape) > 0.15 if result.transform else None
     writers = {
         VOLUME: lambda path: save_volume(path, result.volume, result.affine),
-        SKETCH: lambda path: np.save(path, _sketch(result.preview, brain)),
+        SKETCH: lambda path: path.write_bytes(_npy(_sketch(result.preview, brain))),
         OVERLAY: lambda path: path.write_bytes(overlay_jpeg(result.preview, result.affine, brain)),
     }
     if result.transform:
@@ -88,10 +114,18 @@ def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
     return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
 
 
+def _npy(values: np.ndarray) -> bytes:
+    """Straight to a file, NumPy can overlook that the disk is full."""
+    buffer = io.BytesIO()
+    np.save(buffer, values)
+    return buffer.getvalue()
+
+
 def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
     try:
-        sizes = {cached(key, n): size for n, size in read_record(folder, key)["sizes"].items()}
-        return all(
+        record = read_record(folder, key)
+        sizes = {cached(key, name): size for name, size in record["sizes"].items()}
+        return _RETRY not in record and all(
             name in shared or (folder.root / name).stat().st_size == size
             for name, size in sizes.items()
         )

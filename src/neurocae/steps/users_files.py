@@ -24,12 +24,22 @@ def require_room(folder: RunFolder) -> None:
             raise in_the_way(folder.root / name)
 
 
+def claim_cache(folder: RunFolder) -> None:
+    """Files in `cache/` are replaced without asking, so it must not be a folder of the user's."""
+    cache = folder.root / "cache"
+    # Folders from before there were marks are known by what they hold.
+    ours = folder.mark or folder.receipt("preprocess") or (cache / "file-hashes.json").exists()
+    if not ours and any(cache.glob("*")):
+        raise in_the_way(cache)
+    folder.ensure_mark()
+
+
 def require_no_lost_verdicts(cohort: pd.DataFrame, folder: RunFolder) -> None:
     """`qc.csv` is written anew by each run, so a verdict typed into it would vanish unnoticed."""
     path = folder.root / layout.QC_TABLE
-    if not path.exists() or not (folder.root / layout.MANIFEST).exists():
+    if not path.exists() or (receipt := folder.receipt("preprocess")) is None or not receipt.key:
         return
-    if (receipt := folder.receipt("preprocess")) is None or not receipt.key:
+    if not folder.holds(layout.MANIFEST, receipt.files[layout.MANIFEST]):
         return
     if folder.holds(layout.QC_TABLE, receipt.files[layout.QC_TABLE]):
         return

@@ -22,9 +22,12 @@ def make_study_folder(folder: Path, files: dict[str, str]) -> list[str]:
     for name in files.keys() - kept:
         write_text(folder / name, files[name])
     for name, text in _IGNORE_FILES.items():
-        lines = (folder / name).read_text().splitlines() if (folder / name).exists() else []
-        added = [line for line in text.splitlines() if line not in lines]
-        write_text(folder / name, "\n".join([*lines, *added, ""]))
+        with (folder / name).open("ab+") as file:  # It may be the user's, so it is only added to.
+            file.seek(0)
+            theirs = file.read()
+            added = [line for line in text.encode().splitlines() if line not in theirs.splitlines()]
+            unended = added and theirs and not theirs.endswith(b"\n")
+            file.writelines(line + b"\n" for line in ([b"", *added] if unended else added))
 
     if not (folder / ".dvc").exists():
         # A repository of its own, even inside another: pipelines expect the study at the top.

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_PARTIAL = f".partial-{'[0-9a-f]' * 8}-"
+
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
@@ -17,8 +19,21 @@ def atomic_file(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (
+            None,
+            str(temporary),
+        ):
+            error.filename = str(path)  # A failed write names no file.
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path, *, within: str = "", name: str = "*") -> None:
+    """What `atomic_file` left when its process was killed. `within` and `name` are patterns."""
+    for file in list(folder.glob(f"{within}{_PARTIAL}{name}")):
+        file.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -14,7 +14,7 @@ from neurocae.inference.description import Description
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
-from neurocae.tracking.connection import connect, explained, is_absent
+from neurocae.tracking.connection import connect, explained, is_absent, unrepeated
 from neurocae.tracking.runs import Run
 
 CHALLENGER = "challenger"
@@ -147,7 +147,9 @@ class Registry:
             "neurocae.code_version": description.code_version,
             **{tag: run.tags[tag] for tag in _INHERITED_TAGS if tag in run.tags},
         }
-        return self._client.create_model_version(name, f"{run.artifact_uri}/{place}", run.id, tags)
+        source = f"{run.artifact_uri}/{place}"
+        with unrepeated():  # A second request would make a second version.
+            return self._client.create_model_version(name, source, run.id, tags)
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -15,6 +15,9 @@ from mlflow.exceptions import MlflowException
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.tracking.connection import connect, explained, is_absent
 
+FOLDER_MARK = "neurocae.folder_mark"
+"""The tag that a run folder's runs share, parents and children."""
+
 
 class Run:
     """As a context manager, it is running inside the block and finished or failed after it."""
@@ -26,6 +29,7 @@ class Run:
         self.status: str = stored.info.status
         self.artifact_uri: str = stored.info.artifact_uri
         self.tags: dict[str, str] = dict(stored.data.tags)
+        self._has_params = bool(stored.data.params)
         self._curve_names = set(stored.data.metrics)
 
     @classmethod
@@ -50,22 +54,28 @@ class Run:
 
     @classmethod
     @explained()
-    def find_finished(cls, experiment: str, *, fingerprint: str) -> "Run | None":
+    def find_tagged(
+        cls, experiment: str, tags: Mapping[str, str], status: str = ""
+    ) -> "Run | None":
         client = connect()
-        query = f"tags.`neurocae.fingerprint` = '{fingerprint}' AND attributes.status = 'FINISHED'"
-        found = client.search_runs([_experiment_id(client, experiment)], query, max_results=1)
+        found = _search(client, _experiment_id(client, experiment), tags, status)
         return cls(client, found[0]) if found else None
+
+    @classmethod
+    def find_finished(cls, experiment: str, *, fingerprint: str) -> "Run | None":
+        return cls.find_tagged(experiment, {"neurocae.fingerprint": fingerprint}, "FINISHED")
 
     @explained()
     def child(self, name: str, *, key: str, params: Mapping[str, str]) -> "Run":
-        query = f"tags.`mlflow.parentRunId` = '{self.id}' AND tags.`neurocae.job` = '{key}'"
-        if found := self._client.search_runs([self._experiment], query, max_results=1):
-            return Run(self._client, found[0])
         tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}
-        child = Run(
-            self._client, self._client.create_run(self._experiment, tags=tags, run_name=name)
-        )
-        child.log(params=params)
+        if FOLDER_MARK in self.tags:
+            tags[FOLDER_MARK] = self.tags[FOLDER_MARK]
+        found = _search(self._client, self._experiment, tags) or [
+            self._client.create_run(self._experiment, tags=tags, run_name=name)
+        ]
+        child = Run(self._client, found[0])
+        if not child._has_params:
+            child.log(params=params)
         return child
 
     @explained()
@@ -116,10 +126,7 @@ class Run:
         """For a pipeline's end: an evicted pod has had no chance to close its own run."""
         if self.status == "FINISHED":
             return
-        query = f"tags.`mlflow.parentRunId` = '{self.id}' AND attributes.status = 'RUNNING'"
-        while running := self._client.search_runs([self._experiment], query):
-            for child in running:
-                self._client.set_terminated(child.info.run_id, "FAILED")
+        _end_running(self._client, self._experiment, {"mlflow.parentRunId": self.id}, "FAILED")
         self.end("FAILED")
 
     @explained()
@@ -137,6 +144,30 @@ class Run:
             return
         with suppress(ServiceError):  # The first error is the one to tell.
             self.end("FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+@explained()
+def end_abandoned(experiment: str, mark: str) -> None:
+    """Close those of a folder's runs whose process had no chance to."""
+    client = connect()
+    _end_running(client, _experiment_id(client, experiment), {FOLDER_MARK: mark}, "KILLED")
+
+
+def _end_running(
+    client: MlflowClient, experiment: str, tags: Mapping[str, str], status: str
+) -> None:
+    while running := _search(client, experiment, tags, "RUNNING"):
+        for run in running:
+            client.set_terminated(run.info.run_id, status)
+
+
+def _search(
+    client: MlflowClient, experiment: str, tags: Mapping[str, str], status: str = ""
+) -> list[StoredRun]:
+    """The newest first. The tags' values are hashes of ours, which need no quoting."""
+    terms = [f"tags.`{name}` = '{value}'" for name, value in tags.items()]
+    terms += [f"attributes.status = '{status}'"] * bool(status)
+    return client.search_runs([experiment], " AND ".join(terms))
 
 
 def _metric(name: str, value: float, step: int) -> Metric:

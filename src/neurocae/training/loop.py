@@ -91,7 +91,8 @@ def train(
         with mixed_precision(network, volumes.device):
             totals = take_steps(epoch)
         history.append({name: total.item() / len(volumes) for name, total in totals.items()})
-        if not math.isfinite(history[-1]["loss"]):
+        # The epoch's last step comes after its last loss, and must not reach a checkpoint unseen.
+        if not math.isfinite(history[-1]["loss"]) or not _all_finite(learnable):
             raise UserError(
                 f"The loss diverged in epoch {epoch + 1}. "
                 f"Lower the learning_rate of this step from {fit.learning_rate}."
@@ -104,3 +105,7 @@ def train(
     if fit.epochs:
         measure_batch_norms(network, volumes.stream(pieces_of(fit.epochs)))
     return history
+
+
+def _all_finite(weights: list[torch.nn.Parameter]) -> bool:
+    return bool(torch.stack([values.isfinite().all() for values in weights]).all())

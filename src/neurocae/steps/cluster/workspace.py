@@ -1,10 +1,7 @@
 """A task's scratch run folder, and the request that the whole pipeline is working on."""
 
 import shutil
-import signal
-import sys
 import tempfile
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +13,8 @@ from neurocae.config import Settings
 from neurocae.steps.run_folder import RunFolder
 from neurocae.steps.sources import VersionedScans
 from neurocae.storage.mirrors import open_mirror
-from neurocae.support.errors import ServiceError, UserError
-from neurocae.support.progress import say
+from neurocae.support.endings import clean_ending
+from neurocae.support.errors import ServiceError
 from neurocae.tracking.runs import Run
 
 REQUEST = "source/request.json"
@@ -50,16 +47,8 @@ class Workspace:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A task's whole life: a failure that we can explain ends it with one message."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
-            yield Path(folder).resolve()
-    except UserError as error:
-        say(str(error))
-        sys.exit(2)
-    except Exception:
-        say(traceback.format_exc())  # Python's own would show a URL's credentials.
-        sys.exit(1)
+    with clean_ending(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
+        yield Path(folder).resolve()
 
 
 @contextmanager

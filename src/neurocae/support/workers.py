@@ -1,0 +1,121 @@
+"""Worker processes that may die, and that never outlive their parent.
+
+The usual pools cannot say which item a dead worker held, and leave orphans after `kill -9`.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+from joblib.externals.loky.backend.context import LokyContext
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A fork has its imports already. Where forking is unsafe, loky's way needs no `__main__` guard.
+_CONTEXT = multiprocessing.get_context("fork") if sys.platform == "linux" else LokyContext()
+_SECONDS_TO_UNWIND = 1
+_INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
+
+
+def in_workers(
+    function: Callable[[Item], Result], items: Iterable[Item], *, workers: int
+) -> Generator[tuple[Item, Result | None], None, None]:
+    """Each item with its result, or with None where its worker died. Close it to stop them."""
+    waiting = deque(items)
+    processes: dict[Any, Any] = {}
+    held: dict[Any, Item] = {}
+
+    def start() -> Connection:
+        ours, theirs = _CONTEXT.Pipe()
+        arguments = function, theirs, os.getpid()
+        process = _CONTEXT.Process(target=_serve, args=arguments, daemon=True)
+        # Held back until the worker has handlers of its own.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _INTERRUPTS)
+        try:
+            process.start()
+            processes[ours] = process
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        theirs.close()
+        return ours
+
+    def hand_over(pipe: Any) -> None:
+        held[pipe] = waiting.popleft()
+        with suppress(ConnectionError):  # It has died, which the next read shows.
+            pipe.send(held[pipe])
+
+    try:
+        while waiting or held:
+            while waiting and len(held) < workers:
+                hand_over(start())
+            pipe: Any = wait(list(held))[0]
+            item = held.pop(pipe)
+            try:
+                result, error = pipe.recv()
+            except (EOFError, ConnectionError):
+                _stop({pipe: processes.pop(pipe)})
+                yield item, None
+                continue
+            if error:
+                raise error
+            if waiting:
+                hand_over(pipe)
+            else:
+                _stop({pipe: processes.pop(pipe)})
+            yield item, result
+    finally:
+        _stop(processes)
+
+
+def _stop(processes: dict[Any, Any]) -> None:
+    for process in processes.values():
+        process.terminate()
+    deadline = time.monotonic() + _SECONDS_TO_UNWIND
+    for pipe, process in processes.items():
+        process.join(max(0, deadline - time.monotonic()))
+        if process.is_alive():
+            os.kill(process.pid, signal.SIGKILL)
+            process.join()
+        pipe.close()
+
+
+def _serve(function: Callable[[Any], Any], pipe: Connection, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends Ctrl-C to all of us.
+    signal.signal(signal.SIGTERM, _unwind)
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+        while True:
+            item = pipe.recv()
+            try:
+                answer: tuple[Any, Exception | None] = function(item), None
+            except MemoryError:
+                return  # As if the system had killed it for the same lack.
+            except Exception as error:
+                answer = None, error
+            pipe.send(answer)
+    finally:
+        os._exit(0)  # What a fork inherited, such as a lock or a database, is the parent's to end.
+
+
+def _unwind(number: int, frame: object) -> None:
+    """Once only, so that temporary files are removed undisturbed."""
+    signal.signal(signal.SIGTERM, lambda number, frame: None)
+    sys.exit()
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_UNWIND)
+    os._exit(0)
