@@ -5,6 +5,7 @@ import torch
 
 from benchmarks.gpu_checks import CHECKS, GRID
 from benchmarks.workload import simulated_scans
+from neurocae.config import Settings
 from neurocae.networks.assembly import Blueprint
 from neurocae.training import device, fitting, loop
 from neurocae.training.batching import Portions
@@ -19,14 +20,15 @@ def test_on_cuda(check, tmp_path):
     check(simulated_scans(tmp_path, 40, GRID), "cuda")
 
 
+@pytest.mark.parametrize("model", sorted({"icae", *Settings().models}))
 @pytest.mark.parametrize("classes", [CLASSES, ()])
-def test_no_value_is_fetched_from_the_device_before_an_epoch_ends(scans, monkeypatch, classes):
+def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, classes):
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
     monkeypatch.setattr(fitting, "choose_device", lambda setting: torch.device("meta"))
     monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: Portions(10))
     seen = []
     with pytest.raises(RuntimeError, match=r"item.*meta") as raised:
-        fit(scans[:20], classes=classes, watch=Watch(on_scans=seen.append))
+        fit(scans[:20], model=model, classes=classes, watch=Watch(on_scans=seen.append))
     assert seen == [10, 10]
     assert "take_steps" not in [entry.name for entry in raised.traceback]
 
