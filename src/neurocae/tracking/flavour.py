@@ -16,8 +16,8 @@ from neurocae.support.code_version import PACKAGE
 # What prediction imports, and nilearn for its template. neurocae itself is not on PyPI, and
 # travels inside the model.
 _REQUIREMENTS = (
-    "dcm2niix", "joblib", "mlflow", "nibabel", "nilearn", "numba", "numpy", "pandas", "pydantic",
-    "pyyaml", "rich", "safetensors", "scipy", "simpleitk", "threadpoolctl", "torch",
+    "dcm2niix", "joblib", "llvmlite", "mlflow", "nibabel", "nilearn", "numba", "numpy", "pandas",
+    "pydantic", "pyyaml", "rich", "safetensors", "scipy", "simpleitk", "threadpoolctl", "torch",
 )  # fmt: skip
 
 
