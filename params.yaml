@@ -9,7 +9,7 @@ device: auto
 # null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
 tasks: null
 # Networks to train, yours as module.Class; the best by cross-validated AUC is registered.
-models: [icae]
+models: [tcae]
 # The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
 experiments: []
 
@@ -35,13 +35,13 @@ cv:
 
 pretrain:
   # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
-  epochs: 3
+  epochs: 2
   # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.002
 
 finetune:
   # Passes of the classifier over the fold's labelled scans.
-  epochs: 15
+  epochs: 10
   # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.003
 
@@ -68,19 +68,19 @@ training:
   beta2: 0.999
   # The optimiser's weight decay.
   weight_decay: 1.0e-05
-  # Ratio p of the Gaussian dropout in cae and icae, which multiplies by N(1, p / (1 - p)).
+  # Ratio p of the Gaussian dropout in tcae, cae and icae: a factor of N(1, p / (1 - p)).
   dropout: 0.1
   # Factor on the sum of the classifier's absolute weights.
   l1: 0.0001
   # Factor on the sum of the classifier's squared weights.
   l2: 0.0001
-  # Take the training scans' mean image from the input, and standardise the head's features.
+  # Standardise the head's features and, except in tcae, take the mean image from the input.
   standardise: true
   # Standard errors of evidence that a feature needs to keep its weight in the head.
-  sparsity: 1.5
+  sparsity: 3.0
   # Weigh classes in the loss so that a rare one counts as much as a common one.
   class_weights: true
-  # Keep standardise and sparsity to cae and icae; false applies them to every network.
+  # Keep standardise and sparsity to tcae, cae and icae; false applies them to all.
   as_published: true
   # Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
   width: 1.0
@@ -103,17 +103,17 @@ search:
 
 augment:
   # Largest rotation about each axis, in degrees.
-  rotation: 1.0
+  rotation: 0.0
   # Largest shift along each axis, as a share of the grid.
-  shift: 0.005
+  shift: 0.0
   # Largest change of size, as a share.
-  scale: 0.01
+  scale: 0.0
   # Mirror half of the scans left to right; regions are then reported for both sides together.
   flip: false
   # Largest intensity added or taken away.
-  brightness: 0.02
+  brightness: 0.0
   # Largest change of contrast, as a share.
-  contrast: 0.05
+  contrast: 0.0
 
 ablation:
   # Which of `models` the experiments regularisation and penalty_sweep take; null takes all.
@@ -125,7 +125,7 @@ saliency:
   # Any of gradient, integrated_gradients, grad_cam, occlusion; the first gives regions.csv.
   methods: [gradient, integrated_gradients, grad_cam, occlusion]
   # Scans of each class that the costly methods and the checks take, spread over the folds.
-  scans: 10
+  # scans: 10
 
 shrinkage:
   # About how many segments the shrinkage experiment cuts a scan into; each costs one pass.

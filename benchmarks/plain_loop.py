@@ -23,6 +23,7 @@ class Scans(Dataset):
         self.labels = [CLASSES.index(label) for label in work.scans["label"]]
         self.grid = nib.Nifti1Image.from_filename(self.paths[0]).shape
         limits = work.settings.augment
+        self.augments = limits.changes_scans
         self.augment = transforms.Compose(
             [
                 transforms.RandAffine(
@@ -44,7 +45,10 @@ class Scans(Dataset):
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
         volume = nib.Nifti1Image.from_filename(self.paths[index]).get_fdata(dtype=np.float32)
-        return self.augment(volume[None]).as_tensor().clamp(0, 1), self.labels[index]
+        scan = torch.from_numpy(volume[None])
+        if self.augments:
+            scan = self.augment(scan).as_tensor().clamp(0, 1)
+        return scan, self.labels[index]
 
 
 def cost(work: Workload) -> Cost:

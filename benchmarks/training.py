@@ -36,8 +36,12 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
     """Print a Markdown table. Each network is set against its own plain loop."""
     paper = load_settings(preset="paper", overrides=[f"device={device}"])
     defaults = load_settings(overrides=[f"device={device}"])
-    contenders = {defaults.models[0]: {"defaults": defaults}}
-    contenders["icae"] = {"`paper` preset": paper, "defaults": defaults}
+    augmented = defaults.model_copy(update={"augment": paper.augment})
+    # The plain loop takes the first variant's settings. All variants of a network augment alike.
+    contenders = {
+        defaults.models[0]: {"defaults": defaults},
+        "icae": {"`paper` preset": paper, "defaults, augmented": augmented},
+    }
     print(f"Simulated scans of {'×'.join(map(str, options.grid))}, {device}, {cores()} threads\n")
     print("| step | network | loop | ms per scan | peak GB | times faster | times less memory |")
     print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
@@ -45,9 +49,10 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
         scans = simulated_scans(Path(folder), max(options.scans, options.plain_scans), options.grid)
         for step, (network, variants) in product(options.steps, contenders.items()):
             pretraining, row = step == "pretrain", f"{step} | `{network}`"
-            work = Workload(network, scans[: options.plain_scans], defaults, pretraining, epochs=1)
+            first = next(iter(variants.values()))
+            work = Workload(network, scans[: options.plain_scans], first, pretraining, epochs=1)
             plain = in_own_process("benchmarks.plain_loop:cost", work)
-            _print_row(f"{row} | plain PyTorch and MONAI", plain, plain)
+            _print_row(f"{row} | plain PyTorch", plain, plain)
             for name, settings in variants.items():
                 cohort = scans[: options.scans]
                 work = Workload(network, cohort, settings, pretraining, options.epochs, tracked)

@@ -46,7 +46,7 @@ def test_experiments_change_neither_the_plain_predictions_nor_the_model(compared
             json.loads((out / "models" / task / "model.json").read_text())
             for out in (compared.out, finished.out)
         )
-        assert (ours["architecture"], ours["metrics"]) == ("icae", theirs["metrics"])
+        assert (ours["architecture"], ours["metrics"]) == ("tcae", theirs["metrics"])
 
 
 def test_the_transfer_table_has_the_papers_four_ways_with_the_runs_metrics(compared):
@@ -60,13 +60,13 @@ def test_the_transfer_table_has_the_papers_four_ways_with_the_runs_metrics(compa
 def test_the_unchanged_arm_is_the_source_itself(compared):
     source, unchanged = (
         load_file(compared.out / name / "repeat-0-fold-0/weights.safetensors")
-        for name in ("finetune/ad_vs_nc/icae", "transfer/pmci_vs_smci/icae-unchanged")
+        for name in ("finetune/ad_vs_nc/tcae", "transfer/pmci_vs_smci/tcae-unchanged")
     )
     assert all(source[name].equal(unchanged[name]) for name in source)
 
 
 def test_source_and_target_accuracy_are_those_of_the_same_fold(compared):
-    folds = read_table(compared.out / "evaluation/folds.csv").query("model == 'icae'")
+    folds = read_table(compared.out / "evaluation/folds.csv").query("model == 'tcae'")
     accuracy = folds.set_index(["task", "fold"])["accuracy"]
     table = read_table(compared.out / "tables/pmci_vs_smci-source_accuracy.csv")
     for side, task in (("source", "ad_vs_nc"), ("target", "pmci_vs_smci")):
@@ -81,9 +81,9 @@ def test_shrinkage_marks_what_the_network_reads(compared, tmp_path, monkeypatch)
     monkeypatch.setattr(pictures, "load_for", lambda *_: SimpleNamespace(network=reads_one_voxel))
     task = compared.study.tasks[0]
     counts = pictures.simulate_shrinkage(
-        compared.study, task, compared.study.fits(task, "icae"), tmp_path
+        compared.study, task, compared.study.fits(task, "tcae"), tmp_path
     )
-    cases = read_table(compared.out / "predictions.csv").query("model == 'icae' and split == 'cv'")
+    cases = read_table(compared.out / "predictions.csv").query("model == 'tcae' and split == 'cv'")
     assert set(counts.values()) == {(cases["label"] == "NC").sum()}
     marked = nib.load(tmp_path / "shrinkage-marked.nii.gz").get_fdata()
     assert marked[5, 6, 7] == 1
@@ -99,7 +99,7 @@ def test_pictures_refuse_scans_that_the_network_has_seen(compared, tmp_path, mon
 
     monkeypatch.setattr(Study, "split", swapped)
     with pytest.raises(LeakError):
-        pictures.simulate_shrinkage(study, task, study.fits(task, "icae"), tmp_path)
+        pictures.simulate_shrinkage(study, task, study.fits(task, "tcae"), tmp_path)
     with pytest.raises(LeakError):
         pictures.reconstruct(study, tmp_path / "autoencoders")
 
@@ -112,12 +112,12 @@ def test_the_report_and_mlflow_have_every_experiment(compared):
     client = MlflowClient(*[f"sqlite:///{compared.folder}/mlflow.db"] * 2)
     runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
-    assert "icae-scratch" in {run.data.params.get("arm") for run in runs}
+    assert "tcae-scratch" in {run.data.params.get("arm") for run in runs}
     assert {
-        "pmci_vs_smci/icae-unchanged/cv_accuracy",
+        "pmci_vs_smci/tcae-unchanged/cv_accuracy",
         "ad_vs_nc/NC/cv_recall",
         "ad_vs_nc/shrinkage/turned_to_AD",
-        "reconstruction_error/icae",
+        "reconstruction_error/tcae",
     } <= set(parent.data.metrics)
     stored = {entry.path for entry in client.list_artifacts(parent.info.run_id, "tables")}
     assert {"tables/cohort-differences.csv", "tables/ad_vs_nc-pretraining.csv"} <= stored

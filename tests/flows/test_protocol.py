@@ -59,7 +59,7 @@ def test_all_six_tasks_are_scored_on_their_own_classes(workdir):
 def test_arms_share_the_fits_that_they_have_in_common(workdir):
     table = blob_cohort(workdir / "data", subjects=24)
     asked = "experiments=transfer,regularisation,penalty_sweep"
-    study = Study(RunFolder(run(table, workdir / "out", asked, until="plan")))
+    study = Study(RunFolder(run(table, workdir / "out", "models=icae", asked, until="plan")))
     fold = {job.name.rpartition("/")[0]: job for job in study.jobs if job.arm and job.fold == 0}
     assert [name for name in fold if name.startswith("pretrain")] == [
         "pretrain/icae",
@@ -116,8 +116,8 @@ def test_shuffled_labels_give_chance_through_the_nested_protocol(workdir):
     # Free to learn its training labels by heart, so that a leak would show.
     eager = ["training.sparsity=0", "finetune.epochs=8", "transfer.learning_rate=0.003"]
     out = run(table, workdir / "out", *nested, *eager, until="evaluate")
-    learnt = RunFolder(out).receipt("finetune/ad_vs_nc/icae/repeat-0-fold-0").outcome.curves
+    learnt = RunFolder(out).receipt("finetune/ad_vs_nc/tcae/repeat-0-fold-0").outcome.curves
     assert learnt[-1]["accuracy"] > 0.85
     for models in json.loads((out / "metrics.json").read_text()).values():
-        auc = models["icae"]["cv"]["auc"]
+        auc = models["tcae"]["cv"]["auc"]
         assert auc["low"] < 0.5 < auc["high"] < 0.8

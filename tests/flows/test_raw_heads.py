@@ -38,7 +38,7 @@ def predict(study, *scans):
 
 def test_the_network_finds_the_planted_disease_where_it_was_planted(study):
     metrics = json.loads((study / "out/metrics.json").read_text())["ad_vs_nc"]
-    assert metrics["icae"]["cv"]["auc"]["value"] > 0.85
+    assert metrics["tcae"]["cv"]["auc"]["value"] > 0.85
     top = read_table(study / "out/saliency/ad_vs_nc/regions.csv")["region"][:3]
     assert top.str.match("Hippocampus|Amygdala").any()
     saliency = nib.load(study / "out/saliency/ad_vs_nc/AD.nii.gz")
@@ -59,7 +59,7 @@ def test_the_maps_pass_their_checks_and_favour_the_planted_region(study):
 
 def test_predict_on_raw_scans_gives_the_hold_outs_probabilities(study):
     expected = read_table(study / "out/predictions.csv").query(
-        "model == 'icae' and split == 'holdout'"
+        "model == 'tcae' and split == 'holdout'"
     )
     (study / "empty.nii").touch()
     rows = predict(study, "empty.nii", *(f"data/scans/{s}.nii.gz" for s in expected["subject"]))

@@ -35,7 +35,7 @@ def save(path, voxels):
 
 def test_a_registered_model_repeats_its_holdout_predictions(shelf, trained):
     study = trained("good")
-    rows = read_table(study.out / "predictions.csv").query("model == 'icae' and split == 'holdout'")
+    rows = read_table(study.out / "predictions.csv").query("model == 'tcae' and split == 'holdout'")
     paths = [study.table.parent / "scans" / f"{subject}.nii" for subject in rows["subject"]]
     table = neurocae.load_model(f"models:/good-{TASK}@challenger").predict(paths)
     assert list(table["p_AD"]) == pytest.approx(list(rows["p_AD"]), abs=1e-5)

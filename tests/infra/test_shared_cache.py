@@ -61,7 +61,7 @@ def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, mon
     run_step("pretrain", ["plan"], "resumed", fold=0)
 
     whole = run(table, workdir / "whole", "pretrain.epochs=4", until="pretrain")
-    job, resumed = "pretrain/icae/repeat-0-fold-0", workdir / "resumed"
+    job, resumed = "pretrain/tcae/repeat-0-fold-0", workdir / "resumed"
     weights = f"{job}/weights.safetensors"
     assert (resumed / weights).read_bytes() == (whole / weights).read_bytes()
     assert RunFolder(resumed).receipt(job).scans == RunFolder(whole).receipt(job).scans * 3 / 4

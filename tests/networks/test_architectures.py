@@ -15,7 +15,7 @@ def test_parameter_counts_at_the_papers_size(name, count, standardise):
     assert sum(weights.numel() for weights in network.parameters()) == count
 
 
-@pytest.mark.parametrize("name", ["cae", "icae"])
+@pytest.mark.parametrize("name", ["tcae", "cae", "icae"])
 @pytest.mark.parametrize("grid", [(16, 16, 16), (21, 3, 18), (9, 1, 11)])
 def test_any_grid_is_classified_and_reconstructed(name, grid):
     scans = torch.rand(2, 1, *grid)

@@ -60,7 +60,7 @@ def test_a_better_model_is_promoted_and_a_worse_and_a_shuffled_one_are_refused(s
 def test_the_gate_scores_the_studys_holdout_even_without_its_cache(shelf, trained):
     study = trained("weak")
     shelf.add(study, **{"neurocae.run_folder": "gone"})
-    reported = read_json(study.out / "metrics.json")[TASK]["icae"]["holdout"]["auc"]["value"]
+    reported = read_json(study.out / "metrics.json")[TASK]["tcae"]["holdout"]["auc"]["value"]
     holdout = gate(shelf).figures["holdout"]
     assert holdout["challenger"] == pytest.approx(reported)
     assert (
@@ -263,7 +263,7 @@ def test_the_commands(shelf, trained):
 
     listing = neurocae("models").stdout.split(shelf.model)[1].split("\n\n")[0]
     first = listing.splitlines()[2].split()
-    assert first[:3] + first[-3:] == ["1", "champion", "icae", "revision", "01234567", "restored"]
+    assert first[:3] + first[-3:] == ["1", "champion", "tcae", "revision", "01234567", "restored"]
     assert f"version 2 forced: {text} https://example.org" in listing
     assert "version 2 refused" in listing and "secret" not in str(shelf.state())
 

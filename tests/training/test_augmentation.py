@@ -5,8 +5,6 @@ import torch
 from neurocae.config import Augment
 from neurocae.training.augmentation import augment
 
-NOTHING = {"rotation": 0, "shift": 0, "scale": 0, "brightness": 0, "contrast": 0}
-
 
 def centres(batch):
     weights = batch[:, 0].numpy()
@@ -22,21 +20,20 @@ def spot(grid, place, copies):
 
 def test_no_limits_change_nothing():
     batch = torch.rand(2, 1, 5, 6, 7)
-    assert torch.equal(
-        augment(batch, seeds=[1, 2], spacing=(1, 1, 1), limits=Augment(**NOTHING)), batch
-    )
+    assert torch.equal(augment(batch, seeds=[1, 2], spacing=(1, 1, 1), limits=Augment()), batch)
 
 
 def test_a_scans_change_follows_its_seed_not_its_batch():
     batch = torch.rand(3, 1, 8, 8, 8)
-    together = augment(batch, seeds=[1, 2, 3], spacing=(1, 1, 1), limits=Augment())
-    alone = augment(batch[2:], seeds=[3], spacing=(1, 1, 1), limits=Augment())
+    limits = Augment(rotation=5, shift=0.1, contrast=0.1)
+    together = augment(batch, seeds=[1, 2, 3], spacing=(1, 1, 1), limits=limits)
+    alone = augment(batch[2:], seeds=[3], spacing=(1, 1, 1), limits=limits)
     assert torch.equal(together[2:], alone)
     assert not torch.equal(alone, batch[2:])
 
 
 def test_shifts_fill_their_range_and_stay_in_it():
-    limits = Augment(**NOTHING | {"shift": 0.1})
+    limits = Augment(shift=0.1)
     moved = augment(
         spot((20, 30, 40), (10, 15, 20), 60), seeds=range(60), spacing=(1, 1, 1), limits=limits
     )
@@ -47,7 +44,7 @@ def test_shifts_fill_their_range_and_stay_in_it():
 
 def test_rotation_is_rigid_in_millimetres_on_an_uneven_grid():
     spacing, middle = np.array([2.0, 1.0, 1.5]), np.array([10, 30, 15])
-    limits = Augment(**NOTHING | {"rotation": 20})
+    limits = Augment(rotation=20)
     turned = augment(
         spot((21, 61, 31), (14, 38, 18), 8), seeds=range(8), spacing=spacing, limits=limits
     )
@@ -67,7 +64,7 @@ def test_the_cpus_warp_equals_the_one_that_a_gpu_takes(grid):
     torch.testing.assert_close(fused, on_a_grid.float(), atol=2e-5, rtol=0)
 
 
-@pytest.mark.parametrize("others", [NOTHING, {"rotation": 10, "shift": 0.1}])
+@pytest.mark.parametrize("others", [{}, {"rotation": 10, "shift": 0.1}])
 def test_flipping_mirrors_half_of_the_scans_left_to_right_and_changes_nothing_else(others):
     torch.manual_seed(0)
     batch = torch.rand(100, 1, 7, 6, 5)

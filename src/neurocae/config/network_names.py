@@ -3,7 +3,7 @@
 import re
 
 NETWORKS = (
-    "cae", "icae", "hosseini", "korolev", "rieke",
+    "tcae", "cae", "icae", "hosseini", "korolev", "rieke",
     "resnet50v2", "inception_resnet_v2", "dense_attention",
 )  # fmt: skip
 # The name goes into folders and MLflow metrics as it is.

@@ -75,14 +75,14 @@ class Fit(Section):
 
 
 class Pretrain(Fit):
-    epochs: int = Field(default=3, ge=0)
+    epochs: int = Field(default=2, ge=0)
     """Passes of the autoencoder over the fold's training scans; 0 trains from scratch."""
     learning_rate: float = Field(default=2e-3, gt=0)
     """The optimiser's step size; the peak, under the one-cycle schedule."""
 
 
 class Finetune(Fit):
-    epochs: int = Field(default=15, ge=1)
+    epochs: int = Field(default=10, ge=1)
     """Passes of the classifier over the fold's labelled scans."""
     learning_rate: float = Field(default=3e-3, gt=0)
     """The optimiser's step size; the peak, under the one-cycle schedule."""
@@ -113,19 +113,19 @@ class Training(Section):
     weight_decay: Penalty = 1e-5
     """The optimiser's weight decay."""
     dropout: Dropout = 0.1
-    """Ratio p of the Gaussian dropout in cae and icae, which multiplies by N(1, p / (1 - p))."""
+    """Ratio p of the Gaussian dropout in tcae, cae and icae: a factor of N(1, p / (1 - p))."""
     l1: Penalty = 1e-4
     """Factor on the sum of the classifier's absolute weights."""
     l2: Penalty = 1e-4
     """Factor on the sum of the classifier's squared weights."""
     standardise: bool = True
-    """Take the training scans' mean image from the input, and standardise the head's features."""
-    sparsity: Penalty = 1.5
+    """Standardise the head's features and, except in tcae, take the mean image from the input."""
+    sparsity: Penalty = 3
     """Standard errors of evidence that a feature needs to keep its weight in the head."""
     class_weights: bool = True
     """Weigh classes in the loss so that a rare one counts as much as a common one."""
     as_published: bool = True
-    """Keep standardise and sparsity to cae and icae; false applies them to every network."""
+    """Keep standardise and sparsity to tcae, cae and icae; false applies them to all."""
     width: float = Field(default=1, gt=0, le=1)
     """Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep."""
     head_epochs: int = Field(default=0, ge=0)
@@ -149,18 +149,22 @@ class Search(Section):
 
 
 class Augment(Section):
-    rotation: float = Field(default=1, ge=0, le=45)
+    rotation: float = Field(default=0, ge=0, le=45)
     """Largest rotation about each axis, in degrees."""
-    shift: float = Field(default=0.005, ge=0, le=0.5)
+    shift: float = Field(default=0, ge=0, le=0.5)
     """Largest shift along each axis, as a share of the grid."""
-    scale: float = Field(default=0.01, ge=0, lt=1)
+    scale: float = Field(default=0, ge=0, lt=1)
     """Largest change of size, as a share."""
     flip: bool = False
     """Mirror half of the scans left to right; regions are then reported for both sides together."""
-    brightness: float = Field(default=0.02, ge=0, le=1)
+    brightness: float = Field(default=0, ge=0, le=1)
     """Largest intensity added or taken away."""
-    contrast: float = Field(default=0.05, ge=0, lt=1)
+    contrast: float = Field(default=0, ge=0, lt=1)
     """Largest change of contrast, as a share."""
+
+    @property
+    def changes_scans(self) -> bool:
+        return any(self.model_dump().values())
 
 
 class Ablation(Section):
@@ -208,7 +212,7 @@ class Settings(Section):
     """auto takes CUDA where there is one, else the CPU."""
     tasks: tuple[TaskName, ...] | None = Field(default=None, min_length=1)
     """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
-    models: tuple[NetworkName, ...] = Field(default=("icae",), min_length=1)
+    models: tuple[NetworkName, ...] = Field(default=("tcae",), min_length=1)
     """Networks to train, yours as module.Class; the best by cross-validated AUC is registered."""
     experiments: tuple[Experiment, ...] = ()
     """The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md."""

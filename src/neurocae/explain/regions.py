@@ -17,7 +17,7 @@ _EVERY = 7
 def rank_regions(saliency: np.ndarray, affine: np.ndarray, *, sides: bool = True) -> pd.DataFrame:
     """`region, score`, best first. The score is the map's mean there, so size gives no edge.
 
-    Without `sides`, left and right count as one: a network that learnt from flips mixes them up.
+    Without `sides`, left and right count as one: some networks do not tell them apart.
     """
     voxels, names = _labelled_voxels(sides)
     to_map = np.linalg.inv(affine) @ load_atlas().affine

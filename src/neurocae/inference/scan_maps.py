@@ -18,6 +18,7 @@ from neurocae.imaging.normalise import Normalised
 from neurocae.inference import files
 from neurocae.inference.description import Description
 from neurocae.networks.assembly import Network
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.progress import say
@@ -46,7 +47,8 @@ class ScanMaps:
         if names and not out:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         self._out, self._methods = Path(out or ""), names or ["gradient"]
-        self._networks, self._sides = networks, not description.settings.augment.flip
+        self._networks = networks
+        self._sides = tells_sides_apart(description.architecture, description.settings)
         self._means = _load_class_means(model_folder) if set(names) - {"gradient"} else None
 
     def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:

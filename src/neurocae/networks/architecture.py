@@ -22,3 +22,5 @@ class Architecture:
     """The encoder's maps → scans × features."""
     decoder: Callable[[float], nn.Module] | None = None
     """Gaussian dropout ratio → a module from the code and the wanted grid to the image's logits."""
+    pace: float = 1.0
+    """The share of the set learning rate that its classifier learns at."""

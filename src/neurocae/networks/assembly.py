@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from neurocae.networks.catalogue import find_architecture
 from neurocae.networks.own_source import is_own
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
+from neurocae.networks.traits import reads_intensities
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Blueprint:
     classes: tuple[str, ...] = ()
     """In output order; none for an autoencoder."""
     width: float = 1.0
+    spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
+    """The grid's voxels, in millimetres."""
+    grey_matter: bool = False
+    """Whether the scans come as grey-matter maps."""
 
     def build(self) -> "Network":
         network = Classifier(self) if self.classes else Autoencoder(self)
@@ -36,9 +41,14 @@ class Network(nn.Module):
         super().__init__()
         self.blueprint = blueprint
         self.architecture = find_architecture(
-            blueprint.architecture, grid=blueprint.grid, width=blueprint.width
+            blueprint.architecture,
+            grid=blueprint.grid,
+            spacing=blueprint.spacing,
+            grey_matter=blueprint.grey_matter,
+            width=blueprint.width,
         )
-        self.mean_image = MeanImage(blueprint.grid) if blueprint.standardise else None
+        centred = blueprint.standardise and not reads_intensities(blueprint.architecture)
+        self.mean_image = MeanImage(blueprint.grid) if centred else None
         self.encoder = self.architecture.encoder(blueprint.dropout)
 
     def standardised(self, scans: Tensor) -> Tensor:
@@ -73,6 +83,7 @@ class Classifier(Network):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         features = self.architecture.features(blueprint.grid)
+        self.summarise = self.architecture.summarise  # Where it is a module, it moves with us.
         self.scaler = FeatureScaler(features) if blueprint.standardise else None
         self.head = self.architecture.head(features, len(blueprint.classes))
         if self.scaler:
@@ -85,9 +96,11 @@ class Classifier(Network):
         return next(layer for layer in self.head if isinstance(layer, nn.Linear)).weight
 
     def features(self, scans: Tensor) -> Tensor:
-        return self.architecture.summarise(self.encode(scans))
+        return self.summarise(self.encode(scans))
 
     def forward(self, scans: Tensor) -> Tensor:
         """Class scores, before the softmax."""
-        features = self.features(scans)
+        return self.read(self.features(scans))
+
+    def read(self, features: Tensor) -> Tensor:
         return self.head(self.scaler(features) if self.scaler else features)

@@ -13,6 +13,7 @@ from neurocae.networks.own import own_architecture
 from neurocae.networks.own_source import is_own
 from neurocae.networks.resnet50v2 import resnet50v2
 from neurocae.networks.rieke import RIEKE
+from neurocae.networks.tcae import tcae
 from neurocae.support.errors import UserError
 
 _OF_ONE_WIDTH = {
@@ -29,7 +30,11 @@ _OF_ANY_WIDTH = {
 }
 
 
-def find_architecture(name: str, *, grid: Sequence[int], width: float) -> Architecture:
+def find_architecture(
+    name: str, *, grid: Sequence[int], spacing: Sequence[float], grey_matter: bool, width: float
+) -> Architecture:
+    if name == "tcae":
+        return tcae(grid, spacing, grey_matter=grey_matter)
     if name in _OF_ONE_WIDTH:
         return _OF_ONE_WIDTH[name]
     if name in _OF_ANY_WIDTH:

@@ -57,7 +57,9 @@ class FeatureScaler(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         mean, variance = self.mean, self.variance
         if self.training:
-            mean, variance = features.mean(0), features.var(0)
+            mean = features.mean(0)
+            # Several times faster than `var` along the first axis.
+            variance = (features - mean).square().sum(0) / (len(features) - 1)
         # The floor keeps features that hardly vary, such as those of air, from being blown up.
         floor = 0.01 * variance.mean().detach() + 1e-12
         return (features - mean) * (variance + floor).rsqrt()

@@ -8,7 +8,8 @@ from neurocae.networks.own_source import is_own, source_digest
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest, file_digest
 
-_OF_OH = ("cae", "icae")
+# The other networks keep the regularisation that they were published with.
+_TUNABLE = ("tcae", "cae", "icae")
 _IMAGENET = {
     "resnet50v2": "timm/resnetv2_50.a1h_in1k",
     "inception_resnet_v2": "timm/inception_resnet_v2.tf_in1k",
@@ -16,16 +17,25 @@ _IMAGENET = {
 
 
 def has_autoencoder(name: str) -> bool:
-    return name in (*_OF_OH, "hosseini")
+    return name in (*_TUNABLE, "hosseini")
 
 
 def follows_dropout_setting(name: str) -> bool:
-    return name in _OF_OH
+    return name in _TUNABLE
+
+
+def tells_sides_apart(name: str, settings: Settings) -> bool:
+    return name != "tcae" and not settings.augment.flip
+
+
+def reads_intensities(name: str) -> bool:
+    """Whether it needs the scan itself, and not its difference from the mean scan."""
+    return name == "tcae"
 
 
 def training_of(name: str, training: Training) -> Training:
     """The settings as they apply to this network."""
-    if name in _OF_OH or not training.as_published:
+    if name in _TUNABLE or not training.as_published:
         return training
     return training.model_copy(update={"standardise": False, "sparsity": 0})
 

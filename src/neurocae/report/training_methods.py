@@ -4,11 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
-from neurocae.networks.traits import follows_dropout_setting, has_autoencoder, training_of
+from neurocae.networks.traits import (
+    follows_dropout_setting,
+    has_autoencoder,
+    reads_intensities,
+    training_of,
+)
 from neurocae.report.wording import capitalised, counted, listed
 
 _NETWORKS = {
-    "tcae": "a convolutional autoencoder network that also reads smoothed tissue maps",
+    "tcae": "a tissue autoencoder network",
     "cae": "the convolutional autoencoder network of Oh et al. 2019",
     "icae": "the inception convolutional autoencoder network of Oh et al. 2019",
     "hosseini": "a stacked convolutional autoencoder network",
@@ -24,6 +29,8 @@ _OF_ANY_WIDTH = ("korolev", "resnet50v2", "inception_resnet_v2")
 def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     names = [f"{_NETWORKS[m]} ({m})" if m in _NETWORKS else m for m in settings.models]
     yield f"We trained, in 3D, {listed(names)}."
+    if "tcae" in settings.models:
+        yield _tissue_autoencoder(settings)
     narrowed = [model for model in settings.models if model in _OF_ANY_WIDTH]
     if narrowed and settings.training.width < 1:
         yield f"In {listed(narrowed)}, {settings.training.width:.0%} of the channels were kept."
@@ -31,6 +38,17 @@ def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Itera
     yield from _optimisation(settings)
     yield from _regularisation(settings)
     yield from _augmentation(settings.augment)
+
+
+def _tissue_autoencoder(settings: Settings) -> str:
+    maps = "the grey-matter map"
+    if settings.preprocess.input == "t1":
+        maps = "maps of fluid and grey matter, classified by each scan's own intensity levels"
+    return (
+        f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
+        "result was smoothed to 6 mm FWHM, averaged over both hemispheres and read by a linear "
+        "layer. Its classifiers learnt at a fifth of the stated rates."
+    )
 
 
 def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
@@ -100,11 +118,12 @@ def _regularisation(settings: Settings) -> Iterator[str]:
             yield f"{subject} given Gaussian dropout, whose ratio was {among(search.dropout)}."
         elif training.dropout:
             yield f"{subject} given Gaussian dropout of ratio {training.dropout:g}."
-    if centred := [model for model in models if training_of(model, training).standardise]:
-        yield capitalised(
-            f"{_where(centred, settings)}the mean training image was subtracted from the input, "
-            "and the head's features were standardised."
-        )
+    scaled = [model for model in models if training_of(model, training).standardise]
+    if centred := [model for model in scaled if not reads_intensities(model)]:
+        where = _where(centred, settings)
+        yield capitalised(f"{where}the mean training image was subtracted from the input.")
+    if scaled:
+        yield capitalised(f"{_where(scaled, settings)}the head's features were standardised.")
     sparse = [model for model in models if training_of(model, training).sparsity]
     if sparse and training.optimiser == "adam":
         yield capitalised(

@@ -66,4 +66,6 @@ def dvc_yaml(*, checkout: bool = False) -> str:
 def checkout_params() -> str:
     """The defaults, so that commands typed in the checkout are as anywhere else."""
     header = "# The defaults. The commented-out keys are left to `--preset demo` in dvc.yaml.\n\n"
-    return header + commented_yaml(Settings(), commented_out={"preprocess.shape", "cv.folds"})
+    return header + commented_yaml(
+        Settings(), commented_out={"preprocess.shape", "cv.folds", "saliency.scans"}
+    )

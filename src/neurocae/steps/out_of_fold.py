@@ -11,6 +11,7 @@ import torch
 from neurocae.cohort.tasks import Task
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.template import template_on_grid
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.steps import layout
 from neurocae.steps.job import Job
 from neurocae.steps.study import Study
@@ -47,11 +48,11 @@ def in_mni_space(study: Study) -> bool:
     return study.settings.preprocess.registration != "none"
 
 
-def regions_of(study: Study, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
+def regions_of(study: Study, model: str, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
     """Scans that are not in MNI space have no atlas regions."""
     if not in_mni_space(study):
         return pd.DataFrame(columns=["region", "score"])
-    return rank_regions(values, affine, sides=not study.settings.augment.flip)
+    return rank_regions(values, affine, sides=tells_sides_apart(model, study.settings))
 
 
 def background(study: Study, mean: np.ndarray) -> np.ndarray:

@@ -55,7 +55,10 @@ def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) 
     save_map(folder / "shrinkage.nii.gz", share, volumes.affine)
     save_map(folder / "shrinkage-marked.nii.gz", marked, volumes.affine)
     if counts["turned_to_AD"]:
-        write_csv(folder / "shrinkage-regions.csv", regions_of(study, share, volumes.affine))
+        write_csv(
+            folder / "shrinkage-regions.csv",
+            regions_of(study, fits[0].model, share, volumes.affine),
+        )
         figure = saliency_figure(
             {"NC to AD": share, f"From {settings.threshold:.0%}": marked},
             background(study, mean),

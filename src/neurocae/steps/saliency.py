@@ -59,6 +59,7 @@ class _TaskMaps:
         assert means is not None
         self._background = out_of_fold.background(study, means.mean(dim=0).cpu().numpy())
         self._brain = self._background > _TISSUE * self._background.max()
+        self._model = fits[0].model
         known = study.simulated and out_of_fold.in_mni_space(study)
         self._planted = planted_region(self._grid.grid, self._grid.affine) if known else None
 
@@ -102,7 +103,8 @@ class _TaskMaps:
                 for target, name in enumerate(classes)
             }
         values = {name: found.values for name, found in maps.items()}
-        write_csv(folder / "regions.csv", out_of_fold.regions_of(study, values[classes[0]], affine))
+        regions = out_of_fold.regions_of(study, self._model, values[classes[0]], affine)
+        write_csv(folder / "regions.csv", regions)
         for name in classes:
             out_of_fold.save_map(folder / f"{name}.nii.gz", values[name], affine)
         figure = saliency_figure(values, self._background, affine, simulated=study.simulated)

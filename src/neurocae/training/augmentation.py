@@ -18,6 +18,8 @@ def augment(
     batch: Tensor, *, seeds: Sequence[int], spacing: Sequence[float], limits: Augment
 ) -> Tensor:
     """Each scan's change follows from its own seed, whichever batch it is in."""
+    if not limits.changes_scans:
+        return batch
     draws = np.stack([np.random.default_rng(seed).uniform(-1, 1, 10) for seed in seeds])
     if limits.rotation or limits.shift or limits.scale or limits.flip:
         poses = _poses(draws, np.multiply(batch.shape[2:], spacing), limits)

@@ -49,6 +49,8 @@ def fit_network(
         training.standardise,
         tuple(classes),
         training.width,
+        spacing=tuple(map(float, volumes.spacing)),
+        grey_matter=settings.preprocess.input == "grey_matter",
     ).build()
     network.to(volumes.device)
 

@@ -53,7 +53,7 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
     def objective(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
         classifier, target = cast(Classifier, network), send(labels[indices], device)
         features = torch.cat([classifier.features(scans) for scans in pieces])
-        scores = classifier.head(classifier.scaler(features) if classifier.scaler else features)
+        scores = classifier.read(features)
         errors = functional.cross_entropy(scores, target, reduction="none")
         entropy = (errors * send(weights[indices], device)).mean()
         penalty = sum(

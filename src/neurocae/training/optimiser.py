@@ -28,11 +28,12 @@ class Optimiser:
         self._settings = settings
         self._readout = network.readout if isinstance(network, Classifier) else None
         others = [weights for weights in network.parameters() if weights is not self._readout]
-        groups = [{"params": others, "peak": fit.learning_rate}]
+        peak = fit.learning_rate * (1 if self._readout is None else network.architecture.pace)
+        groups = [{"params": others, "peak": peak}]
         if self._readout is not None:
             crowding = self._readout.shape[1] / _FEATURES_AT_FULL_RATE
             damping = max(1, math.sqrt(crowding)) if settings.standardise else 1
-            groups.append({"params": [self._readout], "peak": fit.learning_rate / damping})
+            groups.append({"params": [self._readout], "peak": peak / damping})
         self.method = _method(groups, settings)
         # Adam's step is the mean gradient over its root mean square. For a gradient that lies
         # `sparsity` standard errors from zero over one epoch's batches, that comes to:

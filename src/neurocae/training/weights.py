@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -37,9 +38,7 @@ class Trained:
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Trained":
         tensors, header = read_tensors(path)
-        fields = header["blueprint"]
-        fields.update(grid=tuple(fields["grid"]), classes=tuple(fields["classes"]))
-        blueprint = Blueprint(**fields)
+        blueprint = TypeAdapter(Blueprint).validate_python(header["blueprint"])
         if header | _own_source(blueprint) != header:
             raise UserError(
                 f"{path} was trained with other source code of {blueprint.architecture} than "

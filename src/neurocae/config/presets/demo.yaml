@@ -3,3 +3,5 @@ preprocess:
   shape: [48, 64, 48]
 cv:
   folds: 3
+saliency:
+  scans: 3

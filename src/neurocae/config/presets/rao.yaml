@@ -5,6 +5,7 @@ preprocess:
   shape: [113, 137, 113]
 weights: {resnet50v2: imagenet, inception_resnet_v2: imagenet}
 finetune: {epochs: 30, learning_rate: 1.0e-3}
+augment: {rotation: 1, shift: 0.005, scale: 0.01, brightness: 0.02, contrast: 0.05}
 training:
   optimiser: sgd
   schedule: constant

@@ -9,3 +9,5 @@ finetune:
   epochs: 2
 transfer:
   epochs: 1
+saliency:
+  scans: 2

@@ -1,0 +1,44 @@
+"""From a network's maps to features: smoothed, and with left and right taken together."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+_FWHM_MM = 6.0
+
+
+class BilateralSummary(nn.Module):
+    """For maps of which one cell covers `stride` voxels of the scans' grid."""
+
+    across: Tensor
+    forwards: Tensor
+    upwards: Tensor
+
+    def __init__(
+        self, grid: Sequence[int], spacing: Sequence[float], *, stride: Sequence[int]
+    ) -> None:
+        super().__init__()
+        x, y, z = map(_cell_centres_mm, grid, spacing, stride)
+        left = x[x <= 0] if len(x) > 1 else -x.abs()
+        weights = _smoothing(left, -x.abs()), _smoothing(y, y), _smoothing(z, z)
+        for name, matrix in zip(("across", "forwards", "upwards"), weights, strict=True):
+            self.register_buffer(name, matrix, persistent=False)
+        self.places = math.prod(map(len, weights))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        scans, channels, x, y, z = maps.shape
+        values = self.across @ maps.movedim(1, -1).reshape(scans, x, -1)
+        values = self.forwards @ values.view(-1, y, z * channels)
+        return (self.upwards @ values.view(-1, z, channels)).view(scans, -1)
+
+
+def _cell_centres_mm(side: int, mm: float, stride: int) -> Tensor:
+    """From the middle of the grid."""
+    return (torch.arange(0, side, stride) + (stride - side) / 2) * mm
+
+
+def _smoothing(wanted: Tensor, given: Tensor) -> Tensor:
+    weights = (-0.5 * ((wanted[:, None] - given) / (_FWHM_MM / 2.355)).square()).softmax(dim=1)
+    return weights * (weights > 1e-6)  # Denormal numbers would slow every product down.

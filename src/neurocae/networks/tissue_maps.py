@@ -1,0 +1,97 @@
+"""A layer without parameters that turns a T1 scan into maps of fluid and grey matter.
+
+Atrophy replaces grey matter by fluid. Grey matter's intensity lies between that of the other two
+tissues, so no linear filter of a T1 image can count it, and its level differs between scanners.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+TISSUES = 2
+_MAP_MM = 2.4
+_BRAIN_HALF_AXES_MM = (66, 84, 62)
+_SAMPLED_VOXELS = 2**15
+_FIRST_LEVELS = (0.25, 0.55, 0.8)
+_BACKGROUND = 0.05
+# A tissue's standard deviation, as a share of the distance from fluid to white matter.
+_SPREAD = 0.16
+
+
+def block_sides(spacing: Sequence[float]) -> tuple[int, ...]:
+    """How many of the scan's voxels make one of the maps', along each axis."""
+    return tuple(max(1, round(_MAP_MM / mm)) for mm in spacing)
+
+
+def block_means(maps: Tensor, block: Sequence[int]) -> Tensor:
+    """Average pooling in ceil mode, which torch refuses where a side is shorter than the block."""
+    if math.prod(block) == 1:
+        return maps
+    window = list(map(min, block, maps.shape[2:]))
+    return functional.avg_pool3d(maps, window, ceil_mode=True)
+
+
+class TissueMaps(nn.Module):
+    """Classifies every voxel by the scan's own levels, then averages to about 2.4 mm."""
+
+    sampled: Tensor
+    first_levels: Tensor
+
+    def __init__(self, grid: Sequence[int], spacing: Sequence[float]) -> None:
+        super().__init__()
+        self.block = block_sides(spacing)
+        self.register_buffer("sampled", _voxels_of_the_brain(grid, spacing), persistent=False)
+        self.register_buffer("first_levels", torch.tensor(_FIRST_LEVELS), persistent=False)
+
+    def forward(self, scans: Tensor) -> Tensor:
+        fluid, grey, white = self.levels(scans).T[..., None, None, None, None]
+        variance = (_SPREAD * (white - fluid)).square().clamp(min=1e-4)
+
+        def darker(low: Tensor, high: Tensor) -> Tensor:
+            """The posterior of the darker of two Gaussian tissues."""
+            slope = (high - low) / variance
+            share = torch.addcmul(slope * (low + high) / 2, scans, -slope).sigmoid_()
+            return block_means(share, self.block)
+
+        fluid_share = darker(fluid, grey)
+        maps = torch.cat([fluid_share, darker(grey, white) - fluid_share], dim=1)
+        return maps.contiguous(memory_format=torch.channels_last_3d)
+
+    @torch.no_grad()
+    def levels(self, scans: Tensor) -> Tensor:
+        """Scans × the intensities of fluid, grey and white matter, by k-means."""
+        values = scans.flatten(1)[:, None, self.sampled]
+        levels = self.first_levels.expand(len(scans), -1)
+        floor = torch.full_like(levels[:, :1], _BACKGROUND)
+        for _ in range(10):
+            borders = torch.cat([floor, (levels[:, :-1] + levels[:, 1:]) / 2], dim=1)
+            above = (values > borders[..., None]).float()
+            totals = torch.stack([above.sum(2), (above * values).sum(2)])
+            sizes, sums = totals - functional.pad(totals[..., 1:], (0, 1))
+            levels = torch.where(sizes > 0, sums / sizes.clamp(min=1), levels)
+        return levels
+
+
+class GivenGreyMatter(nn.Module):
+    """In its place where preprocessing has made grey-matter maps: the rest, and grey matter."""
+
+    def __init__(self, spacing: Sequence[float]) -> None:
+        super().__init__()
+        self.block = block_sides(spacing)
+
+    def forward(self, scans: Tensor) -> Tensor:
+        grey = block_means(scans, self.block)
+        return torch.cat([1 - grey, grey], dim=1)
+
+
+def _voxels_of_the_brain(grid: Sequence[int], spacing: Sequence[float]) -> Tensor:
+    """An even sample of a brain-sized ellipsoid in the grid's middle: no scalp, and no neck."""
+    axes = zip(grid, spacing, _BRAIN_HALF_AXES_MM, strict=True)
+    x, y, z = np.ix_(*((np.arange(side) - (side - 1) / 2) * mm / half for side, mm, half in axes))
+    inside = np.flatnonzero(x * x + y * y + z * z < 1)
+    picks = np.linspace(0, len(inside) - 1, min(len(inside), _SAMPLED_VOXELS))
+    return torch.from_numpy(inside[picks.round().astype(int)])

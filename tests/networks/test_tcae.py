@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+
+from neurocae.networks.assembly import Blueprint
+from neurocae.networks.bilateral import BilateralSummary
+from neurocae.networks.tissue_maps import TissueMaps
+
+
+def layered(fluid, grey, white):
+    """Four planes of each tissue."""
+    planes = torch.tensor([fluid, grey, white]).repeat_interleave(4)
+    return planes[:, None, None].expand(1, 1, 12, 4, 4).contiguous()
+
+
+@pytest.mark.parametrize("levels", [(0.2, 0.5, 0.8), (0.1, 0.45, 0.75), (0.3, 0.66, 0.95)])
+def test_tissues_are_found_whatever_the_scanners_contrast(levels):
+    layer, scan = TissueMaps((12, 4, 4), (1, 1, 1)), layered(*levels)
+    torch.testing.assert_close(layer.levels(scan), torch.tensor([levels]))
+    expected = torch.tensor([[1.0, 1, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0]])
+    torch.testing.assert_close(layer(scan)[0, :, :, 0, 0], expected, atol=0.03, rtol=0)
+
+
+def test_the_scalp_does_not_move_the_levels():
+    scan = torch.full((1, 1, 60, 4, 4), 1.0)
+    scan[:, :, 6:54] = layered(0.2, 0.5, 0.8).repeat(1, 1, 4, 1, 1)
+    levels = TissueMaps((60, 4, 4), (3, 3, 3)).levels(scan)
+    torch.testing.assert_close(levels, torch.tensor([[0.2, 0.5, 0.8]]))
+
+
+def test_a_blank_scan_gives_finite_maps():
+    assert TissueMaps((4, 4, 4), (1, 1, 1))(torch.zeros(1, 1, 4, 4, 4)).isfinite().all()
+
+
+@pytest.mark.parametrize("side", [16, 20])
+def test_a_map_and_its_mirror_image_give_the_same_features(side):
+    summary = BilateralSummary((side, 8, 8), (1.5, 1.5, 1.5), stride=(4, 4, 4))
+    maps = torch.rand(2, 2, side // 4, 2, 2)
+    torch.testing.assert_close(summary(maps), summary(maps.flip(2)))
+    assert not torch.allclose(summary(maps), summary(maps.flip(3)))
+    assert summary(maps).shape == (2, 2 * summary.places)
+
+
+def test_smoothing_has_its_width_in_millimetres():
+    summary, spike = BilateralSummary((1, 41, 1), (1, 0.5, 1), stride=(1, 1, 1)), torch.zeros(41)
+    spike[20] = 1
+    profile = summary(spike.view(1, 1, 1, 41, 1))[0].numpy()
+    np.testing.assert_allclose(profile[[14, 26]] / profile[20], 0.5, atol=0.01)
+
+
+def test_a_given_grey_matter_map_is_not_classified_again():
+    blueprint = Blueprint("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
+    maps = blueprint.build().encoder.tissues(torch.full((1, 1, 4, 4, 4), 0.9))
+    torch.testing.assert_close(maps[0, 1], torch.full((2, 2, 2), 0.9))
