@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import os
 import sys
 
 import pytest
@@ -69,9 +70,10 @@ def test_through_run_promote_and_predict(study, tmp_path, monkeypatch, capsys):
 
     files = list(study["path"][: len(NAMES)])
     model = "models:/neurocae-ad_vs_nc@champion"
-    shown = neurocae("predict", model, "--saliency=maps", "--", *files)
-    _, *rows = csv.reader(io.StringIO(shown.out))
+    shown = neurocae("predict", model, "--saliency=maps", "--", *files, os.fsdecode(b"Zo\xeb"))
+    _, *rows, latin_1 = csv.reader(io.StringIO(shown.out))
     assert [(unquote_formula(row[0]), row[1]) for row in rows] == [(file, "ok") for file in files]
+    assert latin_1[:2] == ["Zo\\udceb", "rejected"]
     assert all(f"{file}: saliency in maps/" in shown.err for file in files)
     assert len(list((out.parent / "maps").iterdir())) == len(files)
 
