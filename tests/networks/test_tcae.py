@@ -52,3 +52,14 @@ def test_a_given_grey_matter_map_is_not_classified_again():
     blueprint = Blueprint("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
     maps = blueprint.build().encoder.tissues(torch.full((1, 1, 4, 4, 4), 0.9))
     torch.testing.assert_close(maps[0, 1], torch.full((2, 2, 2), 0.9))
+
+
+@pytest.mark.parametrize(
+    ("grid", "spacing"), [((9, 5, 37), (1, 1, 1)), ((7, 1, 8), (0.7, 1, 3)), ((4, 5, 6), (4, 4, 4))]
+)
+def test_the_kernel_gives_the_maps_of_torchs_operators(grid, spacing):
+    torch.manual_seed(0)
+    layer, scans = TissueMaps(grid, spacing), torch.rand(3, 1, *grid)
+    with_gradient = layer(scans.clone().requires_grad_())
+    assert with_gradient.requires_grad
+    torch.testing.assert_close(layer(scans), with_gradient, atol=5e-6, rtol=0)

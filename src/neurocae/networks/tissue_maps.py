@@ -12,6 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neurocae.kernels.arrays import suits_kernels
+from neurocae.kernels.tissue_shares import mean_sigmoids
+
 TISSUES = 2
 _MAP_MM = 2.4
 _BRAIN_HALF_AXES_MM = (66, 84, 62)
@@ -48,18 +51,19 @@ class TissueMaps(nn.Module):
         self.register_buffer("first_levels", torch.tensor(_FIRST_LEVELS), persistent=False)
 
     def forward(self, scans: Tensor) -> Tensor:
-        fluid, grey, white = self.levels(scans).T[..., None, None, None, None]
-        variance = (_SPREAD * (white - fluid)).square().clamp(min=1e-4)
-
-        def darker(low: Tensor, high: Tensor) -> Tensor:
-            """The posterior of the darker of two Gaussian tissues."""
-            slope = (high - low) / variance
-            share = torch.addcmul(slope * (low + high) / 2, scans, -slope).sigmoid_()
-            return block_means(share, self.block)
-
-        fluid_share = darker(fluid, grey)
-        maps = torch.cat([fluid_share, darker(grey, white) - fluid_share], dim=1)
-        return maps.contiguous(memory_format=torch.channels_last_3d)
+        levels = self.levels(scans)
+        low, high = levels[:, :-1], levels[:, 1:]
+        variance = (_SPREAD * (levels[:, 2:] - levels[:, :1])).square().clamp(min=1e-4)
+        # Of two neighbouring Gaussian tissues, the darker one's posterior is a sigmoid.
+        slopes = (low - high) / variance
+        offsets = -slopes * (low + high) / 2
+        if suits_kernels(scans) and not scans.requires_grad:
+            darker = mean_sigmoids(scans, slopes, offsets, self.block)
+        else:
+            logits = (scans * slopes[..., None, None, None]).add_(offsets[..., None, None, None])
+            darker = block_means(logits.sigmoid_(), self.block)
+        fluid, not_white = darker.unbind(1)
+        return torch.stack([fluid, not_white - fluid], dim=-1).movedim(-1, 1)
 
     @torch.no_grad()
     def levels(self, scans: Tensor) -> Tensor:
