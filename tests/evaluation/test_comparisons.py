@@ -12,8 +12,8 @@ from tests.scores import people, scored
 CLASSES = ("AD", "NC")
 
 
-def differences(rows, model="icae", network="icae"):
-    return paired_differences(rows, CLASSES, model=model, network=network, seed=0)
+def differences(rows, model="icae"):
+    return paired_differences(rows, CLASSES, model=model, seed=0)
 
 
 def test_a_difference_is_that_of_the_means_over_folds_and_pairing_makes_it_sharp():
@@ -30,12 +30,6 @@ def test_pairing_goes_by_subject_and_not_by_row():
     rows = scored(people(CLASSES, 40), CLASSES, {"icae": 1, "svm": 1}, own_noise=0)
     (found,) = differences(rows.sample(frac=1, random_state=0)).itertuples()
     assert (found.auc_low, found.auc_high) == pytest.approx((0, 0))
-
-
-def test_a_blends_network_also_meets_the_references_alone():
-    rows = scored(people(CLASSES, 20), CLASSES, dict.fromkeys(["icae", "svm", "icae+svm"], 1))
-    pairs = differences(rows, model="icae+svm")[["model", "against"]].to_numpy().tolist()
-    assert pairs == [["icae+svm", "icae"], ["icae+svm", "svm"], ["icae", "svm"]]
 
 
 def test_figures_from_different_subjects_add_their_errors_in_squares():

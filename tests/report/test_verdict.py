@@ -13,7 +13,7 @@ from tests.scores import people, scored
 def said(skills, *, task="ad_vs_nc", count=120, held_out=0, simulated=False, **columns):
     """The verdict on the first of the models."""
     task, model = TASKS[task], next(iter(skills))
-    network, classes = model.split("+")[0], task.classes
+    classes = task.classes
     cases = people(classes, count + held_out, **columns)
     rows = cv = scored(cases[:count], classes, skills)
     if held_out:
@@ -24,10 +24,10 @@ def said(skills, *, task="ad_vs_nc", count=120, held_out=0, simulated=False, **c
     metrics = {name: {} for name in skills}
     for (name, split), own in rows.groupby(["model", "split"]):
         metrics[name][split] = summarise(own, classes, seed=0)
-    differences = paired_differences(cv, classes, model=model, network=network, seed=0)
+    differences = paired_differences(cv, classes, model=model, seed=0)
     own = rows[rows["model"] == model]
     result = TaskResults(
-        task, model, network, metrics, own, cases, differences.assign(split="cv"), 0, simulated
+        task, model, metrics, own, cases, differences.assign(split="cv"), 0, simulated
     )
     return " ".join(map(str, verdict(result)))
 
@@ -53,13 +53,6 @@ def test_chance_and_simulation_are_named():
     assert "The icae network is not shown to tell AD from NC" in said({"icae": 0})
     words = said({"icae": 2}, task="ad_mci_nc", simulated=True)
     assert words.startswith("On simulated data, the icae network tells AD, MCI and NC apart")
-
-
-def test_a_blend_does_not_hide_a_network_that_loses():
-    words = said({"icae+svm": 3, "icae": 0.2, "svm": 1.5})
-    assert words.startswith("The blend of the icae network and the linear SVM tells")
-    assert "It beats the linear SVM." in words
-    assert "The network alone does worse than the linear SVM." in words
 
 
 @pytest.mark.parametrize(

@@ -12,24 +12,20 @@ _METRICS = ("auc", "balanced_accuracy")
 
 
 def paired_differences(
-    predictions: pd.DataFrame, classes: Sequence[str], *, model: str, network: str, seed: int
+    predictions: pd.DataFrame, classes: Sequence[str], *, model: str, seed: int
 ) -> pd.DataFrame:
     """`model, against, auc, auc_low, auc_high…`: the first's metric less the second's.
 
-    `predictions` are one split's, with the same subjects for each model. `model` meets all the
-    others; where it is more than its `network`, that meets the reference models alone too.
+    `predictions` are one split's, with the same subjects for each model. `model` meets all others.
     """
     draws = {
         name: draw(rows, classes, seed=seed)
         for name, rows in predictions.groupby("model", sort=False)
     }
-    pairs = [(model, other) for other in draws if other != model]
-    if network != model and network in draws:
-        pairs += [(network, other) for other in REFERENCES if other in draws]
     rows = []
-    for ours, theirs in pairs:
-        gaps = {metric: draws[ours][metric] - draws[theirs][metric] for metric in _METRICS}
-        rows.append({"model": ours, "against": theirs} | as_columns(intervals(gaps), _METRICS))
+    for other in (name for name in draws if name != model):
+        gaps = {metric: draws[model][metric] - draws[other][metric] for metric in _METRICS}
+        rows.append({"model": model, "against": other} | as_columns(intervals(gaps), _METRICS))
     return pd.DataFrame(rows, columns=["model", "against", *as_columns({}, _METRICS)])
 
 

@@ -28,7 +28,6 @@ def model_card(
     result = TaskResults(
         task=task,
         model=predictions["model"].iloc[0],
-        network=description.architecture,
         metrics=description.metrics,
         predictions=most_probable(predictions, task.classes),
         scans=scans,

@@ -16,8 +16,8 @@ from neurocae.support.spreadsheets import read_csv
 _REGIONS_SHOWN = 5
 
 
-def saliency_section(folder: Path, task: Task, *, simulated: bool) -> Markup:
-    """`folder` is the task's, under `saliency/`."""
+def saliency_section(folder: Path, task: Task, *, simulated: bool, sides: bool = True) -> Markup:
+    """`folder` is the task's, under `saliency/`; `sides` is whether the network tells them apart."""
     checks = pd.read_csv(folder / "checks.csv")
     drawn = checks[checks["left_out"].isna()]
     methods = [
@@ -35,6 +35,7 @@ def saliency_section(folder: Path, task: Task, *, simulated: bool) -> Markup:
         left_out=checks["left_out"].dropna().tolist(),
         task=task,
         simulated=simulated,
+        sides=sides,
         too_alike=TOO_ALIKE,
     )
     return Markup(page)

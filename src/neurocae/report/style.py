@@ -25,7 +25,6 @@ _MODEL_COLOURS = {
     "inception_resnet_v2": "#c2479b",
     "dense_attention": "#6b8e23",
 }
-_BLEND_COLOUR = "#7b3fa0"
 _OWN_COLOURS = ("#00796b", "#5d4037", "#3949ab", "#ad1457", "#212121")
 
 # Otherwise the element IDs in an SVG are random, and equal runs would give unequal files.
@@ -33,8 +32,6 @@ matplotlib.rcParams["svg.hashsalt"] = "neurocae"
 
 
 def model_colour(model: str) -> str:
-    if "+" in model:
-        return _BLEND_COLOUR
     return _MODEL_COLOURS.get(model, _OWN_COLOURS[zlib.crc32(model.encode()) % len(_OWN_COLOURS)])
 
 

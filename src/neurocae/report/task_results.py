@@ -25,8 +25,6 @@ class TaskResults:
     task: Task
     model: str
     """The one that is registered."""
-    network: str
-    """The model itself, or the network within it."""
     metrics: dict[str, Any]
     """`{model: {split: {metric: figures}}}`."""
     predictions: pd.DataFrame

@@ -72,12 +72,9 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
     differences = result.differences
     rows = differences[differences["against"].isin(REFERENCES)]
     for row in rows[rows["split"] == result.split].itertuples():
-        alone = row.model != result.model
         found = _UNCLEAR if result.too_small(result.split) else standing(row.auc_low, row.auc_high)
         if found == "better" and result.figures_of(row.model, result.split)["low"] <= 0.5:
             found = _UNCLEAR  # A reference can fall below chance, and lose to a useless model.
-        if alone and found == "better" and row.against != "svm":
-            continue  # It would only repeat what was said of the blend.
         if found == _UNCLEAR:
             verb = "does not clearly beat" if row.auc > _ROUNDING else "does not beat"
         else:
@@ -87,7 +84,7 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
         )
         by_luck = " The reference is below chance, which inflates that." * (theirs < 0.45 < ours)
         yield Finding(
-            f"{'The network alone' if alone else 'It'} {verb} {wording.model_phrase(row.against)}.",
+            f"It {verb} {wording.model_phrase(row.against)}.",
             f"The AUC is {ours:.2f} against {theirs:.2f}, a paired difference of "
             f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}",
             doubt=found != "better",

@@ -9,15 +9,11 @@ _PHRASES = {"svm": "the linear SVM", "demographics": "age and sex alone"}
 
 def model_title(model: str) -> str:
     """For a row or a legend."""
-    if "+" in model:
-        return model.replace("+svm", " + SVM")
     return _TITLES.get(model, f"{model} network")
 
 
 def model_phrase(model: str) -> str:
     """For the middle of a sentence."""
-    if "+" in model:
-        return f"the blend of {listed(map(model_phrase, model.split('+')))}"
     return _PHRASES.get(model, f"the {model} network")
 
 

@@ -72,12 +72,11 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
     write_json(out / layout.METRICS, {task.name: metrics})
     save_study_tables(scored.cohort, description.settings, out)
 
-    differences = paired_differences(predictions, task.classes, model=name, network=name, seed=seed)
+    differences = paired_differences(predictions, task.classes, model=name, seed=seed)
     differences.insert(0, "split", OUTSIDE)
     result = TaskResults(
         task=task,
         model=name,
-        network=description.architecture,
         metrics=metrics | {name: metrics[name] | description.metrics[name]},
         predictions=predictions[predictions["model"] == name],
         scans=cases,

@@ -8,6 +8,7 @@ import pandas as pd
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation.differences import paired_differences
 from neurocae.evaluation.per_class import most_probable
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.curves import learning_figure
 from neurocae.report.methods import run_methods
@@ -45,12 +46,15 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
         saliency = root / "saliency" / task.name
+        sides = tells_sides_apart(result.model, settings)
         sections.append(
             {
                 "result": result,
                 "learning": list(_learning_curves(study, result, receipts, work.out)),
-                "saliency": saliency_section(saliency, task, simulated=study.simulated),
-                "exhibits": list(exhibits.of_task(task, result.network)),
+                "saliency": saliency_section(
+                    saliency, task, simulated=study.simulated, sides=sides
+                ),
+                "exhibits": list(exhibits.of_task(task, result.model)),
             }
         )
     transferred = [
@@ -88,8 +92,7 @@ def _timings(receipts: Mapping[str, Receipt]) -> pd.DataFrame:
 def _task_results(
     study: Study, task: Task, predictions: pd.DataFrame, out: Path, champion: str | None
 ) -> TaskResults:
-    chosen = read_json(study.folder.root / layout.SELECTION)[task.name]
-    model, network = chosen["model"], chosen.get("network", chosen["model"])
+    model = read_json(study.folder.root / layout.SELECTION)[task.name]["model"]
     metrics = study.main_metrics(task)
     rows = predictions[(predictions["task"] == task.name) & predictions["model"].isin(metrics)]
     rows = most_probable(rows.astype({f"p_{name}": float for name in task.classes}), task.classes)
@@ -97,7 +100,7 @@ def _task_results(
     seed = bootstrap_seed(study.settings.seed, task)
     differences = pd.concat(
         {
-            split: paired_differences(own, task.classes, model=model, network=network, seed=seed)
+            split: paired_differences(own, task.classes, model=model, seed=seed)
             for split, own in rows.groupby("split")
         },
         names=["split", None],
@@ -114,7 +117,6 @@ def _task_results(
     result = TaskResults(
         task=task,
         model=model,
-        network=network,
         metrics=metrics,
         predictions=rows[rows["model"] == model],
         scans=study.scans,
@@ -131,12 +133,12 @@ def _learning_curves(
 ) -> Iterator[Path]:
     """A figure for each stage that led to the first repeat's networks, the earliest first."""
     jobs = {job.name: job for job in study.jobs}
-    stages = [study.fits(result.task, result.network, repeat=0)]
+    stages = [study.fits(result.task, result.model, repeat=0)]
     while stages[0][0].inputs:
         stages.insert(0, [jobs[fit.inputs[0]] for fit in stages[0]])
     for fits in stages:
         step, task = fits[0].step, fits[0].task
         if all(curves := [receipts[fit.name].outcome.curves for fit in fits]):
             title = f"{_STAGES[step]} {TASKS[task].title}" if task else _STAGES[step]
-            figure = learning_figure(curves, result.network, title, simulated=study.simulated)
+            figure = learning_figure(curves, result.model, title, simulated=study.simulated)
             yield save_svg(figure, out / layout.figure(result.task.name, f"learning-{step}"))
