@@ -67,7 +67,7 @@ def read_image(files: list[Path]) -> StoredImage:
 
 @contextmanager
 def rejecting_outsized(shape: tuple[int, ...]) -> Iterator[None]:
-    """A rejection is cached, so an ordinary scan is never blamed for a lack of memory."""
+    """Where an ordinary scan does not fit, the machine is at fault and not the scan."""
     try:
         yield
     except MemoryError:
