@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: generated setup demo test test-infra image lint bench bench-training bench-preprocessing lock
+.PHONY: generated setup demo test test-wheel test-newest test-infra image lint bench bench-training bench-preprocessing lock
 
 setup: .venv/installed
 
@@ -16,8 +16,15 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/neurocae demo
 
+# A worker of one thread for each core. tests/conftest.py says which tests stay together.
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 8 --dist loadgroup --no-loadscope-reorder
+
+test-wheel: setup
+	$(BIN)/pytest -m install tests/install -k "not newest"
+
+test-newest: setup
+	$(BIN)/pytest -m install tests/install -k newest
 
 test-infra: setup
 	tests/infra/install-tools
@@ -51,13 +58,13 @@ bench-preprocessing: setup
 	$(BIN)/python benchmarks/preprocessing.py --ants-python build/ants/bin/python \
 		--template $(NEUROCAE_TEST_DATA)/icbm152-whole-head.nii.gz $(NEUROCAE_TEST_DATA)/t1/*
 
-# dvc.yaml and params.yaml are made from the code; a test fails when they are out of date.
+# These files are made from the code; a test fails when they are out of date.
 generated: setup
 	$(BIN)/python -c 'from neurocae.steps.dvc_stages import *; print(dvc_yaml(checkout=True), end="")' > dvc.yaml
 	$(BIN)/python -c 'from neurocae.steps.dvc_stages import *; print(checkout_params(), end="")' > params.yaml
+	$(BIN)/python -c 'from neurocae.config.listing import *; refresh_page(Path("docs/settings.md"))'
 
 # Keeps the present pins where they still fit; add UPGRADE=--upgrade to move them all.
 lock: setup
-	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-annotate --no-header --quiet $(UPGRADE) --output-file requirements.lock

@@ -18,6 +18,17 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# Folders whose files share a costly session fixture, by the group that one worker takes whole.
+TOGETHER = {"faults": "faults", "imaging": "imaging", "inference": "models", "promotion": "models"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Elsewhere a group is a file, as its tests may go on from each other's state."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(TOGETHER.get(folder, f"{folder}.{item.path.stem}")))
+
 
 @pytest.fixture(scope="session")
 def real_data():

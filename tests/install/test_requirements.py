@@ -1,0 +1,47 @@
+"""What the code imports is declared, and what is declared is locked."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.infra.processes import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = PROJECT["optional-dependencies"]
+OURS = {"neurocae", "components", "pipelines"}
+
+
+def imported_in(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def test_every_imported_package_is_declared():
+    providers = packages_distributions()
+    for folder, extra in [("src", None), ("components", "kubeflow"), ("pipelines", "kubeflow")]:
+        requirements = PROJECT["dependencies"] + EXTRAS.get(extra, [])
+        declared = {canonicalize_name(Requirement(text).name) for text in requirements}
+        undeclared = {
+            module
+            for module in set(imported_in(folder)) - OURS - sys.stdlib_module_names
+            if declared.isdisjoint(map(canonicalize_name, providers.get(module, [])))
+        }
+        assert not undeclared, f"{folder} imports what pyproject.toml does not list"
+
+
+@pytest.mark.parametrize("extra", [None, *EXTRAS])
+def test_the_lock_meets_every_requirement(extra):
+    lock = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements.lock").read_text(), re.M))
+    for requirement in map(Requirement, EXTRAS.get(extra, PROJECT["dependencies"])):
+        locked = lock.get(canonicalize_name(requirement.name))
+        assert locked and locked in requirement.specifier, f"{requirement}: run `make lock`"
