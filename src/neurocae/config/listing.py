@@ -1,10 +1,24 @@
-"""The schema as a commented YAML file."""
+"""The schema as a commented YAML file, and as the tables of the manual."""
 
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from neurocae.config.loading import PRESETS, flatten, load_settings
+from neurocae.config.schema import Settings
+
+_MARKER = "<!-- `make generated` writes the rest of this page from the schema and the presets. -->"
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_KINDS = {
+    "integer": "whole number",
+    "boolean": "`true`, `false`",
+    "string": "text",
+    "null": "`null`",
+}
 
 
 def commented_yaml(values: BaseModel, *, commented_out: Collection[str] = ()) -> str:
@@ -18,9 +32,57 @@ def _lines(values: BaseModel, prefix: str, commented_out: Collection[str]) -> It
             yield f"\n{indent}{name}:"
             yield from _lines(section, f"{prefix}{name}.", commented_out)
         else:
-            yield f"{indent}# {' '.join((field.description or '').split())}"
+            yield f"{indent}# {_meaning(field)}"
             yield f"{indent}{'# ' * (prefix + name in commented_out)}{name}: {_inline(plain[name])}"
 
 
+def refresh_page(page: Path) -> None:
+    """Keep the page's own text, above the marker, and write the tables below it anew."""
+    own_text = page.read_text(encoding="utf-8").partition(_MARKER)[0]
+    lines = [own_text + _MARKER, *_tables(Settings(), ""), *_presets()]
+    page.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _tables(values: BaseModel, prefix: str) -> Iterator[str]:
+    plain, schemas = values.model_dump(mode="json"), values.model_json_schema()["properties"]
+    sections = {name: value for name, value in values if isinstance(value, BaseModel)}
+    yield f"\n## {prefix.rstrip('.') or 'The run'}\n"
+    yield "| setting | default | takes | meaning |\n| --- | --- | --- | --- |"
+    for name, field in type(values).model_fields.items():
+        if name not in sections:
+            default, meaning = _inline(plain[name]), _meaning(field).replace("<", "&lt;")
+            yield f"| `{prefix}{name}` | `{default}` | {_takes(schemas[name])} | {meaning} |"
+    for name, section in sections.items():
+        yield from _tables(section, f"{prefix}{name}.")
+
+
+def _takes(schema: dict[str, Any]) -> str:
+    """A JSON schema in a few words."""
+    if "anyOf" in schema:
+        return "; or ".join(map(_takes, schema["anyOf"]))
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    if fixed := schema.get("prefixItems"):
+        return f"list of {len(fixed)}: {_takes(fixed[0])}"
+    if "items" in schema:
+        return f"list: {_takes(schema['items'])}"
+    bounds = [f"{sign} {schema[key]:g}" for key, sign in _BOUNDS.items() if key in schema]
+    return f"{_KINDS.get(schema['type'], schema['type'])} {', '.join(bounds)}".strip()
+
+
+def _presets() -> Iterator[str]:
+    defaults = dict(flatten(Settings().model_dump(mode="json")))
+    yield "\n## Presets\n\n| preset | is | differs from the defaults in |\n| --- | --- | --- |"
+    for file in sorted(PRESETS.glob("*.yaml")):
+        purpose = file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+        values = flatten(load_settings(preset=file.stem).model_dump(mode="json"))
+        changes = [f"`{key}={_inline(value)}`" for key, value in values if value != defaults[key]]
+        yield f"| `{file.stem}` | {purpose} | {', '.join(changes)} |"
+
+
+def _meaning(field: FieldInfo) -> str:
+    return " ".join((field.description or "").split())
+
+
 def _inline(value: Any) -> str:
-    return yaml.safe_dump([value], default_flow_style=True, width=200).strip()[1:-1]
+    return yaml.safe_dump([value], default_flow_style=True, width=1000).strip()[1:-1]
