@@ -17,7 +17,7 @@ _REGIONS_SHOWN = 5
 
 
 def saliency_section(folder: Path, task: Task, *, simulated: bool, sides: bool = True) -> Markup:
-    """`folder` is the task's, under `saliency/`; `sides` is whether the network tells them apart."""
+    """`folder` is the task's, under `saliency/`; `sides`: the network tells left from right."""
     checks = pd.read_csv(folder / "checks.csv")
     drawn = checks[checks["left_out"].isna()]
     methods = [
