@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
+from scipy import ndimage
 
-from neurocae.evaluation.references import demographics, svm
+from neurocae.evaluation import references
+from neurocae.evaluation.references import demographics, svm, svm_features
 
 LABELS = np.arange(40) % 2
 TRAIN, TEST = np.arange(30), np.arange(30, 40)
@@ -13,17 +16,36 @@ def grey_matter():
     return volumes
 
 
-def test_the_svm_finds_lost_grey_matter():
-    logits = svm(grey_matter(), (2, 2, 2))(TRAIN, LABELS[TRAIN], TEST)
+@pytest.fixture
+def svm_logits(tmp_path):
+    def logits(volumes):
+        features = (svm_features(volume, (2, 2, 2)) for volume in volumes)
+        return svm(features, scratch=tmp_path)(TRAIN, LABELS[TRAIN], TEST)
+
+    return logits
+
+
+def test_the_features_are_a_smoothed_map_at_about_4_mm():
+    volume, spacing = grey_matter()[0, :9, :, :11], np.array([2, 1.3, 5])
+    smooth = ndimage.gaussian_filter(volume, 8 / 2.355 / spacing)
+    np.testing.assert_allclose(svm_features(volume, spacing), smooth[::2, ::3].ravel(), atol=1e-6)
+
+
+def test_the_svm_is_the_same_in_blocks(svm_logits, monkeypatch):
+    whole = svm_logits(grey_matter())
+    monkeypatch.setattr(references, "_SCANS_AT_ONCE", 7)
+    np.testing.assert_allclose(svm_logits(grey_matter()), whole, atol=1e-4)
+
+
+def test_the_svm_finds_lost_grey_matter(svm_logits):
+    logits = svm_logits(grey_matter())
     assert list(logits.argmax(1)) == list(LABELS[TEST])
 
 
-def test_the_svm_fits_nothing_on_other_test_scans():
+def test_the_svm_fits_nothing_on_other_test_scans(svm_logits):
     changed = grey_matter()
     changed[31:] *= 3
-    before, after = (
-        svm(v, (2, 2, 2))(TRAIN, LABELS[TRAIN], TEST) for v in (grey_matter(), changed)
-    )
+    before, after = svm_logits(grey_matter()), svm_logits(changed)
     np.testing.assert_allclose(after[0], before[0], atol=1e-6)
 
 

@@ -6,11 +6,15 @@ import shutil
 import nibabel as nib
 import pandas as pd
 import pytest
+import torch
 from mlflow import MlflowClient
 
 from neurocae.cohort.tasks import TASKS
 from neurocae.networks.own_source import ALLOWED
 from neurocae.report.saliency_section import saliency_section
+from neurocae.steps.out_of_fold import class_means, training_means
+from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.study import Study
 from tests.cohorts import LESION, blob_cohort, run
 
 TASK = TASKS["ad_mci_nc"]
@@ -91,3 +95,11 @@ def test_grad_cam_is_left_out_with_a_reason_where_an_own_network_has_no_maps(wor
         assert (folder / "AD.nii.gz").read_bytes() == (folder / first / "AD.nii.gz").read_bytes()
         section = saliency_section(folder, TASKS["ad_vs_nc"], simulated=False)
         assert "Grad-CAM needs an encoder that ends in 3D maps" in section
+
+
+def test_a_folds_baselines_are_the_means_of_its_training_scans(finished):
+    study = Study(RunFolder(finished.out))
+    task = study.tasks[0]
+    fits = study.fits(task, study.settings.models[0], repeat=0)
+    for fit, means in zip(fits, training_means(study, task, fits), strict=True):
+        torch.testing.assert_close(means, class_means(study, task, study.split(fit).train))

@@ -60,7 +60,8 @@ def _alike(subjects: np.ndarray, sketches: np.ndarray) -> dict[tuple[str, str], 
     own = sketches.astype(np.float32)
     own -= own.mean(axis=0)
     own -= own.mean(axis=1, keepdims=True)
-    own /= np.linalg.norm(own, axis=1, keepdims=True) + 1e-12
+    for row in own:  # All at once, the norms would take another copy of the whole.
+        row /= np.linalg.norm(row) + 1e-12
     # Among a handful of people, what is left of each after the mean is mostly that mean's error.
     if len(set(subjects)) <= 2 * _MOST_LOOKALIKES:
         return {}

@@ -4,7 +4,11 @@ Each is a function from training rows, their labels and test rows to logits, so 
 it fits on the training rows.
 """
 
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,21 +26,27 @@ _SAMPLE_MM = 4.0
 # On a kernel of unit variance this is close to a hard margin, which is usual with more voxels than
 # subjects. It is fixed, so that there is nothing to tune.
 _COST = 10.0
+_SCANS_AT_ONCE = 256
 
 
-def svm(grey_matter: Iterable[np.ndarray], spacing: Sequence[float]) -> Reference:
-    features = np.stack([_smooth_and_thin(volume, np.array(spacing)) for volume in grey_matter])
-    # Products of pairs of scans: nothing in them is fitted. One scan is taken from all of them to
-    # spare float32 their common part, which a machine with an intercept does not notice.
-    features -= features[0].copy()
-    products = (features @ features.T).astype(float)
+def svm_features(grey_matter: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+    """The map, smoothed and thinned. As matrices, the filters skip the voxels that are dropped."""
+    for side, mm in zip(grey_matter.shape, spacing, strict=True):
+        grey_matter = np.tensordot(grey_matter, _smooth_and_thin(side, mm), (0, 1))
+    return grey_matter.ravel().astype(np.float32)
+
+
+def svm(features: Iterable[np.ndarray], *, scratch: Path) -> Reference:
+    """`features` has each scan's `svm_features`. They wait in the folder `scratch`."""
+    products = _products(features, scratch)
 
     def fit_and_score(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
-        within = products[np.ix_(train, train)]
+        within = products[np.ix_(train, train)].astype(float)
         variance = max(within.diagonal().mean() - within.mean(), 1e-12)
         machine = SVC(kernel="precomputed", C=_COST, class_weight="balanced", tol=1e-6)
         machine.fit(within / variance, labels)
-        return _per_class(machine.decision_function(products[np.ix_(test, train)] / variance))
+        across = products[np.ix_(test, train)].astype(float)
+        return _per_class(machine.decision_function(across / variance))
 
     return fit_and_score
 
@@ -58,11 +68,39 @@ def demographics(scans: pd.DataFrame) -> Reference | None:
     return fit_and_score
 
 
-def _smooth_and_thin(volume: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    for axis, mm in enumerate(spacing):
-        volume = ndimage.gaussian_filter1d(volume, SMOOTHING_FWHM_MM / 2.355 / mm, axis)
-        volume = volume.take(range(0, volume.shape[axis], max(1, round(_SAMPLE_MM / mm))), axis)
-    return volume.ravel().astype(np.float32)
+@cache
+def _smooth_and_thin(side: int, mm: float) -> np.ndarray:
+    identity = np.eye(side, dtype=np.float32)
+    smooth = ndimage.gaussian_filter1d(identity, SMOOTHING_FWHM_MM / 2.355 / mm, axis=0)
+    return smooth[:: max(1, round(_SAMPLE_MM / mm))].copy()
+
+
+def _products(features: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
+    """Of each pair of scans: nothing in them is fitted. Two blocks of scans are in memory.
+
+    One scan is taken from all of them to spare float32 their common part, which a machine with an
+    intercept does not notice.
+    """
+    rows = iter(features)
+    first = next(rows)
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        file.writelines((row - first).tobytes() for row in chain([first], rows))
+        count = file.tell() // first.nbytes
+
+        def read(block: slice) -> np.ndarray:
+            file.seek(block.start * first.nbytes)
+            stored = file.read(_SCANS_AT_ONCE * first.nbytes)
+            return np.frombuffer(stored, first.dtype).reshape(-1, first.size)
+
+        products = np.empty((count, count), np.float32)
+        blocks = [slice(start, start + _SCANS_AT_ONCE) for start in range(0, count, _SCANS_AT_ONCE)]
+        for number, ours in enumerate(blocks):
+            held = read(ours)
+            products[ours, ours] = held @ held.T
+            for theirs in blocks[:number]:
+                products[ours, theirs] = held @ read(theirs).T
+                products[theirs, ours] = products[ours, theirs].T
+    return products
 
 
 def _per_class(margins: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Score the networks and the reference models on the same folds, and choose each task's network."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
@@ -21,6 +23,7 @@ from neurocae.steps.profiles import write_profiles
 from neurocae.steps.study import Study
 from neurocae.support.files import write_json
 from neurocae.support.hashing import derive_seed
+from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records
 from neurocae.support.spreadsheets import write_csv
 
@@ -29,7 +32,7 @@ _FOLDS = "evaluation/folds.csv"
 
 def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     scans = study.scans[study.scans["diagnosis"] != ""]
-    others = {"svm": _svm(study, scans), "demographics": references.demographics(scans)}
+    others = {"svm": _svm(study, scans, work), "demographics": references.demographics(scans)}
     tables, folds = [], []
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
     selection = {}
@@ -100,17 +103,19 @@ def _reference_logits(
         yield table.assign(repeat=fit.repeat, fold=fit.fold)
 
 
-def _svm(study: Study, scans: pd.DataFrame) -> references.Reference:
+def _svm(study: Study, scans: pd.DataFrame, work: Work) -> references.Reference:
     preprocess = study.settings.preprocess
     paths = study.with_volumes(scans)["volume"].tolist()
-
-    def features(volume: np.ndarray) -> np.ndarray:
-        if preprocess.input == "grey_matter":
-            return volume
-        return grey_matter(volume, on_template=preprocess.registration != "none")
-
     spacing = nib.affines.voxel_sizes(nib.Nifti1Image.from_filename(paths[0]).affine)
-    return references.svm((features(load_volume(path)) for path in paths), spacing)
+
+    def features(path: Path) -> np.ndarray:
+        volume = load_volume(path)
+        if preprocess.input != "grey_matter":
+            volume = grey_matter(volume, on_template=preprocess.registration != "none")
+        return references.svm_features(volume, spacing)
+
+    with closing(on_every_core(features, paths)) as rows:
+        return references.svm(rows, scratch=work.checkpoints)
 
 
 def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:

@@ -44,6 +44,16 @@ def class_means(study: Study, task: Task, scans: pd.DataFrame) -> torch.Tensor:
     return torch.stack([mean_scan(study, cases[cases["label"] == name]) for name in task.classes])
 
 
+def training_means(study: Study, task: Task, fits: list[Job]) -> list[torch.Tensor]:
+    """`class_means` of each fold's training scans, for one repeat's fits. A scan is read once."""
+    tests = [task.cases(study.split(fit).test) for fit in fits]
+    means = torch.stack([class_means(study, task, cases) for cases in tests])
+    counts = [[(cases["label"] == name).sum() for name in task.classes] for cases in tests]
+    weights = means.new_tensor(counts)[..., None, None, None]
+    others = ([other != fit for other in fits] for fit in fits)
+    return [(means[folds] * weights[folds]).sum(0) / weights[folds].sum(0) for folds in others]
+
+
 def in_mni_space(study: Study) -> bool:
     return study.settings.preprocess.registration != "none"
 

@@ -1,6 +1,7 @@
 """Each scan's drift statistics: `evaluate` takes them once, for `report` and `register`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from neurocae.inference.drift import statistics, thumbnail
 from neurocae.steps import layout
 from neurocae.steps.scan_cache import read_record
 from neurocae.steps.study import Study
+from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records, write_records
 
 _STATISTICS = "evaluation/scan-statistics.json"
@@ -18,12 +20,14 @@ _THUMBNAILS = "evaluation/thumbnails.npy"
 
 def write_profiles(study: Study, out: Path) -> None:
     study.folder.need(layout.cached(key, layout.RECORD) for key in study.scans["key"])
-    rows, thumbnails = [], []
-    for scan in study.with_volumes(study.scans).itertuples():
-        volume = load_volume(scan.volume)
-        rows.append(statistics(volume, read_record(study.folder, scan.key)["measures"]))
-        thumbnails.append(thumbnail(volume))
-    write_records(out / _STATISTICS, pd.DataFrame(rows))
+
+    def profile(scan: Any) -> tuple[dict[str, float], np.ndarray]:
+        volume, record = load_volume(scan.volume), read_record(study.folder, scan.key)
+        return statistics(volume, record["measures"]), thumbnail(volume)
+
+    scans = study.with_volumes(study.scans).itertuples()
+    rows, thumbnails = zip(*on_every_core(profile, scans), strict=True)
+    write_records(out / _STATISTICS, pd.DataFrame(list(rows)))
     np.save(out / _THUMBNAILS, np.stack(thumbnails))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.tasks import Task
@@ -54,10 +55,9 @@ class _TaskMaps:
     def __init__(self, study: Study, task: Task, fits: list[Job]) -> None:
         self._study, self._task = study, task
         self._grid = out_of_fold.volumes_of(study, study.scans.iloc[:1])
-        self._folds = [self._fold(fit) for fit in fits]
-        means = self._folds[0].explainer.class_means
-        assert means is not None
-        self._background = out_of_fold.background(study, means.mean(dim=0).cpu().numpy())
+        means = out_of_fold.training_means(study, task, fits)
+        self._folds = [self._fold(*pair) for pair in zip(fits, means, strict=True)]
+        self._background = out_of_fold.background(study, means[0].mean(dim=0).cpu().numpy())
         self._brain = self._background > _TISSUE * self._background.max()
         self._model = fits[0].model
         known = study.simulated and out_of_fold.in_mni_space(study)
@@ -82,12 +82,11 @@ class _TaskMaps:
         write_csv(folder / "checks.csv", checks)
         return checks
 
-    def _fold(self, fit: Job) -> Fold:
+    def _fold(self, fit: Job, means: Tensor) -> Fold:
         study, task, split = self._study, self._task, self._study.split(fit)
         seed = derive_seed(study.settings.seed, "saliency", task.name, fit.fold)
         cases = task.cases(split.test).sample(frac=1, random_state=np.random.default_rng(seed))
         network = out_of_fold.load_for(study, fit, cases).network.requires_grad_(False)
-        means = out_of_fold.class_means(study, task, split.train)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
         explainer = Explainer(network, means, self._grid.spacing)
         return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
