@@ -1,7 +1,7 @@
 """What quality control measures: none of it is what the registration maximised."""
 
 import numpy as np
-from scipy import linalg, ndimage, stats
+from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
 from neurocae.imaging.anatomy import load_anatomy
@@ -59,8 +59,9 @@ def _white_against_grey(head: np.ndarray, present: np.ndarray) -> tuple[float, f
 
 def _share_brighter(first: np.ndarray, second: np.ndarray) -> float:
     """Among all pairs of one voxel from each; a tie counts half."""
-    ranks = stats.rankdata(np.concatenate([first, second]).astype(float))[: first.size]
-    return float((ranks.mean() - (first.size + 1) / 2) / second.size)
+    ordered = np.sort(second)
+    beaten = np.searchsorted(ordered, first, "left") + np.searchsorted(ordered, first, "right")
+    return float(beaten.mean() / (2 * second.size))
 
 
 def smoothness(voxels: np.ndarray) -> float:

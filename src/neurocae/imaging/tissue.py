@@ -30,7 +30,9 @@ def class_levels(values: np.ndarray) -> np.ndarray:
         nearest = np.digitize(centres, (levels[:-1] + levels[1:]) / 2)
         sizes = np.bincount(nearest, counts, minlength=3)
         sums = np.bincount(nearest, counts * centres, minlength=3)
-        levels = np.where(sizes > 0, sums / np.maximum(sizes, 1), levels)
+        earlier, levels = levels, np.where(sizes > 0, sums / np.maximum(sizes, 1), levels)
+        if np.array_equal(earlier, levels):
+            break
     return levels
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from neurocae.report.style import LINES, model_colour, new_plot
+from neurocae.report.colours import model_colour
+from neurocae.report.style import LINES, new_plot
 
 
 def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:

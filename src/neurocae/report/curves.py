@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
-from neurocae.report.style import GUIDE, LINES, model_colour, new_plot
+from neurocae.report.colours import model_colour
+from neurocae.report.style import GUIDE, LINES, new_plot
 from neurocae.report.wording import model_title
 
 _FALSE_ALARMS = np.linspace(0, 1, 201)

@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from neurocae.report import wording
-from neurocae.report.style import model_colour
+from neurocae.report.colours import model_colour
 
 
 def data_uri(path: Path) -> str:

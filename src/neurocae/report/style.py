@@ -1,6 +1,5 @@
 """What all figures share."""
 
-import zlib
 from pathlib import Path
 
 import matplotlib
@@ -11,28 +10,8 @@ LINES = ("-", "--", ":", "-.")
 GUIDE = "#b8c0c8"
 """For a line that marks chance, or perfection."""
 
-# Fixed, so that a model has one colour in every figure of every report.
-_MODEL_COLOURS = {
-    "svm": "#d1691e",
-    "demographics": "#7a828a",
-    "tcae": "#1f5fa8",
-    "icae": "#0e8fa8",
-    "cae": "#2e8b57",
-    "hosseini": "#b03a48",
-    "korolev": "#d4a017",
-    "rieke": "#8a6d1b",
-    "resnet50v2": "#0b3c6f",
-    "inception_resnet_v2": "#c2479b",
-    "dense_attention": "#6b8e23",
-}
-_OWN_COLOURS = ("#00796b", "#5d4037", "#3949ab", "#ad1457", "#212121")
-
 # Otherwise the element IDs in an SVG are random, and equal runs would give unequal files.
 matplotlib.rcParams["svg.hashsalt"] = "neurocae"
-
-
-def model_colour(model: str) -> str:
-    return _MODEL_COLOURS.get(model, _OWN_COLOURS[zlib.crc32(model.encode()) % len(_OWN_COLOURS)])
 
 
 def new_figure(width: float, height: float, *, simulated: bool, dark: bool = False) -> Figure:

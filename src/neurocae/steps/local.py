@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -12,7 +13,6 @@ from neurocae.config import Preprocess, Settings
 from neurocae.steps import layout
 from neurocae.steps.forecast import count_fits, forecast, is_long
 from neurocae.steps.job import FITS, STEPS, Outcome, Work
-from neurocae.steps.parent_run import describe, folders_run
 from neurocae.steps.plan import check_cohort, plan, plan_job
 from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job, verdicts_stand
 from neurocae.steps.run_folder import WORK, RunFolder
@@ -23,8 +23,9 @@ from neurocae.steps.users_files import claim_cache, require_no_lost_verdicts, re
 from neurocae.support.errors import UserError
 from neurocae.support.files import remove_partial_files
 from neurocae.support.progress import progress, say
-from neurocae.tracking.connection import connect
-from neurocae.tracking.runs import Run
+
+if TYPE_CHECKING:
+    from neurocae.tracking.runs import Run
 
 
 def local_scans(cohort: Path, out: Path) -> LocalScans:
@@ -38,6 +39,8 @@ def run_steps(
     if until != "preprocess":
         check_cohort(source.cohort, source.table, settings)
     if until not in ("preprocess", "plan"):
+        from neurocae.tracking.connection import connect
+
         connect()  # Hear of a server that is down now, not after an hour of preprocessing.
 
     folder = RunFolder(out)
@@ -56,6 +59,8 @@ def run_steps(
             if unfinished := [job for job in fits if not folder.finished(job)]:
                 say(forecast(study, unfinished))
             return
+        from neurocae.steps.parent_run import describe, folders_run
+
         with folders_run(study) as parent:
             describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
@@ -83,7 +88,7 @@ def preprocess_cohort(source: LocalScans, settings: Preprocess, folder: RunFolde
     say(f"{usable} scans are usable and {rejected} rejected: {folder.root / layout.QC_PAGE}")
 
 
-def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
+def _run_jobs(study: Study, parent: "Run", steps: tuple[str, ...]) -> None:
     jobs = [job for job in study.jobs if job.step in steps]
     fits = [job for job in jobs if job.step in FITS]
     unfinished = [job for job in fits if not study.folder.finished(job)]

@@ -98,7 +98,8 @@ def preprocess(cohort: pd.DataFrame, folder: RunFolder, work: Work) -> Outcome:
 
     folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
     overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}
-    page = quality_page(scans, measures, [overlays.get(key) for key in scans["key"]])
+    pictures = [overlays.get(key) for key in scans["key"]]
+    page = quality_page(scans, measures, pictures, folder=(folder.root / layout.QC_PAGE).parent)
     write_text(work.out / layout.QC_PAGE, page)
     counts = scans["status"].value_counts()
     return Outcome(

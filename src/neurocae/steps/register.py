@@ -21,10 +21,7 @@ from neurocae.steps.profiles import read_profiles
 from neurocae.steps.study import Split, Study
 from neurocae.support.code_version import code_version
 from neurocae.support.files import read_json, write_text
-from neurocae.support.progress import say
 from neurocae.support.spreadsheets import read_csv, write_csv
-from neurocae.tracking.registry import Registry, model_name
-from neurocae.tracking.runs import Run
 
 
 def register(study: Study, job: Job, work: Work) -> Outcome:
@@ -53,16 +50,6 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
         )
         write_text(folder / files.CARD, card)
     return Outcome()
-
-
-def publish(study: Study, run: Run) -> dict[str, str]:
-    """Give each task's version."""
-    registry, versions = Registry(), {}
-    for task in study.tasks:
-        name = model_name(study.settings.name, task.name)
-        versions[task.name] = registry.register(name, study.folder.root / "models" / task.name, run)
-        say(f"{name} is registered as version {versions[task.name]}.")
-    return versions
 
 
 def _write_ensemble(study: Study, task: Task, folder: Path) -> str:

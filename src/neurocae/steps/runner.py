@@ -1,14 +1,15 @@
 """`run_job`: skipping, resuming, timing and tracking, the same under every driver."""
 
+from __future__ import annotations
+
 import shutil
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neurocae.steps.job import FITS, Job, Outcome, Work
 from neurocae.steps.run_folder import WORK, Receipt, RunFolder
@@ -16,7 +17,9 @@ from neurocae.steps.study import Study
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
-from neurocae.tracking.runs import Run
+
+if TYPE_CHECKING:  # MLflow takes a second to import, and `preprocess` and `plan` do without it.
+    from neurocae.tracking.runs import Run
 
 
 def run_job(
@@ -40,21 +43,29 @@ def run_planned(
     job: Job, study: Study, parent: Run, on_scans: Callable[[int], None] = lambda scans: None
 ) -> Receipt:
     """Run one of the plan's jobs. A step is the function of its name in the file of its name."""
-    module = import_module(f"neurocae.steps.{job.step}")
-    step = getattr(module, job.step)
+    extras = {}
     if job.step == "report":
         # It compares the scans with the champions', which the plan's keys cannot know.
         from neurocae.steps.champion_drift import champions
 
         rivals = champions(study, parent)
-        step = partial(step, champions=rivals)
+        extras["champions"] = rivals
         job = replace(job, key=digest(job.key, parent.id, rivals)) if rivals else job
-    receipt = run_job(
-        job, lambda work: step(study, job, work), study.folder, parent=parent, on_scans=on_scans
-    )
+
+    # A finished job needs no imports, and another's should not count in its time.
+    module, earlier = f"neurocae.steps.{job.step}", study.folder.receipt(job.name)
+    if not earlier or earlier.key != job.key:
+        import_module(module)
+
+    def action(work: Work) -> Outcome:
+        return getattr(import_module(module), job.step)(study, job, work, **extras)
+
+    receipt = run_job(job, action, study.folder, parent=parent, on_scans=on_scans)
     if job.step == "register":
         # A receipt cannot vouch for the registry, which may since have been emptied or changed.
-        module.publish(study, parent)
+        from neurocae.steps.publishing import publish
+
+        publish(study, parent)
     return receipt
 
 

@@ -94,11 +94,14 @@ class LocalScans:
 class VersionedScans(LocalScans):
     """A checkout in which a stand-in takes each scan's place until that scan is fetched."""
 
-    def __init__(self, repository: str, revision: str, table: str, *, checkout: Path) -> None:
+    def __init__(
+        self, repository: str, revision: str, table: str, *, checkout: Path, cloned: bool = False
+    ) -> None:
+        """With `cloned`, `revision` is a commit that `check_out` has put into `checkout`."""
         from neurocae.storage.versioned_data import VersionedData  # DVC is slow to import.
 
         self.checkout = checkout.resolve()
-        self.commit = check_out(repository, revision, self.checkout)
+        self.commit = revision if cloned else check_out(repository, revision, self.checkout)
         self._origin = (repository, self.commit, table)
         self._data = VersionedData(self.checkout, cloned_from=Path(repository))
         self._data.hashes_near([self.checkout / table])

@@ -46,13 +46,15 @@ def resolve(
 ) -> str:
     """Pin the revision and open the MLflow run. Gives the request as JSON, or `UNCHANGED`."""
     with scratch_folder() as root:
-        commit = check_out(repository, revision, root / "settings")
-        params = root / "settings" / "params.yaml"
+        commit = check_out(repository, revision, root / "study")
+        params = root / "study" / "params.yaml"
         settings = load_settings(params=params if params.exists() else None, overrides=overrides)
         connect()
         try:
             require_mirror(cache)
-            source = VersionedScans(repository, commit, cohort, checkout=root / "study")
+            source = VersionedScans(
+                repository, commit, cohort, checkout=root / "study", cloned=True
+            )
             check_cohort(source.cohort, Path(cohort), settings)
         except UserError as error:
             _record_failure(settings, error)
