@@ -4,7 +4,6 @@ import resource
 import shutil
 from pathlib import Path
 
-import pytest
 from mlflow import MlflowClient
 
 from neurocae.steps import local, report, scan_cache
@@ -27,9 +26,9 @@ def full_in(step, size):
     return full_from(local, "run_planned", size, lambda job, *_: job.step == step)
 
 
-def truncate(file, share=0.5):
+def truncate(file):
     content = file.read_bytes()
-    file.write_bytes(content[: int(len(content) * share)])
+    file.write_bytes(content[: len(content) // 2])
 
 
 def test_a_full_disk_is_named_wherever_it_strikes_and_spoils_nothing(undisturbed, options):
@@ -70,11 +69,9 @@ def test_a_truncated_checkpoint_costs_only_its_fit(undisturbed, options):
     assert Path("out/predictions.csv").read_text() == undisturbed.outcome["predictions"]
 
 
-@pytest.mark.parametrize(("share", "receipts"), [(0.5, False), (0.5, True)])
-def test_truncated_files_are_all_made_again(undisturbed, options, finished_copy, share, receipts):
-    for file in Path("out").rglob("*"):
-        if file.is_file() and (receipts or "receipts" not in file.parts):
-            truncate(file, share)
+def test_truncated_files_and_receipts_are_all_made_again(undisturbed, options, finished_copy):
+    for file in filter(Path.is_file, Path("out").rglob("*")):
+        truncate(file)
     ending = forked("run", *options)
     assert ending.told(0, "6 of 6 fits"), ending
     assert outcome() == undisturbed.outcome

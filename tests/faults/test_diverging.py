@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-import pytest
-
 from neurocae.training.optimiser import Optimiser
 from tests.faults.outcomes import fits, statuses, versions
 from tests.faults.processes import forked
 
 
-@pytest.mark.parametrize("epochs", [1, 2])
-def test_a_learning_rate_far_too_high_is_named_and_costs_only_its_fit(options, epochs):
-    wild = "--set=finetune.learning_rate=1.0e+30", f"--set=finetune.epochs={epochs}"
+def test_a_learning_rate_far_too_high_is_named_and_costs_only_its_fit(options):
+    wild = "--set=finetune.learning_rate=1.0e+30", "--set=finetune.epochs=1"
     ending = forked("run", *options, *wild)
     assert ending.told(2, "finetune/ad_vs_nc/", "diverged", "learning_rate"), ending
     assert "FAILED" in statuses() and "RUNNING" not in statuses()

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 from alembic.operations import Operations
 from mlflow import MlflowClient
+from sqlalchemy.engine.default import DefaultDialect
 
+from neurocae.cli import running
 from neurocae.steps import local, scan_cache
 from neurocae.steps.job import FITS, STEPS
 from neurocae.steps.run_folder import RunFolder
@@ -28,6 +30,15 @@ SEED = int(os.environ.get("NEUROCAE_FAULT_SEED", "0"))
 def to_the_group(number):
     """As a terminal or a scheduler does: the workers get it too."""
     return lambda *_, **__: os.killpg(0, number)
+
+
+def signalled(step, moment, number):
+    def fault(patch):
+        # A signal may take a moment to arrive, and the run must not end before it does.
+        before(patch, running, "_summarise", lambda *_: threading.Event().wait())
+        Moments(step, moment, to_the_group(number))(patch)
+
+    return fault
 
 
 def moment_in(step, undisturbed, chance):
@@ -107,7 +118,7 @@ def test_ctrl_c_and_sigterm_end_every_step_cleanly(undisturbed, options):
         STEPS, cycle([signal.SIGINT, signal.SIGTERM][:: chance.choice([1, -1])])
     ):
         moment = moment_in(step, undisturbed, chance)
-        ending = forked("run", *options, fault=Moments(step, moment, to_the_group(number)))
+        ending = forked("run", *options, fault=signalled(step, moment, number))
         assert ending.told(128 + number, "Stopped. Finished work is kept"), (step, moment, ending)
         assert "RUNNING" not in statuses()
         assert not list(Path().rglob(".partial-*"))
@@ -128,6 +139,18 @@ def test_a_stopped_fit_goes_on_from_its_checkpoint(undisturbed, options):
     assert forked("pretrain", *options).told(0)
     job = Study(RunFolder(Path("out"))).jobs[0]
     assert RunFolder(Path("out")).receipt(job.name).scans == job.scans / 3
+
+
+def test_ctrl_c_lets_a_transaction_of_the_store_end(options):
+    def in_a_commit(patch):
+        def interrupt(*_):
+            patch.undo()
+            signal.raise_signal(signal.SIGINT)
+            print("Committing.")
+
+        before(patch, DefaultDialect, "do_commit", interrupt)
+
+    assert forked("run", *options, fault=in_a_commit).told(130, "Committing.", "Stopped.")
 
 
 @pytest.mark.parametrize("place", ["finaliser", "library"])

@@ -60,6 +60,11 @@ def test_a_link_with_one_of_our_names_stops_the_run(options):
     assert Path("out/splits.csv").is_symlink()
 
 
+def test_a_folder_from_before_there_were_marks_is_still_ours(options, finished_copy):
+    next(Path("out/receipts").glob("folder-*")).unlink()
+    assert forked("plan", *options).told(0)
+
+
 def test_reproduce_does_not_check_out_over_a_folder(options, finished_copy):
     intact = plant("again/cache/study/thesis.tex")
     ending = forked("reproduce", "models:/neurocae-pmci_vs_smci/1", "--out=again")

@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, NoReturn
 
 from neurocae.support.errors import UserError
@@ -18,6 +19,7 @@ from neurocae.support.progress import say
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _GO_ON = "Finished work is kept, and the same command goes on from there."
 _SECONDS_UNDISTURBED = 2
+_MOMENT = 0.01
 
 
 class _Interruption:
@@ -26,24 +28,39 @@ class _Interruption:
     def __init__(self) -> None:
         self.number = 0
         self._raised = -math.inf
+        self._postponements = 0
         self._report_unraisable = sys.unraisablehook
 
-    def on_signal(self, number: int, frame: object) -> None:
+    def on_signal(self, number: int, frame: FrameType | None) -> None:
         # `timeout` and DVC pass on what the whole group got, which must not cut the tidying short.
-        if time.monotonic() - self._raised > _SECONDS_UNDISTURBED:
-            self.number, self._raised = number, time.monotonic()
-            raise KeyboardInterrupt
+        if time.monotonic() - self._raised < _SECONDS_UNDISTURBED:
+            return
+        self.number = number
+        if _in_database(frame) and self._postponements < _SECONDS_UNDISTURBED / _MOMENT:
+            self._postponements += 1
+            self._again_in_a_moment()
+            return
+        self._raised = time.monotonic()
+        raise KeyboardInterrupt
 
     def on_unraisable(self, lost: Any) -> None:
         """Python drops an exception that strikes in a finaliser or in a callback from C."""
         if self.number and lost.exc_type is KeyboardInterrupt:
-            threading.Timer(0.01, self._again).start()
+            self._raised = -math.inf
+            self._again_in_a_moment()
         elif not self.number:  # After an interruption, half-built objects complain as they go.
             self._report_unraisable(lost)
 
-    def _again(self) -> None:
-        self._raised = -math.inf
-        os.kill(os.getpid(), self.number)
+    def _again_in_a_moment(self) -> None:
+        timer = threading.Timer(_MOMENT, os.kill, (os.getpid(), self.number))
+        timer.daemon = True
+        timer.start()
+
+
+def _in_database(frame: FrameType | None) -> bool:
+    """A transaction that is broken off may keep mlflow.db locked, and our runs open."""
+    callers = traceback.walk_stack(frame) if frame else ()
+    return any("sqlalchemy" in caller.f_globals.get("__name__", "") for caller, _ in callers)
 
 
 @contextmanager
