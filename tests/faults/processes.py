@@ -86,6 +86,7 @@ def _be_the_command(arguments, fault, output):
 def steady(patch):
     """Two workers and a checkpoint at each epoch. One thread, as OpenMP's do not survive a fork."""
     torch.set_num_threads(1)
+    patch.setenv("OMP_NUM_THREADS", "1")  # Each fit sets torch's threads anew, by this.
     patch.setattr(preprocess, "cores", lambda: 2)
     patch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
 

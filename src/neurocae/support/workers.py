@@ -89,6 +89,7 @@ def _stop(processes: dict[Any, Any]) -> None:
 
 
 def _serve(function: Callable[[Any], Any], pipe: Connection, parent: int) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"  # For libraries that are yet to be imported.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends Ctrl-C to all of us.
     signal.signal(signal.SIGTERM, _unwind)
     try:
