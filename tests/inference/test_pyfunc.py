@@ -1,6 +1,5 @@
 """A registered model, through MLflow alone."""
 
-import ast
 import base64
 import json
 import os
@@ -16,6 +15,7 @@ from mlflow import MlflowClient
 import neurocae
 from neurocae.support.code_version import PACKAGE
 from tests.cohorts import command
+from tests.imports import imported_by
 from tests.infra.processes import answers, clean_environment, free_port, running
 from tests.registry import OFFLINE, TASK, tracked_at
 
@@ -36,15 +36,6 @@ print(json.dumps({"p": list(table["p_AD"]), "files": ours}))
 def expected(trained):
     scans = trained("good").scans[:2]
     return scans, list(neurocae.load_model(trained("good").folder).predict(scans)["p_AD"])
-
-
-def imported_by(file):
-    for node in ast.walk(ast.parse(Path(file).read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = (
-                [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-            )
-            yield from (name.split(".")[0] for name in names)
 
 
 def test_it_loads_without_neurocae_and_requires_what_it_imports(expected, mlflow_url, tmp_path):

@@ -1,6 +1,5 @@
 """What the code imports is declared, and what is declared is locked."""
 
-import ast
 import re
 import sys
 import tomllib
@@ -10,6 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.imports import imported_by
 from tests.infra.processes import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -18,12 +18,7 @@ OURS = {"neurocae", "components", "pipelines"}
 
 
 def imported_in(folder):
-    for file in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield node.module.partition(".")[0]
+    return {name for file in (ROOT / folder).rglob("*.py") for name in imported_by(file)}
 
 
 def test_every_imported_package_is_declared():
@@ -33,7 +28,7 @@ def test_every_imported_package_is_declared():
         declared = {canonicalize_name(Requirement(text).name) for text in requirements}
         undeclared = {
             module
-            for module in set(imported_in(folder)) - OURS - sys.stdlib_module_names
+            for module in imported_in(folder) - OURS - sys.stdlib_module_names
             if declared.isdisjoint(map(canonicalize_name, providers.get(module, [])))
         }
         assert not undeclared, f"{folder} imports what pyproject.toml does not list"
