@@ -74,7 +74,7 @@ def track(job: Job, receipt: Receipt, folder: RunFolder, run: Run) -> None:
     if run.tags.get(mark) != job.key:
         outcome = receipt.outcome
         seconds = "seconds" if job.step in FITS else f"seconds/{job.step}"
-        run.log_curves(outcome.curves)
+        run.complete_curves(outcome.curves)
         run.log_artifacts(folder.root, outcome.artifacts)
         run.log(metrics={seconds: receipt.seconds, **outcome.metrics}, params=outcome.params)
         run.log(tags={mark: job.key})

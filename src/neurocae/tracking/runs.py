@@ -18,6 +18,8 @@ from neurocae.tracking.connection import connect, explained, is_absent
 FOLDER_MARK = "neurocae.folder_mark"
 """The tag that a run folder's runs share, parents and children."""
 
+_SECONDS_BETWEEN_CURVES = 10
+
 
 class Run:
     """As a context manager, it is running inside the block and finished or failed after it."""
@@ -31,6 +33,7 @@ class Run:
         self.tags: dict[str, str] = dict(stored.data.tags)
         self._has_params = bool(stored.data.params)
         self._curve_names = set(stored.data.metrics)
+        self._curves_due = time.monotonic()
 
     @classmethod
     @explained()
@@ -94,8 +97,14 @@ class Run:
         )
         self.tags |= tags or {}
 
-    @explained()
     def log_curves(self, history: Sequence[Mapping[str, float]]) -> None:
+        """For a fit under way. Short epochs go in together, or logging would rival training."""
+        if time.monotonic() >= self._curves_due:
+            self.complete_curves(history)
+            self._curves_due = time.monotonic() + _SECONDS_BETWEEN_CURVES
+
+    @explained()
+    def complete_curves(self, history: Sequence[Mapping[str, float]]) -> None:
         """Log those epochs that the run does not have yet."""
         if len(history) > self._epochs:
             new = enumerate(history[self._epochs :], start=self._epochs + 1)
