@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: generated setup demo test test-wheel test-newest test-infra image lint bench bench-training bench-preprocessing lock
+.PHONY: generated setup demo test test-wheel test-newest test-infra image lint bench bench-training bench-commands bench-preprocessing lock
 
 setup: .venv/installed
 
@@ -44,11 +44,15 @@ lint: setup
 	$(BIN)/lint-imports
 
 # The comparison with ANTs needs real scans: see docs/performance.md.
-bench: bench-training $(if $(NEUROCAE_TEST_DATA),bench-preprocessing)
+bench: bench-training bench-commands $(if $(NEUROCAE_TEST_DATA),bench-preprocessing)
 
 bench-training: setup
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[bench]'
 	$(BIN)/python -m benchmarks.training
+
+# SECTIONS="growth pipeline" gives the two slow sections instead of the others.
+bench-commands: setup
+	$(BIN)/python -m benchmarks.commands $(SECTIONS)
 
 # ANTs pins an old scipy, and so gets an environment of its own.
 bench-preprocessing: setup
