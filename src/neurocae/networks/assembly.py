@@ -89,11 +89,17 @@ class Classifier(Network):
         if self.scaler:
             # Random weights on thousands of unit-variance features would be noise to unlearn.
             nn.init.zeros_(self.readout)
+            # And a random bias would outweigh the small scores of a sparse head.
+            nn.init.zeros_(self._first_dense.bias)
+
+    @property
+    def _first_dense(self) -> nn.Linear:
+        return next(layer for layer in self.head if isinstance(layer, nn.Linear))
 
     @property
     def readout(self) -> Tensor:
         """The weights that read the features."""
-        return next(layer for layer in self.head if isinstance(layer, nn.Linear)).weight
+        return self._first_dense.weight
 
     def features(self, scans: Tensor) -> Tensor:
         return self.summarise(self.encode(scans))

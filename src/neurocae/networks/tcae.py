@@ -28,6 +28,7 @@ _CORRECTION_GAIN = 0.1
 _TYPICAL_SHARE = 1 / 3
 # Adam moves a weight by about the learning rate. Without this, logits would take epochs to grow.
 _OUTPUT_GAIN = 4
+_FINEST_MM = 0.2
 
 
 class Encoder(nn.Module):
@@ -66,6 +67,11 @@ class Decoder(nn.Module):
 
 
 def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) -> Architecture:
+    if max(spacing) < _FINEST_MM:
+        raise UserError(
+            f"The scans' headers give voxels of {max(spacing):g} mm, too fine for a head, and tcae "
+            "works in millimetres. Mend the headers, or use --set models=icae."
+        )
     tissues = GivenGreyMatter(spacing) if grey_matter else TissueMaps(grid, spacing)
     block = block_sides(spacing)
     summary = BilateralSummary(grid, spacing, stride=[2 * count for count in block])
