@@ -5,6 +5,7 @@ import torch
 from neurocae.networks.assembly import Blueprint
 from neurocae.networks.bilateral import BilateralSummary
 from neurocae.networks.tissue_maps import TissueMaps
+from neurocae.support.errors import UserError
 
 
 def layered(fluid, grey, white):
@@ -63,3 +64,14 @@ def test_the_kernel_gives_the_maps_of_torchs_operators(grid, spacing):
     with_gradient = layer(scans.clone().requires_grad_())
     assert with_gradient.requires_grad
     torch.testing.assert_close(layer(scans), with_gradient, atol=5e-6, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["tcae", "icae"])
+def test_an_untrained_head_favours_no_class(name):
+    network = Blueprint(name, (8, 8, 8), 0, True, ("AD", "NC")).build()
+    assert not network(torch.rand(2, 1, 8, 8, 8)).any()
+
+
+def test_voxel_sizes_that_cannot_be_millimetres_are_refused():
+    with pytest.raises(UserError, match=r"voxels of 0\.001 mm"):
+        Blueprint("tcae", (8, 8, 8), 0, True, spacing=(0.001,) * 3).build()

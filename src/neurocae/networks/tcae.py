@@ -21,6 +21,7 @@ from neurocae.networks.tissue_maps import (
     block_means,
     block_sides,
 )
+from neurocae.support.errors import UserError
 
 # Learnt maps beside the tissue maps would be more features for chance to favour. As a small
 # correction they add none, and grow only as far as the data carry them.
