@@ -99,19 +99,6 @@ def test_grad_cam_puts_a_cell_that_juts_out_of_a_slab_where_it_lies():
     assert values[0, 0, 0, :, 0].tolist() == [1] * 4 + [(15 - 2 * n) / 16 for n in range(6)]
 
 
-@pytest.mark.parametrize("doubled_batch", [True, False])
-def test_grad_cam_turns_a_mirror_images_map_back(doubled_batch):
-    encoder, weights, scans = nn.Identity(), torch.randn(5, 3, 4), torch.rand(2, 1, 5, 3, 4)
-
-    def both_ways(images):
-        views = [images, images.flip(2)]
-        codes = encoder(torch.cat(views)).chunk(2) if doubled_batch else map(encoder, views)
-        return (sum(codes) * weights).sum(dim=(1, 2, 3, 4))
-
-    expected = scans * (weights + weights.flip(0))
-    torch.testing.assert_close(grad_cam(both_ways, scans, torch.zeros(5, 3, 4), encoder), expected)
-
-
 def test_grad_cam_says_why_a_flat_code_has_no_map():
     encoder = nn.Flatten()
     with pytest.raises(NoSpatialMapsError, match="gives 24 values a scan"):
@@ -140,3 +127,21 @@ def test_every_method_explains_every_architecture_on_a_slab(name):
     for method in get_args(SaliencyMethod):
         values = explainer.attribute(method, scans, 2, seed=0)
         assert values.shape == scans.shape and values.isfinite().all() and values.any(), method
+
+
+def test_a_sharpened_baseline_is_not_taken_for_all_grey_matter():
+    grid = (12, 12, 12)
+    network = Blueprint("tcae", grid, 0, False, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
+    torch.nn.init.normal_(network.readout, 1, 0.1)
+    network.readout.data[1] = 0
+    tissues = torch.tensor([0.2, 0.5, 0.8])[torch.randint(3, (5, 1, *grid))]
+    scan = (tissues[:1] + 0.03 * torch.randn(grid)).clamp(0, 1)
+    means = tissues[1:].mean(0).add(0.01 * torch.randn(grid)).expand(2, *grid)
+    blurred, sharp = (
+        Explainer(network, means, (3, 3, 3), 8, sharpen)
+        .attribute("integrated_gradients", scan, 0, seed=0)
+        .sum()
+        for sharpen in (False, True)
+    )
+    # This head counts what is not white matter, and an image of the same histogram has as much.
+    assert sharp.abs() < 0.1 * blurred.abs()

@@ -34,7 +34,10 @@ def test_every_method_has_its_files_and_the_first_has_them_at_the_top_too(maps):
     names = ["overlay.png", "overlay.svg", "regions.csv", *(f"{c}.nii.gz" for c in TASK.classes)]
     for method in METHODS:
         assert {file.name for file in (maps / method).iterdir()} == set(names)
-        values = nib.load(maps / method / "AD.nii.gz").get_fdata()
+        # Where all has turned to fluid, tcae has no gradient; the controls have tissue to lose.
+        values = nib.load(
+            maps / method / f"{'NC' if method == 'gradient' else 'AD'}.nii.gz"
+        ).get_fdata()
         assert values.max() == 1 and values[LESION].mean() > values.mean(), method
     for name in names:
         assert (maps / name).read_bytes() == (maps / "occlusion" / name).read_bytes()
@@ -72,6 +75,7 @@ def test_the_section_says_in_words_what_the_checks_found(
     checks[["fold_agreement", "random_likeness"]] = 0.25
     checks.to_csv(folder / "checks.csv", index=False)
     (folder / "gradient/regions.csv").write_text("region,score\nHippocampus_L,0.5\n")
+    assert "passed" not in saliency_section(folder, TASK, simulated=False, learnt=False)
     section = saliency_section(folder, TASK, simulated=False)
     assert section.count(words) >= section.count('src="data:image/jpeg') == len(METHODS)
     assert ("Hippocampus L" in section) == lists_regions

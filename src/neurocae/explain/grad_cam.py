@@ -20,10 +20,7 @@ class NoSpatialMapsError(UserError):
 
 
 def grad_cam(score: Score, scans: Tensor, baseline: Tensor, encoder: nn.Module) -> Tensor:
-    """Signed, on the scans' grid.
-
-    A network that averages over mirror images encodes them after the scans, in one call or two.
-    """
+    """Signed, on the scans' grid."""
     codes: list[Tensor] = []
 
     def keep(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
@@ -37,13 +34,8 @@ def grad_cam(score: Score, scans: Tensor, baseline: Tensor, encoder: nn.Module) 
             "Grad-CAM needs an encoder that ends in 3D maps, and this network's gives "
             f"{'×'.join(map(str, codes[0].shape[1:]))} values a scan. Use another method."
         )
-    weights = torch.cat(torch.autograd.grad(total, codes)).split(len(scans) + 1)
-    views = torch.cat(codes).detach().split(len(scans) + 1)
-    maps, *mirrored = (
-        _enlarged((weight * (code - code[-1]))[:-1].sum(dim=1, keepdim=True), scans.shape[2:])
-        for weight, code in zip(weights, views, strict=True)
-    )
-    return sum((view.flip(2) for view in mirrored), start=maps)
+    (weights,), code = torch.autograd.grad(total, codes), codes[0].detach()
+    return _enlarged((weights * (code - code[-1]))[:-1].sum(dim=1, keepdim=True), scans.shape[2:])
 
 
 def _enlarged(coarse: Tensor, grid: torch.Size) -> Tensor:

@@ -32,6 +32,8 @@ class Explainer:
     spacing: Sequence[float]
     effort: int = 1
     """A factor on the steps of integrated gradients and on the passes of occlusion."""
+    sharpen: bool = False
+    """For a network that classifies tissue, to which a blurred mean scan is all grey matter."""
 
     def attribute(self, method: SaliencyMethod, scans: Tensor, target: int, *, seed: int) -> Tensor:
         """Signed values, shaped like the scans. An ensemble's are the mean of its members'."""
@@ -41,15 +43,19 @@ class Explainer:
 
         if method == "gradient":  # The paper's is of the class's own score.
             return gradient(lambda images: self.network(images)[:, target], scans)
-        baseline = self.baseline(target)
+        mean = self.baseline(target)
+
+        def baseline(of: Tensor) -> Tensor:
+            return _with_histogram(mean, of) if self.sharpen else mean
+
         if method == "grad_cam":
-            return grad_cam(lead, scans, baseline, self.network.encoder)
+            return grad_cam(lead, scans, baseline(scans), self.network.encoder)
         if method == "integrated_gradients":
             explain = partial(integrated_gradients, steps=_STEPS * self.effort)
         else:
             rng, passes = np.random.default_rng(seed), _PASSES * self.effort
             explain = partial(occlusion, spacing=self.spacing, passes=passes, rng=rng)
-        return torch.stack([explain(lead, scan, baseline) for scan in scans])
+        return torch.stack([explain(lead, scan, baseline(scan)) for scan in scans])
 
     def baseline(self, target: int) -> Tensor:
         """The other classes' mean scan, so that a map answers "why this class and not those".
@@ -59,6 +65,15 @@ class Explainer:
         """
         assert self.class_means is not None
         return mean_of_others(self.class_means, target)
+
+
+def _with_histogram(image: Tensor, model: Tensor) -> Tensor:
+    """The image's voxels in their order of brightness, with the model's intensities."""
+    own, wanted = (
+        np.quantile(values.flatten()[:: values.numel() // 2**16 | 1].cpu(), np.linspace(0, 1, 257))
+        for values in (image, model)
+    )
+    return image.new_tensor(np.interp(image.cpu(), own, wanted))
 
 
 def summed(method: SaliencyMethod, values: Tensor) -> np.ndarray:

@@ -18,7 +18,7 @@ from neurocae.imaging.normalise import Normalised
 from neurocae.inference import files
 from neurocae.inference.description import Description
 from neurocae.networks.assembly import Network
-from neurocae.networks.traits import tells_sides_apart
+from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.progress import say
@@ -56,7 +56,10 @@ class ScanMaps:
         name = f"{path.name.split('.')[0]}-{scan.content_hash[:8]}"
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
         means = None if self._means is None else self._means.to(voxels.device)
-        members = [Explainer(network, means, spacing, _EFFORT) for network in self._networks]
+        sharpen = reads_intensities(self._networks[0].blueprint.architecture)
+        members = [
+            Explainer(network, means, spacing, _EFFORT, sharpen) for network in self._networks
+        ]
         for method in self._methods:
             total = torch.zeros_like(voxels)
             try:

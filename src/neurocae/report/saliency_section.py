@@ -16,8 +16,13 @@ from neurocae.support.spreadsheets import read_csv
 _REGIONS_SHOWN = 5
 
 
-def saliency_section(folder: Path, task: Task, *, simulated: bool, sides: bool = True) -> Markup:
-    """`folder` is the task's, under `saliency/`; `sides`: the network tells left from right."""
+def saliency_section(
+    folder: Path, task: Task, *, simulated: bool, sides: bool = True, learnt: bool = True
+) -> Markup:
+    """`folder` is the task's, under `saliency/`.
+
+    `sides`: the network tells left from right. `learnt`: it is shown to beat chance.
+    """
     checks = pd.read_csv(folder / "checks.csv")
     drawn = checks[checks["left_out"].isna()]
     methods = [
@@ -36,6 +41,7 @@ def saliency_section(folder: Path, task: Task, *, simulated: bool, sides: bool =
         task=task,
         simulated=simulated,
         sides=sides,
+        learnt=learnt,
         too_alike=TOO_ALIKE,
     )
     return Markup(page)

@@ -50,7 +50,7 @@ def _headline(result: TaskResults) -> Finding:
     telling = (
         f"{first} from {others[0]}" if len(others) == 1 else f"{wording.listed(classes)} apart"
     )
-    above = _above_chance(result, result.split)
+    above = above_chance(result, result.split)
     claim = (
         f"{'on simulated data, ' * result.simulated}{wording.model_phrase(result.model)} "
         f"{'tells' if above else 'is not shown to tell'} {telling} better than chance."
@@ -111,7 +111,7 @@ def _against_own_study(result: TaskResults) -> Iterator[Finding]:
 
 def _on_the_holdout(result: TaskResults) -> Iterator[Finding]:
     if auc := result.figures_of(result.model, HOLDOUT):
-        counts, above = result.counts(HOLDOUT), _above_chance(result, HOLDOUT)
+        counts, above = result.counts(HOLDOUT), above_chance(result, HOLDOUT)
         yield Finding(
             f"On the hold-out it is {'' if above else 'not shown to be '}above chance.",
             f"There, on {wording.class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
@@ -143,7 +143,7 @@ def _imbalance(result: TaskResults) -> Iterator[Finding]:
         )
 
 
-def _above_chance(result: TaskResults, split: str) -> bool:
+def above_chance(result: TaskResults, split: str) -> bool:
     return result.figures_of(result.model, split)["low"] > 0.5 and not result.too_small(split)
 
 

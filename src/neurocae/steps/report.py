@@ -16,6 +16,7 @@ from neurocae.report.results_page import results_page
 from neurocae.report.saliency_section import saliency_section
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults, bootstrap_seed
+from neurocae.report.verdict import above_chance
 from neurocae.steps import layout
 from neurocae.steps.evidence import save_evidence, save_study_tables
 from neurocae.steps.exhibits import Exhibits
@@ -46,13 +47,13 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
         saliency = root / "saliency" / task.name
-        sides = tells_sides_apart(result.model, settings)
+        sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
         sections.append(
             {
                 "result": result,
                 "learning": list(_learning_curves(study, result, receipts, work.out)),
                 "saliency": saliency_section(
-                    saliency, task, simulated=study.simulated, sides=sides
+                    saliency, task, simulated=study.simulated, sides=sides, learnt=learnt
                 ),
                 "exhibits": list(exhibits.of_task(task, result.model)),
             }

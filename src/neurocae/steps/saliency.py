@@ -15,6 +15,7 @@ from neurocae.explain.class_maps import ClassMap, Fold, class_map
 from neurocae.explain.grad_cam import NoSpatialMapsError
 from neurocae.explain.methods import Explainer
 from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
+from neurocae.networks.traits import reads_intensities
 from neurocae.report.brain_figure import saliency_figure, save_picture
 from neurocae.steps import layout, out_of_fold, pictures
 from neurocae.steps.job import Job, Outcome, Work
@@ -88,7 +89,9 @@ class _TaskMaps:
         cases = task.cases(split.test).sample(frac=1, random_state=np.random.default_rng(seed))
         network = out_of_fold.load_for(study, fit, cases).network.requires_grad_(False)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
-        explainer = Explainer(network, means, self._grid.spacing)
+        explainer = Explainer(
+            network, means, self._grid.spacing, sharpen=reads_intensities(fit.model)
+        )
         return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
 
     def _write_method(self, method: SaliencyMethod, folder: Path) -> list[dict[str, object]]:
