@@ -179,3 +179,10 @@ def test_uploads_are_bounded_and_name_no_file(model, trained, monkeypatch):
     table = predict_uploads(model, [content for content, _ in cases])
     for (_, words), row in zip(cases, table.itertuples(), strict=True):
         assert words in row.reason and (row.p_AD is None) == bool(words)
+
+
+def test_a_registered_model_keeps_its_baselines_once_its_download_is_gone(shelf, trained, tmp_path):
+    scan, maps = trained("good").scans[0], tmp_path / "maps"
+    model = neurocae.load_model(f"models:/good-{TASK}@challenger")
+    model.predict(scan, saliency=maps, methods="grad_cam")
+    assert nib.load(next(maps.glob("*-grad_cam-native.nii.gz"))).get_fdata().max() == 1

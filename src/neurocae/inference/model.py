@@ -16,7 +16,7 @@ from neurocae.imaging.normalise import Normalised, normalise
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
-from neurocae.inference.scan_maps import ScanMaps
+from neurocae.inference.scan_maps import ClassMeans, ScanMaps
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import choose_device
@@ -25,9 +25,9 @@ from neurocae.training.weights import Trained
 
 class Model:
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
-        self._folder = folder
         self.description = Description.load(folder)
         self.reference = Reference.load(folder)
+        self._class_means = ClassMeans(folder)
         self._device = choose_device(device)
         try:
             members = [Trained.load(folder / n, self._device) for n in self.description.networks]
@@ -63,7 +63,7 @@ class Model:
         classes, calibration = self.description.classes, self.description.calibration
         if isinstance(paths, str | Path):
             paths = [paths]
-        maps = ScanMaps(saliency, methods, self._networks, self._folder, self.description)
+        maps = ScanMaps(saliency, methods, self._networks, self._class_means, self.description)
         rows = []
         for path in paths:
             name = str(path).encode(errors="backslashreplace").decode()  # It may not be UTF-8.
@@ -126,9 +126,8 @@ class Model:
         return self.description.calibration.probabilities(logits.cpu().numpy())
 
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(as_stored(volume)))[None, None].to(
-            self._device
-        )
+        voxels = torch.from_numpy(np.ascontiguousarray(as_stored(volume)))
+        return voxels[None, None].to(self._device)
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)

@@ -1,6 +1,7 @@
 """The saliency maps of single scans, for `predict`."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import cast, get_args
 
@@ -33,13 +34,31 @@ def save_class_means(model_folder: Path, means: Tensor) -> None:
     write_tensors(model_folder / files.CLASS_MEANS, {"means": means}, {})
 
 
+class ClassMeans:
+    """Read with the model, as a registered model's folder is a download that does not last."""
+
+    def __init__(self, model_folder: Path) -> None:
+        self._path = model_folder / files.CLASS_MEANS
+        self._means: Tensor | None = None
+        with suppress(FileNotFoundError, SafetensorError):  # Scores do without them.
+            self._means = read_tensors(self._path)[0]["means"]
+
+    def require(self) -> Tensor:
+        if self._means is None:
+            raise UserError(
+                f"{self._path} is missing or damaged, and every method but the gradient needs it. "
+                "Copy or train the model again, or use the gradient."
+            )
+        return self._means
+
+
 class ScanMaps:
     def __init__(
         self,
         out: Path | str | None,
         methods: Iterable[str] | str,
         networks: Sequence[Network],
-        model_folder: Path,
+        class_means: ClassMeans,
         description: Description,
     ) -> None:
         """Refuses what cannot be done, before any scan is read."""
@@ -49,7 +68,7 @@ class ScanMaps:
         self._out, self._methods = Path(out or ""), names or ["gradient"]
         self._networks = networks
         self._sides = tells_sides_apart(description.architecture, description.settings)
-        self._means = _load_class_means(model_folder) if set(names) - {"gradient"} else None
+        self._means = class_means.require() if set(names) - {"gradient"} else None
 
     def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:
         # With the image's hash, as scans in different folders often have one name.
@@ -92,14 +111,3 @@ def _known(names: Iterable[str]) -> list[SaliencyMethod]:
         if name not in known:
             raise UserError(f"There is no saliency method {name!r}. Use {', '.join(known)}.")
     return cast(list[SaliencyMethod], chosen)
-
-
-def _load_class_means(model_folder: Path) -> Tensor:
-    path = model_folder / files.CLASS_MEANS
-    try:
-        return read_tensors(path)[0]["means"]
-    except (FileNotFoundError, SafetensorError):
-        raise UserError(
-            f"{path} is missing or damaged, and every method but the gradient needs it. "
-            "Copy or train the model again, or use the gradient."
-        ) from None
