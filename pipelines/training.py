@@ -74,6 +74,6 @@ def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTa
     reported = results.report(
         **fitted(), pretrained=dsl.Collected(pretrained), evaluation=evaluation, maps=maps
     )
-    page = pods.light(reported).outputs["results"]
-    registered = pods.light(results.register(**fitted(), evaluation=evaluation, results=page))
+    gathered = pods.light(reported).outputs["results"]
+    registered = pods.light(results.register(**fitted(), evaluation=evaluation, results=gathered))
     return pods.heavy(results.promote(study=study)).after(registered) if promote else registered

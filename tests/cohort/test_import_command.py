@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from neurocae.cli.importing import import_
 from neurocae.cohort.importers import import_study
-from neurocae.cohort.table import COLUMNS, read_cohort, write_cohort
+from neurocae.cohort.table import HEADINGS, read_cohort, write_cohort
 from neurocae.support.errors import UserError
 from tests.cohort.studies import adni_image, adnimerge, month, write
 
@@ -27,7 +27,7 @@ def test_the_command_writes_the_table_and_tells_what_it_did(study):
     assert (result.exit_code, result.stdout) == (0, "")
     assert f"Left out {mask}: not a T1 scan" in result.stderr
     assert "NC: 2 scans of 2 subjects\nMCI: 1 scan of 1 subject\n  1: follow-up" in result.stderr
-    assert read_cohort(study / "cohort.csv").equals(import_study(study).cohort[list(COLUMNS)])
+    assert read_cohort(study / "cohort.csv").equals(import_study(study).cohort[["row", *HEADINGS]])
 
 
 def test_next_months_import_keeps_the_users_edits(study, capsys):

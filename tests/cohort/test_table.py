@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurocae.cohort.table import COLUMNS, in_visit_order, read_cohort, require_scans, write_cohort
+from neurocae.cohort.table import HEADINGS, in_visit_order, read_cohort, require_scans, write_cohort
 from neurocae.cohort.tables import records, sheet
 from neurocae.cohort.tables.names import person_key
 from neurocae.support.errors import UserError
@@ -58,7 +58,7 @@ def assert_same(cohort, expected):
 
 def test_every_column_is_there_with_its_empty_value(read, tmp_path):
     cohort = read("Title", HEADER + ",notes", "", "007,a.nii,,anything")
-    assert tuple(cohort.columns) == COLUMNS
+    assert tuple(cohort.columns) == ("row", *HEADINGS)
     row = cohort.iloc[0].to_dict()
     assert math.isnan(row.pop("age"))
     filled = {"row": 4, "subject": "007", "path": str(tmp_path / "a.nii")}
@@ -244,6 +244,6 @@ def test_a_damaged_table_is_read_or_refused(tmp_path_factory, at, damage, lost):
     table = tmp_path_factory.getbasetemp() / "damaged.csv"
     table.write_bytes(CLEAN.encode()[:at] + damage + CLEAN.encode()[at + lost :])
     try:
-        assert tuple(read_cohort(table).columns) == COLUMNS
+        assert tuple(read_cohort(table).columns) == ("row", *HEADINGS)
     except UserError as error:
         assert "damaged.csv" in str(error)

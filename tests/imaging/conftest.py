@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from neurocae.cohort.simulate import simulate_head
+from neurocae.cohort.phantom import simulate_head
 from neurocae.config.schema import Preprocess
 from neurocae.imaging.normalise import normalise
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from neurocae.cohort.simulate import simulate_head
+from neurocae.cohort.phantom import simulate_head
 from neurocae.imaging.quality import verdict
 from neurocae.support.errors import ScanRejectedError
 from tests.imaging.helpers import in_template, motion

@@ -6,7 +6,6 @@ from torch.nn import functional
 
 from neurocae.config.network_names import NETWORKS
 from neurocae.networks.assembly import Blueprint
-from neurocae.networks.catalogue import find_architecture
 from neurocae.networks.dense_attention import AttentionBlock
 from neurocae.networks.inception_resnet_v2 import _LocalMean
 from neurocae.networks.inflation import load_encoder
@@ -39,7 +38,7 @@ def test_any_grid_is_classified_and_planning_knows_what_reconstructs(name):
     grid = (21, 1, 9)
     scans, network = torch.rand(2, 1, *grid), Blueprint(name, grid, 0, True, RAO[1], 0.05).build()
     assert network(scans).shape == (2, 3)
-    assert has_autoencoder(name) == bool(find_architecture(name, grid=grid, width=1).decoder)
+    assert has_autoencoder(name) == bool(network.architecture.decoder)
     if has_autoencoder(name):
         assert Blueprint(name, grid, 0, False).build()(scans).shape == scans.shape
 

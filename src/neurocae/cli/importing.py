@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from neurocae.cohort.label_rules import Rules
 from neurocae.support.progress import say
 
 
@@ -21,13 +22,13 @@ def import_(
     ] = None,
     horizon: Annotated[
         float, typer.Option(help="Months within which MCI must become dementia to be pMCI.")
-    ] = 36,
+    ] = Rules.horizon,
     window: Annotated[
         float, typer.Option(help="Days allowed between a scan and its diagnosis.")
-    ] = 90,
+    ] = Rules.window,
     min_age: Annotated[
         float, typer.Option(help="OASIS subjects under this age stay unlabelled.")
-    ] = 60,
+    ] = Rules.min_age,
 ) -> None:
     """Join a study's scans to their diagnoses, and write the cohort table."""
     from neurocae.cohort.importers import import_study, save_import

@@ -16,8 +16,6 @@ from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress
 from neurocae.support.spreadsheets import read_csv, write_csv
 
-__all__ = ["simulate_cohort", "simulate_head"]
-
 MEAN_ATROPHY = {"NC": 0.0, "sMCI": 0.25, "pMCI": 0.65, "AD": 1.0}
 ATROPHY_SD = 0.15
 

@@ -32,20 +32,24 @@ HEADINGS = {
     "simulated": ("simulated",),
 }  # fmt: skip
 REQUIRED = ("subject", "path", "diagnosis")
-COLUMNS = ("row", *HEADINGS)
 
 _MISSING_SCANS_LISTED = 20
 _SPOILT_ID = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|\d([.,]\d+)?[Ee]\+\d\d")
 
 
 def read_cohort(path: Path) -> pd.DataFrame:
-    """One row per scan, in the file's order, with all of `COLUMNS`. Scans need not exist."""
+    """One row per scan, in the file's order, with `row` and `HEADINGS`. Scans need not exist."""
     sheet = read_sheet(path, HEADINGS, required=REQUIRED)
     cohort = parse_cohort(sheet)
+    require_sound(cohort, sheet)
+    return cohort
+
+
+def require_sound(cohort: pd.DataFrame, sheet: Sheet) -> None:
+    """Raise one error for the sheet's bad cells and the rows that contradict each other."""
     for problem, rows in contradictions(cohort):
         sheet.complain(problem, *rows)
     raise_problems(sheet)
-    return cohort
 
 
 def parse_cohort(sheet: Sheet) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from neurocae.networks.own_source import is_own
 from neurocae.networks.resnet50v2 import resnet50v2
 from neurocae.networks.rieke import RIEKE
 from neurocae.networks.tcae import tcae
+from neurocae.networks.traits import follows_width_setting
 from neurocae.support.errors import UserError
 
 _OF_ONE_WIDTH = {
@@ -37,7 +38,7 @@ def find_architecture(
         return tcae(grid, spacing, grey_matter=grey_matter)
     if name in _OF_ONE_WIDTH:
         return _OF_ONE_WIDTH[name]
-    if name in _OF_ANY_WIDTH:
+    if follows_width_setting(name):
         return _OF_ANY_WIDTH[name](width)
     if is_own(name):
         return own_architecture(name, grid)

@@ -75,8 +75,8 @@ class GaussianDropout(nn.Module):
 class ConvPool(nn.Conv3d):
     """3³ convolution, ReLU and max-pooling."""
 
-    def __init__(self, inputs: int, outputs: int = MAPS) -> None:
-        super().__init__(inputs, outputs, 3, padding=1)
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, MAPS, 3, padding=1)
 
     def forward(self, maps: Tensor) -> Tensor:
         assert self.bias is not None

@@ -20,6 +20,14 @@ def has_autoencoder(name: str) -> bool:
     return name in (*_TUNABLE, "hosseini")
 
 
+def pretrains(name: str, settings: Settings) -> bool:
+    return has_autoencoder(name) and settings.pretrain.epochs > 0
+
+
+def follows_width_setting(name: str) -> bool:
+    return name in ("korolev", "resnet50v2", "inception_resnet_v2")
+
+
 def follows_dropout_setting(name: str) -> bool:
     return name in _TUNABLE
 
@@ -40,9 +48,14 @@ def training_of(name: str, training: Training) -> Training:
     return training.model_copy(update={"standardise": False, "sparsity": 0})
 
 
+def given_weights(name: str, settings: Settings) -> str | None:
+    """The network's entry under `weights`, where it has one."""
+    return dict(settings.weights).get(name)
+
+
 def weights_source(name: str, settings: Settings) -> Path | str | None:
     """The file, or the repository on the Hugging Face hub, that the network starts from."""
-    chosen = settings.weights.model_dump().get(name)
+    chosen = given_weights(name, settings)
     if chosen is None:
         return None
     if settings.training.width != 1 and chosen == "imagenet":

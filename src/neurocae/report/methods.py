@@ -10,8 +10,9 @@ from neurocae.evaluation.references import SMOOTHING_FWHM_MM
 from neurocae.inference.description import Description
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.training_methods import training_sentences
-from neurocae.report.wording import counted, listed, model_phrase
+from neurocae.report.wording import listed, model_phrase
 from neurocae.support.code_version import code_version
+from neurocae.support.plurals import counted
 
 _SALIENCY = {
     "gradient": "the absolute input gradient",

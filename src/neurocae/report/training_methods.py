@@ -6,11 +6,14 @@ from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
 from neurocae.networks.traits import (
     follows_dropout_setting,
-    has_autoencoder,
+    follows_width_setting,
+    given_weights,
+    pretrains,
     reads_intensities,
     training_of,
 )
-from neurocae.report.wording import capitalised, counted, listed
+from neurocae.report.wording import capitalised, listed
+from neurocae.support.plurals import counted
 
 _NETWORKS = {
     "tcae": "a tissue autoencoder network",
@@ -23,7 +26,6 @@ _NETWORKS = {
     "inception_resnet_v2": "Inception-ResNet-v2",
     "dense_attention": "a densely connected network with attention",
 }
-_OF_ANY_WIDTH = ("korolev", "resnet50v2", "inception_resnet_v2")
 
 
 def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
@@ -31,7 +33,7 @@ def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Itera
     yield f"We trained, in 3D, {listed(names)}."
     if "tcae" in settings.models:
         yield _tissue_autoencoder(settings)
-    narrowed = [model for model in settings.models if model in _OF_ANY_WIDTH]
+    narrowed = [model for model in settings.models if follows_width_setting(model)]
     if narrowed and settings.training.width < 1:
         yield f"In {listed(narrowed)}, {settings.training.width:.0%} of the channels were kept."
     yield from _stages(settings, transferred)
@@ -53,8 +55,8 @@ def _tissue_autoencoder(settings: Settings) -> str:
 
 def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     models, training = settings.models, settings.training
-    pretrained = [m for m in models if has_autoencoder(m) and settings.pretrain.epochs]
-    given = {m: source for m in models if (source := dict(settings.weights).get(m))}
+    pretrained = [m for m in models if pretrains(m, settings)]
+    given = {m: source for m in models if (source := given_weights(m, settings))}
     if pretrained:
         yield (
             f"In each fold, {_which(pretrained, settings)} first pretrained as an autoencoder on "

@@ -22,10 +22,6 @@ def listed(items: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def class_counts(counts: Mapping[str, int]) -> str:
     return listed(f"{count} {name}" for name, count in counts.items())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from neurocae.config import Settings
-from neurocae.networks.traits import has_autoencoder
+from neurocae.networks.traits import given_weights, pretrains
 from neurocae.steps.job import Changes
 
 _NO_SEARCH: Changes = {"search": {"dropout": [], "penalty": []}}
@@ -62,10 +62,6 @@ def ablated_models(settings: Settings) -> list[str]:
     return [m for m in settings.models if m in (settings.ablation.models or settings.models)]
 
 
-def pretrains(model: str, settings: Settings) -> bool:
-    return has_autoencoder(model) and settings.pretrain.epochs > 0
-
-
 def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
     # Transfer would be a second difference between the two.
     direct = Arm(model, "untransferred", transfers=False) if transferred else Arm(model)
@@ -73,7 +69,7 @@ def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[
         yield Row(Arm(model, "scratch", {"pretrain": {"epochs": 0}}, transfers=False), "scratch")
         yield Row(direct, "autoencoder")
     else:
-        yield Row(direct, "given weights" if dict(settings.weights).get(model) else "scratch")
+        yield Row(direct, "given weights" if given_weights(model, settings) else "scratch")
 
 
 def _transfer(model: str, settings: Settings) -> Iterator[Row]:

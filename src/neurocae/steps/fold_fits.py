@@ -7,8 +7,8 @@ import pandas as pd
 
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
-from neurocae.networks.traits import follows_dropout_setting
-from neurocae.steps.arms import Arm, pretrains
+from neurocae.networks.traits import follows_dropout_setting, pretrains
+from neurocae.steps.arms import Arm
 from neurocae.steps.job import Job, changed
 from neurocae.steps.study import Split
 from neurocae.support.code_version import code_digest

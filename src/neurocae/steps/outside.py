@@ -13,7 +13,6 @@ from neurocae.report.drift_table import drift_table
 from neurocae.report.methods import outside_methods
 from neurocae.report.results_page import results_page
 from neurocae.report.task_results import TaskResults, bootstrap_seed
-from neurocae.report.wording import counted
 from neurocae.steps import layout
 from neurocae.steps import outside_checks as checks
 from neurocae.steps.evidence import save_evidence, save_study_tables
@@ -23,6 +22,7 @@ from neurocae.steps.outside_scores import Scored, outside_predictions, score_sca
 from neurocae.steps.run_folder import Receipt, RunFolder
 from neurocae.support.files import write_json, write_text
 from neurocae.support.hashing import file_digest
+from neurocae.support.plurals import counted
 from neurocae.support.records import read_records
 from neurocae.support.spreadsheets import write_csv
 from neurocae.tracking.loading import is_registered, load_model

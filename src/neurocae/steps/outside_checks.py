@@ -7,10 +7,11 @@ import pandas as pd
 from neurocae.cohort.tables.names import person_key
 from neurocae.cohort.tasks import Task
 from neurocae.report.cohort_tables import Cohort
-from neurocae.report.wording import counted, listed
+from neurocae.report.wording import listed
 from neurocae.steps import layout
 from neurocae.steps.run_folder import RunFolder, in_the_way
 from neurocae.support.errors import LeakError, UserError, some_of
+from neurocae.support.plurals import counted
 from neurocae.training.lineage import Lineage
 
 JOB = "outside"

@@ -1,7 +1,6 @@
 """From a study as it was downloaded to a cohort table: ADNI, OASIS, BIDS or a plain folder."""
 
-from neurocae.cohort.importers.findings import Imported, LeftOut
 from neurocae.cohort.importers.saving import save_import
 from neurocae.cohort.importers.study import import_study
 
-__all__ = ["Imported", "LeftOut", "import_study", "save_import"]
+__all__ = ["import_study", "save_import"]

@@ -12,8 +12,9 @@ from neurocae.cohort.importers.adni_images import AdniImage, identify
 from neurocae.cohort.importers.adni_sheets import find_adni_tables, rid
 from neurocae.cohort.importers.adni_tables import AdniTables, read_adni_tables
 from neurocae.cohort.importers.download import Download
-from neurocae.cohort.importers.findings import Findings, Rules, Scan
+from neurocae.cohort.importers.findings import Findings, Scan
 from neurocae.cohort.importers.history import Visit
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.progression import Label
 from neurocae.cohort.tables.names import session_key, session_months
 from neurocae.support.errors import UserError

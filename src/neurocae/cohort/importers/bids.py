@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurocae.cohort.importers.download import Download
-from neurocae.cohort.importers.findings import Findings, Rules, Scan
+from neurocae.cohort.importers.findings import Findings, Scan
 from neurocae.cohort.importers.sessions import label_sessions
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.tables.names import natural_key, person, session_key
 from neurocae.cohort.tables.sheet import trimmed
 from neurocae.cohort.tables.values import optional_text

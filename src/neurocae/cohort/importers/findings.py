@@ -1,4 +1,4 @@
-"""What an importer is asked for, and what it gives back."""
+"""What an importer gives back."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,28 +7,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neurocae.cohort.progression import GRACE_MONTHS, HORIZON_MONTHS
 from neurocae.cohort.tables.sheet import NOT_TEXT
 from neurocae.cohort.tables.values import DIAGNOSES
-from neurocae.support.errors import UserError
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    horizon: float = HORIZON_MONTHS
-    """Months within which MCI must turn to dementia to be pMCI."""
-    window: float = 90
-    """Days that may lie between a scan and the diagnosis that it takes."""
-    min_age: float = 60
-    """OASIS subjects under this age stay unlabelled."""
-
-    def __post_init__(self) -> None:
-        if not GRACE_MONTHS < self.horizon < math.inf:
-            raise UserError(f"The horizon is {self.horizon:g}. Give over {GRACE_MONTHS} months.")
-        if not self.window >= 0:
-            raise UserError(f"The window is {self.window:g}. Give 0 days or more.")
-        if not self.min_age >= 0:
-            raise UserError(f"The minimum age is {self.min_age:g}. Give 0 years or more.")
+from neurocae.support.plurals import counted
 
 
 @dataclass(kw_only=True)
@@ -95,7 +76,3 @@ class Imported:
                 reasons = scans["reason"].value_counts().drop("", errors="ignore")
                 lines += [f"  {count}: {reason}" for reason, count in reasons.items()]
         return [*lines, f"left out: {len(self.left_out):,}"]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

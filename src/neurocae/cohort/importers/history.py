@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from neurocae.cohort.importers.findings import Rules
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.progression import Label, label_mci, months_between
 from neurocae.cohort.tables import values
 from neurocae.cohort.tables.dates import parse_dates

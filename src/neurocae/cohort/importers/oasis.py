@@ -8,13 +8,15 @@ from functools import partial
 from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download
-from neurocae.cohort.importers.findings import Findings, Rules, Scan, counted
+from neurocae.cohort.importers.findings import Findings, Scan
 from neurocae.cohort.importers.history import Visit, visits_of
 from neurocae.cohort.importers.sessions import label_sessions
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.tables import values
 from neurocae.cohort.tables.names import natural_key
 from neurocae.cohort.tables.sheet import columns_of, raise_problems, read_sheet
 from neurocae.support.errors import UserError
+from neurocae.support.plurals import counted
 
 # The Analyze headers are wrong: the true voxel-to-world rows are 0 0 -1, 1 0 0 and 0 1 0.
 OASIS1_ORIENTATION = "ASL"

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, columns_or_none
-from neurocae.cohort.importers.findings import Findings, Rules, Scan, counted
-from neurocae.cohort.table import HEADINGS, parse_cohort
-from neurocae.cohort.tables.consistency import contradictions
+from neurocae.cohort.importers.findings import Findings, Scan
+from neurocae.cohort.label_rules import Rules
+from neurocae.cohort.table import HEADINGS, parse_cohort, require_sound
 from neurocae.cohort.tables.names import person, person_key, session_key
-from neurocae.cohort.tables.sheet import raise_problems, read_sheet
+from neurocae.cohort.tables.sheet import read_sheet
 from neurocae.support.errors import UserError, some_of
+from neurocae.support.plurals import counted
 
 PLAIN = "a plain folder"
 
@@ -26,9 +27,7 @@ def import_plain(download: Download, paths: Sequence[Path], rules: Rules) -> Fin
     sheet = read_sheet(table, HEADINGS, required=_LABELS)
     cohort = parse_cohort(sheet)
     cohort["subject"] = cohort["subject"].map(person)
-    for problem, rows in contradictions(cohort):
-        sheet.complain(problem, *rows)
-    raise_problems(sheet)
+    require_sound(cohort, sheet)
     listed = [
         Scan(**row | {"path": Path(row["path"])}, reason=_reason(row["diagnosis"]))
         for row in cohort.drop(columns="row").to_dict("records")

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurocae.cohort.importers.findings import Imported, counted
+from neurocae.cohort.importers.findings import Imported
 from neurocae.cohort.importers.plain import PLAIN
 from neurocae.cohort.table import read_cohort, write_cohort
 from neurocae.support.errors import UserError, some_of
+from neurocae.support.plurals import counted
 
 _MEND = "Give --out another name, or move the file away."
 

@@ -6,9 +6,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from neurocae.cohort.importers import history
-from neurocae.cohort.importers.findings import Findings, Rules, Scan
+from neurocae.cohort.importers.findings import Findings, Scan
 from neurocae.cohort.importers.history import Visit
 from neurocae.cohort.importers.session_tables import WHOLE, Person, read_people
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.progression import Label, label_mci, months_between
 from neurocae.cohort.tables.names import person_key, session_key, session_months
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from neurocae.cohort.importers import adni, bids, oasis, plain
 from neurocae.cohort.importers.download import Download, survey
-from neurocae.cohort.importers.findings import Findings, Imported, Rules
+from neurocae.cohort.importers.findings import Findings, Imported
+from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.table import HEADINGS, REQUIRED, in_visit_order
 from neurocae.cohort.tables.consistency import contradictions
 from neurocae.cohort.tables.sheet import columns_of

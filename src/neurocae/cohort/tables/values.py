@@ -20,7 +20,7 @@ def _meanings(**spellings: str) -> dict[str, str]:
     return {word: meaning for meaning, words in spellings.items() for word in words.split()}
 
 
-_DIAGNOSES = _meanings(
+_DIAGNOSIS_WORDS = _meanings(
     NC="nc cn nl hc smc control controls normal healthy healthycontrol normalcontrol "
     "cognitivelynormal nondemented",
     MCI="mci emci lmci mildcognitiveimpairment",
@@ -53,7 +53,7 @@ def _look_up(cell: str, meanings: Mapping[str, str], *, what: str, allowed: str)
 def diagnosis(cell: str) -> str:
     # In ADNI's "MCI to Dementia", the visit's diagnosis is the second.
     current = re.sub(r"(?i)^(NL|CN|MCI|Dementia) to ", "", cell)
-    return _look_up(current, _DIAGNOSES, what="diagnosis", allowed="NC, MCI, sMCI, pMCI or AD")
+    return _look_up(current, _DIAGNOSIS_WORDS, what="diagnosis", allowed="NC, MCI, sMCI, pMCI or AD")
 
 
 def sex(cell: str) -> str:
