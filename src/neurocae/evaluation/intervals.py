@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from neurocae.cohort.splits import HOLDOUT
+from neurocae.cohort.tasks import Task
 from neurocae.evaluation.metrics import weighted_brier, weighted_metrics
+from neurocae.support.hashing import derive_seed
 
 SAMPLES = 2000
 OUTSIDE = "outside"
@@ -15,6 +17,10 @@ OUTSIDE = "outside"
 Summary = dict[str, dict[str, float]]
 Draws = Mapping[str, np.ndarray]
 """Metric → its values, folds × samples. The first sample is the real one."""
+
+
+def bootstrap_seed(seed: int, task: Task) -> int:
+    return derive_seed(seed, "bootstrap", task.name)
 
 
 def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Summary:

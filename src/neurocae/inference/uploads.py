@@ -14,6 +14,7 @@ import pandas as pd
 
 from neurocae.imaging import dicom, formats
 from neurocae.inference.model import Model
+from neurocae.support.records import with_none
 
 MAX_VOXELS = formats.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
 _MAX_UNPACKED = 8 * MAX_VOXELS + 2**20
@@ -21,7 +22,7 @@ _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} 
 
 
 def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
-    """As `Model.predict`, without the column `path`, and with None for NaN, which JSON lacks."""
+    """As `Model.predict`, without the column `path`, and with None for NaN."""
     rows: list[dict[str, object]] = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "upload"  # Formats are told by content.
@@ -30,8 +31,7 @@ def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
                 rows.append({"status": "rejected", "reason": reason, "prediction": ""})
             else:
                 rows += model.predict([path]).to_dict("records")
-    table = model.table(rows).drop(columns="path")
-    return table.astype(object).where(table.notna(), None)
+    return with_none(model.table(rows).drop(columns="path"))
 
 
 def _save(content: object, path: Path) -> str:

@@ -6,7 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from neurocae.config.schema import Promotion
+from neurocae.support.errors import UserError, without_credentials
 from neurocae.support.formats import MODEL_FORMAT
+
+_LONGEST_REASON = 500  # The whole decision has to fit in one tag.
 
 
 class Deficit(BaseModel):
@@ -35,3 +38,10 @@ class Decision(BaseModel):
     @property
     def promoted(self) -> bool:
         return self.outcome in ("promoted", "forced", "restored")
+
+
+def users_reason(text: str) -> str:
+    words = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not 0 < len(words) <= _LONGEST_REASON:
+        raise UserError(f"--reason needs from 1 to {_LONGEST_REASON} characters.")
+    return without_credentials(words)

@@ -11,6 +11,7 @@ from PIL import Image
 from neurocae.cohort.tasks import Task
 from neurocae.explain.verdicts import TOO_ALIKE
 from neurocae.report.pages import render
+from neurocae.support.records import with_none
 from neurocae.support.spreadsheets import read_csv
 
 _REGIONS_SHOWN = 5
@@ -30,7 +31,7 @@ def saliency_section(
             "name": name,
             "picture": _embedded(folder / name / "overlay.png"),
             "regions": read_csv(folder / name / "regions.csv").head(_REGIONS_SHOWN),
-            "maps": rows.astype(object).where(rows.notna(), None).to_dict("records"),
+            "maps": with_none(rows).to_dict("records"),
         }
         for name, rows in drawn.groupby("method", sort=False)
     ]

@@ -11,11 +11,10 @@ import pandas as pd
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.cohort_tests import group_differences
-from neurocae.evaluation.intervals import OUTSIDE, as_columns
+from neurocae.evaluation.intervals import OUTSIDE, as_columns, bootstrap_seed
 from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.subgroups import LEAST_PER_CLASS, subgroups
 from neurocae.report.drift_table import Drift
-from neurocae.support.hashing import derive_seed
 
 _METRICS = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "brier")
 
@@ -98,7 +97,3 @@ class TaskResults:
             "subgroups": self.subgroups,
         }
         return tables | ({"drift": self.drift.table} if self.drift and self.drift.groups else {})
-
-
-def bootstrap_seed(seed: int, task: Task) -> int:
-    return derive_seed(seed, "bootstrap", task.name)

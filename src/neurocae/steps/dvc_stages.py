@@ -24,7 +24,7 @@ _OUTPUTS = {
     **{step: [step] for step in FITS},
     "evaluate": ["evaluation", layout.PREDICTIONS, layout.METRICS],
     "saliency": ["saliency"],
-    "report": [layout.REPORT, "timings.csv", "figures", "tables"],
+    "report": [layout.REPORT, layout.TIMINGS, "figures", "tables"],
     "register": ["models"],
 }
 
@@ -49,7 +49,7 @@ def dvc_yaml(*, checkout: bool = False) -> str:
         elif step == "plan":
             stage |= {"params": [{"params.yaml": None}], "always_changed": True}
         else:
-            stage["deps"] = [f"out/plan/keys/{step}.txt", *stage["deps"] * (before != "plan")]
+            stage["deps"] = [f"out/{layout.job_keys(step)}", *stage["deps"] * (before != "plan")]
         receipts = f"receipts/{step}" if step in FITS else receipt_name(step)
         stage["outs"] = [{f"out/{name}": {"persist": True}} for name in [*_OUTPUTS[step], receipts]]
         stages[step] = stage
@@ -58,7 +58,7 @@ def dvc_yaml(*, checkout: bool = False) -> str:
     content = {
         "stages": stages,
         "metrics": [f"out/{layout.METRICS}"],
-        "plots": ["out/figures", {"out/evaluation/folds.csv": folds}],
+        "plots": ["out/figures", {f"out/{layout.FOLDS}": folds}],
     }
     return _HEADER + yaml.safe_dump(content, sort_keys=False)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation import references
-from neurocae.evaluation.intervals import point_metrics, summarise
+from neurocae.evaluation.intervals import bootstrap_seed, point_metrics, summarise
 from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits
 from neurocae.imaging.stored import load_volume
@@ -22,12 +22,9 @@ from neurocae.steps.job import Job, Outcome, Work
 from neurocae.steps.profiles import write_profiles
 from neurocae.steps.study import Study
 from neurocae.support.files import write_json
-from neurocae.support.hashing import derive_seed
 from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records
 from neurocae.support.spreadsheets import write_csv
-
-_FOLDS = "evaluation/folds.csv"
 
 
 def evaluate(study: Study, job: Job, work: Work) -> Outcome:
@@ -49,7 +46,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
         for model, per_fold in logits.items():
             table, calibrations[model] = predictions_from_logits(pd.concat(per_fold), task.classes)
             tables.append(table.assign(task=task.name, model=model))
-            seed = derive_seed(study.settings.seed, "bootstrap", task.name)
+            seed = bootstrap_seed(study.settings.seed, task)
             metrics[task.name][model] = {
                 split: summarise(rows, task.classes, seed=seed)
                 for split, rows in table.groupby("split")
@@ -69,7 +66,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     write_csv(
         work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_"))
     )
-    write_csv(work.out / _FOLDS, pd.DataFrame(folds))
+    write_csv(work.out / layout.FOLDS, pd.DataFrame(folds))
     classes = _per_class(predictions)
     write_csv(work.out / layout.CLASSES, classes)
     write_json(work.out / layout.METRICS, metrics)
@@ -78,7 +75,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     work.on_scans(len(scans))
     return Outcome(
         metrics=dict(_tracked(metrics, selection)) | dict(_tracked_classes(classes, selection)),
-        artifacts=[layout.METRICS, layout.PREDICTIONS, _FOLDS, layout.CLASSES],
+        artifacts=[layout.METRICS, layout.PREDICTIONS, layout.FOLDS, layout.CLASSES],
     )
 
 

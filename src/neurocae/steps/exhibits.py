@@ -29,9 +29,9 @@ class Exhibits:
     receipts: Mapping[str, Receipt]
     out: Path
 
-    def of_task(self, task: Task, network: str) -> Iterator[Exhibit]:
+    def of_task(self, task: Task) -> Iterator[Exhibit]:
         settings = self.study.settings
-        transferred = self.study.fits(task, network)[0].step == "transfer"
+        transferred = self.study.is_transferred(task)
         metrics = read_json(self.study.folder.root / layout.METRICS)[task.name]
         for name, rows in comparisons(settings, transferred=transferred).items():
             table = pd.DataFrame([self._scores(task, row, metrics) for row in rows])
@@ -42,7 +42,7 @@ class Exhibits:
         if transferred and "source_accuracy" in settings.experiments:
             yield self._source_accuracy(task)
         for name in ("shrinkage", "feature_maps"):
-            yield from self.pictures(f"saliency/{task.name}", name)
+            yield from self.pictures(layout.saliency(task.name), name)
 
     def pictures(self, folder: str, name: str) -> Iterator[Exhibit]:
         """What the saliency step has made of that experiment, if anything."""

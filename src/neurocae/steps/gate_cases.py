@@ -13,7 +13,7 @@ from neurocae.inference.model import Model
 from neurocae.steps import layout
 from neurocae.steps.preprocess import fill_cache
 from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.scan_cache import read_record
+from neurocae.steps.scan_cache import records_of
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.verdicts import judge
 from neurocae.support.errors import UserError, some_of
@@ -81,6 +81,4 @@ def _preprocessed(
     settings = model.description.settings.preprocess
     cohort = source.with_keys(settings).loc[rows]
     fill_cache(cohort, settings, source, folder)
-    keys = set(cohort["key"]) - {""}
-    folder.need(layout.cached(key, layout.RECORD) for key in keys)
-    return judge(cohort, {key: read_record(folder, key) for key in keys})
+    return judge(cohort, records_of(folder, cohort))

@@ -12,8 +12,11 @@ PREDICTIONS = "predictions.csv"
 METRICS = "metrics.json"
 SELECTION = "evaluation/selection.json"
 CLASSES = "evaluation/classes.csv"
+FOLDS = "evaluation/folds.csv"
 AUTOENCODERS = "saliency/autoencoders"
 REPORT = "report.html"
+TIMINGS = "timings.csv"
+FILE_HASHES = "cache/file-hashes.json"
 
 # In a fit's folder.
 WEIGHTS = "weights.safetensors"
@@ -25,6 +28,18 @@ TRANSFORM = "transform.safetensors"
 SKETCH = "sketch.npy"
 OVERLAY = "overlay.jpg"
 RECORD = "record.json"
+
+
+def job_keys(step: str) -> str:
+    return f"plan/keys/{step}.txt"
+
+
+def model(task: str) -> str:
+    return f"models/{task}"
+
+
+def saliency(task: str) -> str:
+    return f"saliency/{task}"
 
 
 def figure(task: str, name: str) -> str:

@@ -15,7 +15,7 @@ from neurocae.steps.forecast import count_fits, forecast, is_long
 from neurocae.steps.job import FITS, STEPS, Outcome, Work
 from neurocae.steps.plan import check_cohort, plan, plan_job
 from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job, verdicts_stand
-from neurocae.steps.run_folder import WORK, RunFolder
+from neurocae.steps.run_folder import WORK, RunFolder, no_usable_scan
 from neurocae.steps.runner import run_job, run_planned
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.study import Study
@@ -23,13 +23,14 @@ from neurocae.steps.users_files import claim_cache, require_no_lost_verdicts, re
 from neurocae.support.errors import UserError
 from neurocae.support.files import remove_partial_files
 from neurocae.support.progress import progress, say
+from neurocae.tracking.tags import RUN_FOLDER_TAG
 
 if TYPE_CHECKING:
     from neurocae.tracking.runs import Run
 
 
 def local_scans(cohort: Path, out: Path) -> LocalScans:
-    return LocalScans(cohort, memo=out / "cache" / "file-hashes.json")
+    return LocalScans(cohort, memo=out / layout.FILE_HASHES)
 
 
 def run_steps(
@@ -62,7 +63,7 @@ def run_steps(
         from neurocae.steps.parent_run import describe, folders_run
 
         with folders_run(study) as parent:
-            describe(parent, study, source.origin | {"neurocae.run_folder": str(out.resolve())})
+            describe(parent, study, source.origin | {RUN_FOLDER_TAG: str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
         if until == STEPS[-1]:  # What is left are checkpoints of fits that no plan has any more.
             shutil.rmtree(out / WORK, ignore_errors=True)
@@ -84,7 +85,7 @@ def preprocess_cohort(source: LocalScans, settings: Preprocess, folder: RunFolde
     receipt = run_job(job, action, folder)
     usable, rejected = (receipt.outcome.metrics[f"scans/{kind}"] for kind in ("ok", "rejected"))
     if not usable:
-        raise UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")
+        raise no_usable_scan(folder)
     say(f"{usable} scans are usable and {rejected} rejected: {folder.root / layout.QC_PAGE}")
 
 

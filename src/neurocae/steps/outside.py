@@ -7,19 +7,19 @@ from pathlib import Path
 from neurocae.cohort.table import require_scans
 from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation.differences import paired_differences
-from neurocae.evaluation.intervals import OUTSIDE, summarise
+from neurocae.evaluation.intervals import OUTSIDE, bootstrap_seed, summarise
 from neurocae.inference.model import Model
 from neurocae.report.drift_table import drift_table
 from neurocae.report.methods import outside_methods
 from neurocae.report.results_page import results_page
-from neurocae.report.task_results import TaskResults, bootstrap_seed
+from neurocae.report.task_results import TaskResults
 from neurocae.steps import layout
 from neurocae.steps import outside_checks as checks
 from neurocae.steps.evidence import save_evidence, save_study_tables
 from neurocae.steps.job import Job
 from neurocae.steps.local import local_scans, locked, preprocess_cohort
 from neurocae.steps.outside_scores import Scored, outside_predictions, score_scans
-from neurocae.steps.run_folder import Receipt, RunFolder
+from neurocae.steps.run_folder import WORK, Receipt, RunFolder
 from neurocae.support.files import write_json, write_text
 from neurocae.support.hashing import file_digest
 from neurocae.support.plurals import counted
@@ -40,7 +40,7 @@ def score_outside(source: str, table: Path, out: Path, *, device: str = "auto") 
     require_scans(scans.cohort, scans.table)
 
     with locked(out):
-        staged = out / "cache" / "work" / job.name
+        staged = out / WORK / job.name
         if not folder.receipt(job.name):  # So that an interrupted test finds the folder its own.
             folder.commit(job, staged, Receipt("", {}))
         preprocess_cohort(scans, model.description.settings.preprocess, folder)

@@ -10,6 +10,7 @@ from neurocae.report.cohort_tables import Cohort
 from neurocae.report.wording import listed
 from neurocae.steps import layout
 from neurocae.steps.run_folder import RunFolder, in_the_way
+from neurocae.steps.users_files import require_no_file
 from neurocae.support.errors import LeakError, UserError, some_of
 from neurocae.support.plurals import counted
 from neurocae.training.lineage import Lineage
@@ -22,8 +23,7 @@ _NAMED = 30
 
 def require_own_folder(folder: RunFolder) -> None:
     """The folder is new, or that of an earlier test; `commit` checks each file again at the end."""
-    if folder.root.is_file():
-        raise UserError(f"--out {folder.root} is a file. Give a folder.")
+    require_no_file(folder)
     ours = folder.receipt(JOB)
     if folder.receipt("plan") or (folder.receipt("preprocess") and not ours):
         raise UserError(

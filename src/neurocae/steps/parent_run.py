@@ -11,6 +11,7 @@ from neurocae.support.code_version import code_version
 from neurocae.support.errors import ServiceError
 from neurocae.support.hashing import digest
 from neurocae.tracking.runs import FOLDER_MARK, Run, end_abandoned
+from neurocae.tracking.tags import CODE_VERSION_TAG, DATA_FINGERPRINT_TAG
 
 
 @contextmanager
@@ -33,7 +34,7 @@ def folders_run(study: Study) -> Iterator[Run]:
 
 def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
     """Give the run its name, settings and provenance, and the results of the steps before it."""
-    if "neurocae.data_fingerprint" not in run.tags:  # Taken up again, it keeps its provenance.
+    if DATA_FINGERPRINT_TAG not in run.tags:  # Taken up again, it keeps its provenance.
         _introduce(run, study, origin)
     for step in ("preprocess", "plan"):
         if receipt := study.folder.receipt(step):
@@ -49,8 +50,8 @@ def _introduce(run: Run, study: Study, origin: dict[str, str]) -> None:
         params={key: str(value) for key, value in flatten(settings.of_the_run())},
         tags={
             "mlflow.runName": name + " (simulated)" * study.simulated,
-            "neurocae.data_fingerprint": study.data_fingerprint,
-            "neurocae.code_version": code_version(),
+            DATA_FINGERPRINT_TAG: study.data_fingerprint,
+            CODE_VERSION_TAG: code_version(),
             "neurocae.simulated": str(study.simulated).lower(),
             **origin,
         },

@@ -16,9 +16,8 @@ from neurocae.networks.traits import outside_inputs
 from neurocae.steps import layout
 from neurocae.steps.expansion import expand
 from neurocae.steps.job import STEPS, Job, Outcome, Work
-from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.run_folder import RunFolder, no_usable_scan
 from neurocae.support.code_version import code_version
-from neurocae.support.errors import UserError
 from neurocae.support.files import write_json, write_text
 from neurocae.support.formats import RUN_FORMAT
 from neurocae.support.hashing import digest, file_digest
@@ -64,7 +63,7 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
     # All that a DVC stage has to watch: it changes exactly when the step has something to redo.
     for step in STEPS[STEPS.index("plan") + 1 :]:
         keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
-        write_text(work.out / "plan" / "keys" / f"{step}.txt", keys)
+        write_text(work.out / layout.job_keys(step), keys)
     work.on_scans(len(scans))
     return Outcome(
         metrics={"subjects": scans["subject"].nunique()},
@@ -77,7 +76,7 @@ def screen(folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     listed = read_records(folder.root / layout.MANIFEST)
     usable = listed[listed["status"] == "ok"]
     if usable.empty:
-        raise UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")
+        raise no_usable_scan(folder)
 
     rescans = find_rescans(usable, _sketches(usable, folder))
     suspects = {rescan.newer: rescan.reason for rescan in rescans}

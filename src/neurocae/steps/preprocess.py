@@ -13,7 +13,14 @@ from neurocae.report.quality_page import quality_page
 from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome, Work
 from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.scan_cache import RawScan, add_fatal_scan, add_scan, missing_keys, read_record
+from neurocae.steps.scan_cache import (
+    RawScan,
+    add_fatal_scan,
+    add_scan,
+    keys_of,
+    missing_keys,
+    records_of,
+)
 from neurocae.steps.sources import LocalScans
 from neurocae.steps.verdicts import judge
 from neurocae.support.code_version import code_digest
@@ -40,7 +47,7 @@ def fill_cache(
     on_scans: Callable[[int], None] = lambda scans: None,
 ) -> None:
     """Normalise those of `cohort`'s scans that the cache lacks. Its rows have keys."""
-    rows = cohort[cohort["key"].isin(missing_keys(folder, set(cohort["key"]) - {""}))]
+    rows = cohort[cohort["key"].isin(missing_keys(folder, keys_of(cohort)))]
     scans = [
         RawScan(row.key, Path(row.path), row.orientation)
         for row in rows.drop_duplicates("key").itertuples()
@@ -75,20 +82,17 @@ def fill_cache(
 
 def verdicts_stand(cohort: pd.DataFrame, folder: RunFolder) -> bool:
     """Whether the cache still says of each scan what the manifest does."""
-    records = {key: read_record(folder, key) for key in set(cohort["key"]) - {""}}
-    reasons = in_visit_order(judge(cohort, records))["reason"]
+    reasons = in_visit_order(judge(cohort, records_of(folder, cohort)))["reason"]
     return list(reasons) == list(read_records(folder.root / layout.MANIFEST)["reason"])
 
 
 def preprocess(cohort: pd.DataFrame, folder: RunFolder, work: Work) -> Outcome:
     """Write the verdicts on a cohort whose scans are in the cache."""
-    keys = sorted(set(cohort["key"]) - {""})
-    folder.need(layout.cached(key, layout.RECORD) for key in keys)
-    records = {key: read_record(folder, key) for key in keys}
+    records = records_of(folder, cohort)
     scans = judge(cohort, records)
     write_records(work.out / layout.MANIFEST, in_visit_order(scans).drop(columns="path"))
 
-    imaged = [key for key in keys if records[key]["sizes"]]
+    imaged = [key for key, record in records.items() if record["sizes"]]
     volumes = {key: f"../{layout.cached(key, layout.VOLUME)}" for key in imaged}
     measures = pd.DataFrame(
         [records.get(key, {}).get("measures", {}) for key in scans["key"]], index=scans.index

@@ -7,22 +7,22 @@ from pathlib import Path
 from neurocae.config.schema import Promotion
 from neurocae.inference import files
 from neurocae.inference.model import Model
-from neurocae.promotion.decision import Decision, Deficit
+from neurocae.promotion.decision import Decision, Deficit, users_reason
 from neurocae.promotion.history import History, Version
 from neurocae.promotion.pairing import pair
 from neurocae.promotion.rule import SIMULATED_OVER_REAL, Scores, deficit, objections, praise
 from neurocae.steps.gate_cases import score_holdout
 from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.sources import COHORT_TAG, LocalScans, scans_from_tags
-from neurocae.support.errors import UserError, some_of, without_credentials
+from neurocae.steps.sources import LocalScans, scans_from_tags
+from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
 from neurocae.support.spreadsheets import read_csv
 from neurocae.tracking.decisions import Ledger
-from neurocae.tracking.registry import CHALLENGER, RUN_FOLDER_TAG, model_name
+from neurocae.tracking.registry import CHALLENGER, model_name
+from neurocae.tracking.tags import COHORT_TAG, RUN_FOLDER_TAG
 from neurocae.tracking.turns import turn
 
 _ATTEMPTS = 5
-_LONGEST_REASON = 500  # The whole decision has to fit in one tag.
 
 
 def promote(
@@ -60,13 +60,6 @@ def promote(
                 return _announced(ledger, decision)
         say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
     raise UserError(f"The champion of {ledger.name} keeps changing. Run the gate again later.")
-
-
-def users_reason(text: str) -> str:
-    words = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    if not 0 < len(words) <= _LONGEST_REASON:
-        raise UserError(f"--reason needs from 1 to {_LONGEST_REASON} characters.")
-    return without_credentials(words)
 
 
 def _challenger(name: str, history: History, version: str | None) -> Version:

@@ -1,5 +1,6 @@
 """Put the model folders that `register` wrote into the registry. It needs no torch."""
 
+from neurocae.steps import layout
 from neurocae.steps.study import Study
 from neurocae.support.progress import say
 from neurocae.tracking.registry import Registry, model_name
@@ -10,5 +11,5 @@ def publish(study: Study, run: Run) -> None:
     registry = Registry()
     for task in study.tasks:
         name = model_name(study.settings.name, task.name)
-        version = registry.register(name, study.folder.root / "models" / task.name, run)
+        version = registry.register(name, study.folder.root / layout.model(task.name), run)
         say(f"{name} is registered as version {version}.")

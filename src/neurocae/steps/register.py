@@ -31,7 +31,7 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
     training = read_profiles(study, study.scans.drop(holdout.index))
     reference = Reference.fit(*training, images=study.scans["content_hash"])
     for task in study.tasks:
-        folder = work.out / "models" / task.name
+        folder = work.out / layout.model(task.name)
         reference.save(folder)
         save_class_means(folder, class_means(study, task, study.scans.drop(holdout.index)))
         architecture = _write_ensemble(study, task, folder)

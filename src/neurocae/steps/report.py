@@ -7,6 +7,7 @@ import pandas as pd
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation.differences import paired_differences
+from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.evaluation.per_class import most_probable
 from neurocae.networks.traits import tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
@@ -15,7 +16,7 @@ from neurocae.report.methods import run_methods
 from neurocae.report.results_page import results_page
 from neurocae.report.saliency_section import saliency_section
 from neurocae.report.style import save_svg
-from neurocae.report.task_results import TaskResults, bootstrap_seed
+from neurocae.report.task_results import TaskResults
 from neurocae.report.verdict import above_chance
 from neurocae.steps import layout
 from neurocae.steps.evidence import save_evidence, save_study_tables
@@ -26,7 +27,6 @@ from neurocae.steps.study import Study
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
 
-_TIMINGS = "timings.csv"
 _STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
 
 
@@ -38,7 +38,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         for name in ["preprocess", "plan", *job.inputs]
         if (receipt := study.folder.receipt(name))
     }
-    write_csv(work.out / _TIMINGS, _timings(receipts))
+    write_csv(work.out / layout.TIMINGS, _timings(receipts))
     cohort = Cohort(study.scans, read_csv(root / layout.EXCLUDED))
     save_study_tables(cohort, settings, work.out)
 
@@ -46,7 +46,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
     exhibits, sections = Exhibits(study, receipts, work.out), []
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
-        saliency = root / "saliency" / task.name
+        saliency = root / layout.saliency(task.name)
         sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
         sections.append(
             {
@@ -55,12 +55,10 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
                 "saliency": saliency_section(
                     saliency, task, simulated=study.simulated, sides=sides, learnt=learnt
                 ),
-                "exhibits": list(exhibits.of_task(task, result.model)),
+                "exhibits": list(exhibits.of_task(task)),
             }
         )
-    transferred = [
-        t for t in study.tasks if study.fits(t, settings.models[0])[0].step == "transfer"
-    ]
+    transferred = [task for task in study.tasks if study.is_transferred(task)]
     page = results_page(
         "results.html",
         settings=settings,

@@ -1,8 +1,7 @@
 """Give the alias back to the champion before this one."""
 
-from neurocae.promotion.decision import Decision
+from neurocae.promotion.decision import Decision, users_reason
 from neurocae.promotion.rule import SIMULATED_OVER_REAL
-from neurocae.steps.promote import users_reason
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from neurocae.tracking.decisions import Ledger

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
+from neurocae.steps import layout
 from neurocae.steps.job import Job, Outcome
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
@@ -146,3 +147,7 @@ def in_the_way(path: Path) -> UserError:
         f"{path} is in the way, and neurocae did not write it. "
         "Move it, or choose another --out folder."
     )
+
+
+def no_usable_scan(folder: RunFolder) -> UserError:
+    return UserError(f"No scan is usable. {folder.root / layout.QC_TABLE} gives the reasons.")

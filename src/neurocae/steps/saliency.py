@@ -37,7 +37,7 @@ def saliency(study: Study, job: Job, work: Work) -> Outcome:
     metrics: dict[str, float] = {}
     for task in study.tasks:
         fits = study.fits(task, selection[task.name]["model"], repeat=0)
-        folder = work.out / "saliency" / task.name
+        folder = work.out / layout.saliency(task.name)
         checks = _TaskMaps(study, task, fits).write(folder)
         work.on_scans(int(checks["scans"].sum()))
         figures = checks.set_index(["method", "class"])[_TRACKED].stack().dropna()

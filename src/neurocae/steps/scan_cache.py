@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from skimage.measure import block_reduce
 
 from neurocae.config import Preprocess
@@ -46,6 +47,17 @@ def missing_keys(folder: RunFolder, keys: set[str]) -> set[str]:
 
 def read_record(folder: RunFolder, key: str) -> dict[str, Any]:
     return read_json(folder.root / cached(key, RECORD))
+
+
+def keys_of(cohort: pd.DataFrame) -> set[str]:
+    """A scan that cannot be read has none."""
+    return set(cohort["key"]) - {""}
+
+
+def records_of(folder: RunFolder, cohort: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    keys = sorted(keys_of(cohort))
+    folder.need(cached(key, RECORD) for key in keys)
+    return {key: read_record(folder, key) for key in keys}
 
 
 def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:

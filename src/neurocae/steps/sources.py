@@ -17,11 +17,7 @@ from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.machine import in_threads
 from neurocae.support.progress import say
-
-REPOSITORY_TAG = "neurocae.data_repository"
-REVISION_TAG = "neurocae.data_revision"
-COHORT_TAG = "neurocae.data_cohort"
-CHECKOUT_TAG = "neurocae.data_checkout"
+from neurocae.tracking.tags import CHECKOUT_TAG, COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
 
 _IMAGE_SUFFIXES = {".nii", ".gz", ".hdr", ".img", ".mgz", ".mgh"}
 _DICOM_MARK = bytes(128) + b"DICM"

@@ -71,6 +71,9 @@ class Study:
             if job.task == task.name and arm in job.scores and repeat in (None, job.repeat)
         ]
 
+    def is_transferred(self, task: Task) -> bool:
+        return self.fits(task, self.settings.models[0])[0].step == "transfer"
+
     def variants(self, task: Task) -> list[str]:
         """The task's arms that only experiments have, and that are never registered."""
         names = (name for job in self.jobs if job.task == task.name for name in job.scores)

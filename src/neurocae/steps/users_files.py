@@ -15,10 +15,14 @@ _WRITTEN_LATE = {
 }
 
 
-def require_room(folder: RunFolder) -> None:
-    """Every job checks this of its own files when it ends; for these, that is after training."""
+def require_no_file(folder: RunFolder) -> None:
     if folder.root.is_file():
         raise UserError(f"--out {folder.root} is a file. Give a folder.")
+
+
+def require_room(folder: RunFolder) -> None:
+    """Every job checks this of its own files when it ends; for these, that is after training."""
+    require_no_file(folder)
     for name, step in _WRITTEN_LATE.items():
         if (folder.root / name).exists() and not folder.receipt(step):
             raise in_the_way(folder.root / name)
@@ -28,7 +32,8 @@ def claim_cache(folder: RunFolder) -> None:
     """Files in `cache/` are replaced without asking, so it must not be a folder of the user's."""
     cache = folder.root / "cache"
     # Folders from before there were marks are known by what they hold.
-    ours = folder.mark or folder.receipt("preprocess") or (cache / "file-hashes.json").exists()
+    memo = folder.root / layout.FILE_HASHES
+    ours = folder.mark or folder.receipt("preprocess") or memo.exists()
     if not ours and any(cache.glob("*")):
         raise in_the_way(cache)
     folder.ensure_mark()

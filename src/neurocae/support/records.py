@@ -9,8 +9,13 @@ from neurocae.support.files import read_json, write_json
 from neurocae.support.formats import RUN_FORMAT, require_format
 
 
+def with_none(table: pd.DataFrame) -> pd.DataFrame:
+    """None in the place of NaN, which JSON lacks."""
+    return table.astype(object).where(table.notna(), None)
+
+
 def to_json(table: pd.DataFrame) -> dict[str, list[Any]]:
-    return table.astype(object).where(table.notna(), None).to_dict("list")
+    return with_none(table).to_dict("list")
 
 
 def write_records(path: Path, table: pd.DataFrame) -> None:

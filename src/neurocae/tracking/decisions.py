@@ -8,7 +8,8 @@ from neurocae.promotion.decision import Decision
 from neurocae.promotion.history import History, Version
 from neurocae.support.errors import UserError
 from neurocae.tracking.connection import connect, explained
-from neurocae.tracking.registry import CHAMPION, FOLDER_TAG, RECIPE_TAG, WEIGHTS_TAG, Registry
+from neurocae.tracking.registry import CHAMPION, Registry
+from neurocae.tracking.tags import FOLDER_TAG, RECIPE_TAG, WEIGHTS_TAG
 
 _RECORD = "neurocae.decision."
 _OUTCOME = "decision"

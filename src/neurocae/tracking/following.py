@@ -22,8 +22,7 @@ class Follower:
     def refresh(self) -> None:
         source, name = self._source, Path(self._source).name
         if is_registered(source):
-            version = Registry().resolve(source)
-            source = name = f"models:/{version.name}/{version.version}"
+            source = name = Registry().pin(source)
         if self.current is None or self.current.name != name:
             self.current = Loaded(name, load_model(source))
             simulated = ", trained on simulated data" * self.current.model.description.simulated

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from neurocae.promotion.history import History, Version
 from neurocae.tracking.decisions import Ledger
 from neurocae.tracking.registry import Registry
+from neurocae.tracking.tags import DATA_FINGERPRINT_TAG, REVISION_TAG
 
 COLUMNS = ("version", "aliases", "network", "cv AUC", "hold-out AUC", "data", "decision")
 
@@ -19,8 +20,8 @@ def histories() -> Iterator[tuple[str, History]]:
 def row(history: History, version: Version) -> tuple[str, ...]:
     tags = version.tags
     aliases = sorted(alias for alias, number in history.aliases.items() if number == version.number)
-    data = f"fingerprint {tags['neurocae.data_fingerprint'][:6]}"
-    if revision := tags.get("neurocae.data_revision"):
+    data = f"fingerprint {tags[DATA_FINGERPRINT_TAG][:6]}"
+    if revision := tags.get(REVISION_TAG):
         data = f"revision {revision[:8]}"
     return (
         version.number,

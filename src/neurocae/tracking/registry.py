@@ -16,22 +16,18 @@ from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
 from neurocae.tracking.connection import connect, explained, is_absent, unrepeated
 from neurocae.tracking.runs import Run
+from neurocae.tracking.tags import (
+    CODE_VERSION_TAG,
+    DATA_FINGERPRINT_TAG,
+    FOLDER_TAG,
+    ORIGIN_TAGS,
+    RECIPE_TAG,
+    WEIGHTS_TAG,
+)
 
 CHALLENGER = "challenger"
 CHAMPION = "champion"
-FOLDER_TAG = "neurocae.folder"
-RECIPE_TAG = "neurocae.recipe"
-WEIGHTS_TAG = "neurocae.weights"
-RUN_FOLDER_TAG = "neurocae.run_folder"
-
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<version>\d+))")
-_INHERITED_TAGS = (
-    "neurocae.data_revision",
-    "neurocae.data_repository",
-    "neurocae.data_cohort",
-    "neurocae.data_checkout",
-    RUN_FOLDER_TAG,
-)
 
 
 def model_name(name: str, task: str) -> str:
@@ -112,6 +108,11 @@ class Registry:
             )
         return self._client.get_model_version(name, parts["version"] or aliases[alias])
 
+    def pin(self, uri: str) -> str:
+        """The same version, by a name that no promotion moves."""
+        version = self.resolve(uri)
+        return f"models:/{version.name}/{version.version}"
+
     @explained()
     def download(self, version: ModelVersion, target: Path) -> Path:
         """Fetch a version's model folder alone: the code stored beside it is never run."""
@@ -143,9 +144,9 @@ class Registry:
             FOLDER_TAG: f"{place}/{inside}",
             RECIPE_TAG: digest(description.data_fingerprint, settings),
             WEIGHTS_TAG: digest([file_digest(folder / file) for file in description.networks]),
-            "neurocae.data_fingerprint": description.data_fingerprint,
-            "neurocae.code_version": description.code_version,
-            **{tag: run.tags[tag] for tag in _INHERITED_TAGS if tag in run.tags},
+            DATA_FINGERPRINT_TAG: description.data_fingerprint,
+            CODE_VERSION_TAG: description.code_version,
+            **{tag: run.tags[tag] for tag in ORIGIN_TAGS if tag in run.tags},
         }
         source = f"{run.artifact_uri}/{place}"
         with unrepeated():  # A second request would make a second version.

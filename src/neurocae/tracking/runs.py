@@ -64,10 +64,6 @@ class Run:
         found = _search(client, _experiment_id(client, experiment), tags, status)
         return cls(client, found[0]) if found else None
 
-    @classmethod
-    def find_finished(cls, experiment: str, *, fingerprint: str) -> "Run | None":
-        return cls.find_tagged(experiment, {"neurocae.fingerprint": fingerprint}, "FINISHED")
-
     @explained()
     def child(self, name: str, *, key: str, params: Mapping[str, str]) -> "Run":
         tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}

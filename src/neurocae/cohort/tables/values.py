@@ -53,7 +53,9 @@ def _look_up(cell: str, meanings: Mapping[str, str], *, what: str, allowed: str)
 def diagnosis(cell: str) -> str:
     # In ADNI's "MCI to Dementia", the visit's diagnosis is the second.
     current = re.sub(r"(?i)^(NL|CN|MCI|Dementia) to ", "", cell)
-    return _look_up(current, _DIAGNOSIS_WORDS, what="diagnosis", allowed="NC, MCI, sMCI, pMCI or AD")
+    return _look_up(
+        current, _DIAGNOSIS_WORDS, what="diagnosis", allowed="NC, MCI, sMCI, pMCI or AD"
+    )
 
 
 def sex(cell: str) -> str:

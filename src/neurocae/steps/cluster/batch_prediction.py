@@ -20,9 +20,8 @@ from neurocae.tracking.registry import Registry
 def pin(model: str, repository: str, revision: str, out: str) -> None:
     """Fix the version and commit for all shards, should the alias or branch move meanwhile."""
     with scratch_folder() as root:
-        version = Registry().resolve(model)
+        model = Registry().pin(model)
         commit = check_out(repository, revision, root / "study")
-        model = f"models:/{version.name}/{version.version}"
         write_json(Path(out), [model, repository, commit])
 
 

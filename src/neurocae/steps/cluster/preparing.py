@@ -14,9 +14,9 @@ from neurocae.steps.job import FITS, Job, Outcome, Work
 from neurocae.steps.parent_run import describe
 from neurocae.steps.plan import check_cohort, plan, plan_job
 from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job
-from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.run_folder import RunFolder, receipt_name
 from neurocae.steps.runner import run_job
-from neurocae.steps.scan_cache import missing_keys
+from neurocae.steps.scan_cache import keys_of, missing_keys
 from neurocae.steps.sources import VersionedScans
 from neurocae.steps.study import Study
 from neurocae.storage.git import check_out
@@ -62,10 +62,11 @@ def resolve(
         data = preprocess_job(source.with_keys(settings.preprocess).drop(columns="row")).key
         # A run of `train` has not been through the gate, so it does not stand in for `retrain`.
         fingerprint = digest(data, settings.model_dump(), images, code_version(), skip_if_done)
-        if skip_if_done and (done := Run.find_finished(settings.name, fingerprint=fingerprint)):
+        same = {"neurocae.fingerprint": fingerprint}
+        if skip_if_done and (done := Run.find_tagged(settings.name, same, "FINISHED")):
             say(f"Nothing to do: run {done.id} had the same data, settings and image.")
             return UNCHANGED
-        tags = source.origin | {"neurocae.fingerprint": fingerprint, "neurocae.image": images}
+        tags = source.origin | same | {"neurocae.image": images}
         return Request(
             repository=repository,
             commit=commit,
@@ -80,11 +81,10 @@ def fetch(request_json: str, most_shards: int, out: str) -> list[int]:
     """Write the manifest of cache keys, and deal the keys that the cache lacks into shards."""
     request = Request.model_validate_json(request_json)
     with scratch_folder() as root:
-        place = request.repository, request.commit, request.cohort
-        source = VersionedScans(*place, checkout=root / "study")
+        source = request.scans(checkout=root / "study")
         cohort = source.with_keys(request.settings.preprocess)
         folder = RunFolder(root, open_mirror(request.cache))
-        new = sorted(missing_keys(folder, set(cohort["key"]) - {""}))
+        new = sorted(missing_keys(folder, keys_of(cohort)))
         count = max(1, min(most_shards, len(new)))
         say(f"{len(new)} of {len(cohort)} scans are not in the cache yet.")
 
@@ -135,7 +135,7 @@ def make_plan(preprocessed: str, out: str) -> list[int]:
         say("\n".join([*study.notes, f"Planned {count_fits(fits)}."]))
         describe(space.run(), study, {})
         folder.export(job, Path(out))
-        folder.copy([REQUEST, "receipts/preprocess.json"], Path(out))
+        folder.copy([REQUEST, receipt_name("preprocess")], Path(out))
         return list(range(settings.cv.repeats * settings.cv.folds))
 
 

@@ -28,6 +28,9 @@ class Request(BaseModel):
     run_id: str
     settings: Settings
 
+    def scans(self, *, checkout: Path) -> VersionedScans:
+        return VersionedScans(self.repository, self.commit, self.cohort, checkout=checkout)
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -35,8 +38,7 @@ class Workspace:
     request: Request
 
     def scans(self) -> VersionedScans:
-        place = self.request.repository, self.request.commit, self.request.cohort
-        return VersionedScans(*place, checkout=self.folder.root / "cache" / "study")
+        return self.request.scans(checkout=self.folder.root / "cache" / "study")
 
     def run(self) -> Run:
         if run := Run.find(self.request.run_id):
