@@ -11,7 +11,8 @@ from neurocae.imaging.volume import Volume, grid_points
 
 def pose_error(found, true):
     """The mean distance in millimetres between two placements of the brain."""
-    points = grid_points(anatomy.SHAPE, anatomy.AFFINE)[:, anatomy.load_anatomy().brain].T
+    brain = anatomy.load_anatomy().distance < 0
+    points = grid_points(anatomy.SHAPE, anatomy.AFFINE)[:, brain].T
     return np.linalg.norm(nib.affines.apply_affine(found - true, points), axis=1).mean()
 
 

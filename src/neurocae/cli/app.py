@@ -7,10 +7,10 @@ from neurocae.cli import (
     outside,
     predicting,
     promoting,
-    registry,
     running,
     serving,
     study,
+    ui,
 )
 from neurocae.support.endings import clean_ending
 
@@ -32,7 +32,7 @@ app.command()(predicting.predict)
 app.command()(outside.test)
 app.command()(serving.serve)
 app.command()(study.reproduce)
-app.command()(registry.ui)
+app.command()(ui.ui)
 for step, text in running.STEP_HELP.items():
     panel = "Single steps, each with whatever is unfinished before it"
     app.command(step, help=text, rich_help_panel=panel)(running.command_until(step))

@@ -32,10 +32,6 @@ class Anatomy:
     """Above the base of the skull, where bone, scalp and air surround the brain in layers."""
 
     @property
-    def brain(self) -> np.ndarray:
-        return self.distance < 0
-
-    @property
     def ventricle_wall(self) -> np.ndarray:
         """1 where fluid meets white matter and only looks grey; 0 at the nuclei and the cortex."""
         grey_nearby = ndimage.gaussian_filter(self.grey, 1.0)

@@ -12,7 +12,8 @@ import dcm2niix
 import nibabel as nib
 import numpy as np
 
-from neurocae.imaging.formats import StoredImage, read_image
+from neurocae.imaging.formats import read_image
+from neurocae.imaging.geometry import StoredImage
 from neurocae.support.errors import ScanRejectedError
 
 TIME_LIMIT_SECONDS = 600

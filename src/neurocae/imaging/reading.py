@@ -10,6 +10,7 @@ import numpy as np
 
 from neurocae.config.schema import axis_codes
 from neurocae.imaging import dicom, formats
+from neurocae.imaging.geometry import StoredImage
 from neurocae.support.errors import ScanRejectedError
 
 PAIR_SUFFIX = re.compile(r"\.(hdr|img)(\.gz)?$", re.IGNORECASE)
@@ -106,7 +107,7 @@ def _half_of_pair(path: Path, half: str) -> Path:
     )
 
 
-def _affine_from_codes(codes: str, stored: formats.StoredImage) -> np.ndarray:
+def _affine_from_codes(codes: str, stored: StoredImage) -> np.ndarray:
     try:
         axes = nib.orientations.axcodes2ornt(axis_codes(codes)).astype(int)
     except ValueError as error:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from neurocae.imaging import dicom, formats
+from neurocae.imaging.geometry import MGH_VERSION
 from neurocae.inference.model import Model
 from neurocae.support.records import with_none
 
@@ -56,7 +57,7 @@ def _save(content: object, path: Path) -> str:
 
 def _claimed_voxels(start: bytes) -> int:
     """By the header alone; 0 where there is none, which reading the scan will explain."""
-    if start.startswith(formats.MGH_VERSION) and len(start) >= 20:
+    if start.startswith(MGH_VERSION) and len(start) >= 20:
         return math.prod(np.frombuffer(start[4:20], ">i4").tolist())
     for kind in (nib.Nifti1Header, nib.Nifti2Header):
         if kind.may_contain_header(start):

@@ -29,7 +29,7 @@ def refuse_s3_credentials(address: str) -> None:
     refuse_credentials(address, what="The cache's URL", mend=mend)
 
 
-def open_mirror(address: str, patience: Config = _PATIENT) -> "Transfers":
+def open_mirror(address: str, patience: Config = _PATIENT) -> "BaseMirror":
     refuse_s3_credentials(address)
     if address.startswith("s3://"):
         return S3Mirror(address, patience)
@@ -38,7 +38,9 @@ def open_mirror(address: str, patience: Config = _PATIENT) -> "Transfers":
     return FolderMirror(Path(address))
 
 
-class Transfers(ABC):
+class BaseMirror(ABC):
+    """Moves many files at once, given a way to move one."""
+
     @abstractmethod
     def names(self, prefix: str) -> list[str]: ...
 
@@ -59,7 +61,7 @@ class Transfers(ABC):
         in_threads(get, names)
 
 
-class S3Mirror(Transfers):
+class S3Mirror(BaseMirror):
     def __init__(self, address: str, patience: Config) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
@@ -112,7 +114,7 @@ class S3Mirror(Transfers):
             ) from None
 
 
-class FolderMirror(Transfers):
+class FolderMirror(BaseMirror):
     """For a pipeline on one machine."""
 
     def __init__(self, folder: Path) -> None:

@@ -82,10 +82,8 @@ class VersionedData:
                 self._files[path] = _Stored(entry["md5"], out)
 
     def _download(self, stored: _Stored, target: Path, *, of: Path) -> None:
-        name, cached = (
-            of.relative_to(self._root),
-            self._local_cache / stored.md5[:2] / stored.md5[2:],
-        )
+        name = of.relative_to(self._root)
+        cached = self._local_cache / stored.md5[:2] / stored.md5[2:]
         with atomic_file(target) as temporary:
             if cached.is_file():
                 shutil.copyfile(cached, temporary)

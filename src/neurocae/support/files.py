@@ -20,10 +20,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     except OSError as error:
-        if error.errno and error.filename in (
-            None,
-            str(temporary),
-        ):
+        if error.errno and error.filename in (None, str(temporary)):
             error.filename = str(path)  # A failed write names no file.
         raise
     finally:

@@ -1,4 +1,4 @@
-"""Commands on the runs and the registered models."""
+"""`ui`."""
 
 from neurocae.cli.options import Host, Port
 from neurocae.support.progress import say
