@@ -40,10 +40,10 @@ def growth(bench: Bench, options: Namespace) -> None:
 
 
 def _each_step(bench: Bench, subjects: int, grid: list[int]) -> Iterator[tuple[str, Usage]]:
-    cohort, out = f"cohort-{subjects}", f"out-{subjects}"
-    bench.write_cohort(cohort, subjects, grid)
+    bench = Bench(bench.folder / str(subjects))  # Each size pays for a new MLflow store.
+    bench.write_cohort("cohort", subjects, grid)
     for step in _STEPS:
-        yield step, bench.run("neurocae", step, cohort, "--out", out, *_BRIEF)
+        yield step, bench.run("neurocae", step, "cohort", "--out=out", *_BRIEF)
 
 
 def _name(step: str) -> str:
