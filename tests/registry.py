@@ -95,7 +95,8 @@ def trained(mlflow_url, tmp_path_factory):
 
 KINDS = {
     "good": (90, []),
-    "weak": (80, ["preprocess.input=grey_matter", "cv.holdout=0.17"]),
+    # On the grey matter of these blobs, the default network stays at chance.
+    "weak": (80, ["models=icae", "preprocess.input=grey_matter", "cv.holdout=0.17"]),
     "shuffled": (90, []),
 }
 

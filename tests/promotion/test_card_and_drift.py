@@ -29,8 +29,8 @@ def crown(shelf, version):
 
 def test_the_brier_score_is_the_holdouts_alone(trained):
     out = trained("weak").out
-    metrics = read_json(out / "metrics.json")[TASK]["tcae"]
-    rows = read_table(out / "predictions.csv").query("model == 'tcae' and split == 'holdout'")
+    metrics = read_json(out / "metrics.json")[TASK]["icae"]
+    rows = read_table(out / "predictions.csv").query("model == 'icae' and split == 'holdout'")
     expected = brier_score_loss(rows["label"] == "AD", rows["p_AD"])
     assert metrics["holdout"]["brier"]["value"] == pytest.approx(expected)
     assert "brier" not in metrics["cv"]

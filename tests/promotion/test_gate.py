@@ -60,7 +60,7 @@ def test_a_better_model_is_promoted_and_a_worse_and_a_shuffled_one_are_refused(s
 def test_the_gate_scores_the_studys_holdout_even_without_its_cache(shelf, trained):
     study = trained("weak")
     shelf.add(study, **{"neurocae.run_folder": "gone"})
-    reported = read_json(study.out / "metrics.json")[TASK]["tcae"]["holdout"]["auc"]["value"]
+    reported = read_json(study.out / "metrics.json")[TASK]["icae"]["holdout"]["auc"]["value"]
     holdout = gate(shelf).figures["holdout"]
     assert holdout["challenger"] == pytest.approx(reported)
     assert (
