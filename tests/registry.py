@@ -53,11 +53,15 @@ def mlflow_url(tmp_path_factory):
         yield url
 
 
+def track_at(url, patch):
+    patch.setenv("MLFLOW_TRACKING_URI", url)
+    patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+
+
 @contextmanager
 def tracked_at(url):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", url)
-        patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        track_at(url, patch)
         yield
 
 
@@ -130,6 +134,7 @@ class Shelf:
 
 
 @pytest.fixture
-def shelf(mlflow_url, workdir):
-    with tracked_at(mlflow_url):
-        yield Shelf(mlflow_url)
+def shelf(mlflow_url, workdir, monkeypatch):
+    # The test's own patch: a second one, undone first, would leave the URI set for later tests.
+    track_at(mlflow_url, monkeypatch)
+    return Shelf(mlflow_url)
