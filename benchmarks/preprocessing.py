@@ -56,7 +56,7 @@ def main() -> None:
         for registration in REGISTRATIONS:
             for scan in options.scans:
                 compare(scan, registration, Path(scratch), theirs)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         errors = [
             known_pose_error(scan, tilt, Path(scratch))
             for scan in options.scans

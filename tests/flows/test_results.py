@@ -63,8 +63,7 @@ def test_timings_count_every_epoch(finished):
 
 
 def test_saliency_gathers_at_the_lesion(finished):
-    # In the controls, who have tissue to lose there. Where all is fluid, tcae has no gradient.
-    saliency = nib.load(finished.out / "saliency/ad_vs_nc/NC.nii.gz").get_fdata()
+    saliency = nib.load(finished.out / "saliency/ad_vs_nc/AD.nii.gz").get_fdata()
     assert saliency.max() == 1
     assert saliency[LESION].mean() > 1.5 * saliency.mean()
 

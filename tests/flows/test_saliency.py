@@ -34,10 +34,7 @@ def test_every_method_has_its_files_and_the_first_has_them_at_the_top_too(maps):
     names = ["overlay.png", "overlay.svg", "regions.csv", *(f"{c}.nii.gz" for c in TASK.classes)]
     for method in METHODS:
         assert {file.name for file in (maps / method).iterdir()} == set(names)
-        # Where all has turned to fluid, tcae has no gradient; the controls have tissue to lose.
-        values = nib.load(
-            maps / method / f"{'NC' if method == 'gradient' else 'AD'}.nii.gz"
-        ).get_fdata()
+        values = nib.load(maps / method / "AD.nii.gz").get_fdata()
         assert values.max() == 1 and values[LESION].mean() > values.mean(), method
     for name in names:
         assert (maps / name).read_bytes() == (maps / "occlusion" / name).read_bytes()

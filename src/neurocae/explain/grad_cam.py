@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neurocae.explain.gradients import output_and_gradient
 from neurocae.explain.scores import Score
 from neurocae.support.errors import UserError
 
@@ -21,20 +22,12 @@ class NoSpatialMapsError(UserError):
 
 def grad_cam(score: Score, scans: Tensor, baseline: Tensor, encoder: nn.Module) -> Tensor:
     """Signed, on the scans' grid."""
-    codes: list[Tensor] = []
-
-    def keep(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
-        codes.append(output.detach().requires_grad_())
-        return codes[-1]
-
-    with encoder.register_forward_hook(keep):
-        total = score(torch.cat([scans, baseline[None, None]])).sum()
-    if codes[0].dim() != 5 or codes[0].shape[2:].numel() == 1:
+    code, weights = output_and_gradient(encoder, score, torch.cat([scans, baseline[None, None]]))
+    if code.dim() != 5 or code.shape[2:].numel() == 1:
         raise NoSpatialMapsError(
             "Grad-CAM needs an encoder that ends in 3D maps, and this network's gives "
-            f"{'×'.join(map(str, codes[0].shape[1:]))} values a scan. Use another method."
+            f"{'×'.join(map(str, code.shape[1:]))} values a scan. Use another method."
         )
-    (weights,), code = torch.autograd.grad(total, codes), codes[0].detach()
     return _enlarged((weights * (code - code[-1]))[:-1].sum(dim=1, keepdim=True), scans.shape[2:])
 
 

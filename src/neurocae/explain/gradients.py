@@ -1,7 +1,8 @@
 """The gradient at the scan (Oh et al. 2019), and along the way to it (Sundararajan et al. 2017)."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from neurocae.explain.scores import Score, batch_size
 
@@ -9,6 +10,25 @@ from neurocae.explain.scores import Score, batch_size
 def gradient(score: Score, scans: Tensor) -> Tensor:
     scans = scans.detach().requires_grad_()
     return torch.autograd.grad(score(scans).sum(), scans)[0]
+
+
+def output_and_gradient(layer: nn.Module, score: Score, scans: Tensor) -> tuple[Tensor, Tensor]:
+    """What a layer of the network gives, and the score's gradient there."""
+    outputs: list[Tensor] = []
+
+    def keep(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        outputs.append(output.detach().requires_grad_())
+        return outputs[-1]
+
+    with layer.register_forward_hook(keep):
+        total = score(scans).sum()
+    return outputs[0].detach(), torch.autograd.grad(total, outputs[0])[0]
+
+
+def gradient_at(layer: nn.Module, score: Score, scans: Tensor) -> Tensor:
+    """The gradient's size at the maps of a first layer that averages blocks of voxels."""
+    _, values = output_and_gradient(layer, score, scans)
+    return functional.interpolate(values.abs().sum(dim=1, keepdim=True), scans.shape[2:])
 
 
 def integrated_gradients(score: Score, scan: Tensor, baseline: Tensor, *, steps: int) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import grad_cam
-from neurocae.explain.gradients import gradient, integrated_gradients
+from neurocae.explain.gradients import gradient, gradient_at, integrated_gradients
 from neurocae.explain.occlusion import occlusion
 from neurocae.explain.scores import margin, mean_of_others
 from neurocae.networks.assembly import Network
@@ -32,8 +32,9 @@ class Explainer:
     spacing: Sequence[float]
     effort: int = 1
     """A factor on the steps of integrated gradients and on the passes of occlusion."""
-    sharpen: bool = False
-    """For a network that classifies tissue, to which a blurred mean scan is all grey matter."""
+    reads_tissues: bool = False
+    """Whether the encoder begins with `tissues`. That layer has no gradient inside a tissue, and
+    takes a blurred mean scan for grey matter."""
 
     def attribute(self, method: SaliencyMethod, scans: Tensor, target: int, *, seed: int) -> Tensor:
         """Signed values, shaped like the scans. An ensemble's are the mean of its members'."""
@@ -41,12 +42,17 @@ class Explainer:
         def lead(images: Tensor) -> Tensor:
             return margin(self.network(images), target)
 
+        def own_score(images: Tensor) -> Tensor:
+            return self.network(images)[:, target]
+
+        if method == "gradient" and self.reads_tissues:
+            return gradient_at(self.network.get_submodule("encoder.tissues"), own_score, scans)
         if method == "gradient":  # The paper's is of the class's own score.
-            return gradient(lambda images: self.network(images)[:, target], scans)
+            return gradient(own_score, scans)
         mean = self.baseline(target)
 
         def baseline(of: Tensor) -> Tensor:
-            return _with_histogram(mean, of) if self.sharpen else mean
+            return _with_histogram(mean, of) if self.reads_tissues else mean
 
         if method == "grad_cam":
             return grad_cam(lead, scans, baseline(scans), self.network.encoder)

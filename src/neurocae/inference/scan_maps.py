@@ -75,9 +75,9 @@ class ScanMaps:
         name = f"{path.name.split('.')[0]}-{scan.content_hash[:8]}"
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
         means = None if self._means is None else self._means.to(voxels.device)
-        sharpen = reads_intensities(self._networks[0].blueprint.architecture)
+        tissues = reads_intensities(self._networks[0].blueprint.architecture)
         members = [
-            Explainer(network, means, spacing, _EFFORT, sharpen) for network in self._networks
+            Explainer(network, means, spacing, _EFFORT, tissues) for network in self._networks
         ]
         for method in self._methods:
             total = torch.zeros_like(voxels)

@@ -49,7 +49,8 @@ def _tissue_autoencoder(settings: Settings) -> str:
     return (
         f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
         "result was smoothed to 6 mm FWHM, averaged over both hemispheres and read by a linear "
-        "layer. Its classifiers learnt at a fifth of the stated rates."
+        "layer. Its classifiers learnt at a fifth of the stated rates, and its gradient map was "
+        "taken at the tissue maps."
     )
 
 

@@ -90,7 +90,7 @@ class _TaskMaps:
         network = out_of_fold.load_for(study, fit, cases).network.requires_grad_(False)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
         explainer = Explainer(
-            network, means, self._grid.spacing, sharpen=reads_intensities(fit.model)
+            network, means, self._grid.spacing, reads_tissues=reads_intensities(fit.model)
         )
         return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
 
