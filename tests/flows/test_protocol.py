@@ -114,7 +114,8 @@ def test_shuffled_labels_give_chance_through_the_nested_protocol(workdir):
     rows.to_csv(table, index=False)
     nested = ["cv.repeats=2", "cv.inner_folds=2", "search.dropout=[0,0.1]", "cv.holdout=0"]
     # Free to learn its training labels by heart, so that a leak would show.
-    eager = ["training.sparsity=0", "finetune.epochs=8", "transfer.learning_rate=0.003"]
+    eager = ["training.sparsity=0", "finetune.epochs=8"]
+    eager += [f"{step}.learning_rate=0.03" for step in ("finetune", "transfer")]
     out = run(table, workdir / "out", *nested, *eager, until="evaluate")
     learnt = RunFolder(out).receipt("finetune/ad_vs_nc/tcae/repeat-0-fold-0").outcome.curves
     assert learnt[-1]["accuracy"] > 0.85

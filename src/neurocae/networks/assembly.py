@@ -89,8 +89,9 @@ class Classifier(Network):
         if self.scaler:
             # Random weights on thousands of unit-variance features would be noise to unlearn.
             nn.init.zeros_(self.readout)
-            # And a random bias would outweigh the small scores of a sparse head.
-            nn.init.zeros_(self._first_dense.bias)
+            # A random bias would outweigh a sparse head's small scores; but a ReLU at zero is dead.
+            if not any(isinstance(layer, nn.ReLU) for layer in self.head):
+                nn.init.zeros_(self._first_dense.bias)
 
     @property
     def _first_dense(self) -> nn.Linear:
