@@ -145,3 +145,15 @@ def test_a_sharpened_baseline_is_not_taken_for_all_grey_matter():
     )
     # This head counts what is not white matter, and an image of the same histogram has as much.
     assert sharp.abs() < 0.1 * blurred.abs()
+
+
+def test_the_tissue_gradient_does_not_peak_where_the_training_scans_hardly_differ():
+    grid = (12, 12, 12)
+    network = Blueprint("tcae", grid, 0, True, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
+    torch.nn.init.normal_(network.readout)
+    explainer = Explainer(network, None, (3, 3, 3), reads_tissues=True)
+    scan = torch.rand(1, 1, *grid)
+    even = explainer.attribute("gradient", scan, 0, seed=0)
+    network.scaler.variance[:5] = 1e-6
+    assert even.any()
+    torch.testing.assert_close(explainer.attribute("gradient", scan, 0, seed=0), even)

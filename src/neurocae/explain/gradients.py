@@ -1,5 +1,7 @@
 """The gradient at the scan (Oh et al. 2019), and along the way to it (Sundararajan et al. 2017)."""
 
+from contextlib import ExitStack
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,9 +27,19 @@ def output_and_gradient(layer: nn.Module, score: Score, scans: Tensor) -> tuple[
     return outputs[0].detach(), torch.autograd.grad(total, outputs[0])[0]
 
 
-def gradient_at(layer: nn.Module, score: Score, scans: Tensor) -> Tensor:
-    """The gradient's size at the maps of a first layer that averages blocks of voxels."""
-    _, values = output_and_gradient(layer, score, scans)
+def gradient_at_tissues(network: nn.Module, score: Score, scans: Tensor) -> Tensor:
+    """The gradient's size at the encoder's tissue maps, per typical difference between scans.
+
+    Per unit of tissue, it would peak where scans hardly differ, as standardising magnifies those.
+    """
+
+    def pass_gradient_unscaled(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        return inputs[0] + (output - inputs[0]).detach()
+
+    with ExitStack() as hooks:
+        if isinstance(network.scaler, nn.Module):
+            hooks.enter_context(network.scaler.register_forward_hook(pass_gradient_unscaled))
+        _, values = output_and_gradient(network.get_submodule("encoder.tissues"), score, scans)
     return functional.interpolate(values.abs().sum(dim=1, keepdim=True), scans.shape[2:])
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import grad_cam
-from neurocae.explain.gradients import gradient, gradient_at, integrated_gradients
+from neurocae.explain.gradients import gradient, gradient_at_tissues, integrated_gradients
 from neurocae.explain.occlusion import occlusion
 from neurocae.explain.scores import margin, mean_of_others
 from neurocae.networks.assembly import Network
@@ -46,7 +46,7 @@ class Explainer:
             return self.network(images)[:, target]
 
         if method == "gradient" and self.reads_tissues:
-            return gradient_at(self.network.get_submodule("encoder.tissues"), own_score, scans)
+            return gradient_at_tissues(self.network, own_score, scans)
         if method == "gradient":  # The paper's is of the class's own score.
             return gradient(own_score, scans)
         mean = self.baseline(target)
