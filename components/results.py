@@ -14,7 +14,7 @@ def evaluate(
     metrics: Output[Metrics],
 ) -> None:
     """Write predictions and metrics, beside the reference models'."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *finetuned, *transferred)]
     for name, value in run_step("evaluate", inputs, evaluation.path).items():
@@ -31,7 +31,7 @@ def saliency(
     maps: Output[Dataset],
 ) -> None:
     """Write saliency maps and rank their regions."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *pretrained, *finetuned, *transferred, evaluation)]
     run_step("saliency", inputs, maps.path)
@@ -49,7 +49,7 @@ def report(
     page: Output[HTML],
 ) -> None:
     """Write the report."""
-    from neurocae.steps.cluster.running import copy_report, run_step
+    from neurocae.steps.drivers.cluster.running import copy_report, run_step
 
     inputs = [p.path for p in (study, *pretrained, *finetuned, *transferred, evaluation, maps)]
     run_step("report", inputs, results.path)
@@ -66,7 +66,7 @@ def register(
     models: Output[Model],
 ) -> None:
     """Register each task's best network as the challenger."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *finetuned, *transferred, evaluation, results)]
     run_step("register", inputs, models.path)
@@ -75,7 +75,7 @@ def register(
 @component
 def promote(study: Input[Dataset]) -> dict:
     """Make each new model the champion if it passes the gate. A refusal is no failure."""
-    from neurocae.steps.cluster.running import gate
+    from neurocae.steps.drivers.cluster.running import gate
 
     return gate(study.path)
 
@@ -83,6 +83,6 @@ def promote(study: Input[Dataset]) -> dict:
 @component
 def end_run(request: str, succeeded: bool) -> None:
     """Mark the MLflow run finished; or failed, unless it has finished."""
-    from neurocae.steps.cluster import running
+    from neurocae.steps.drivers.cluster import running
 
     running.end_run(request, succeeded=succeeded)

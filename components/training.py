@@ -8,7 +8,7 @@ from components import component
 @component
 def pretrain(study: Input[Dataset], fold: int, gpus: int, networks: Output[Model]) -> None:
     """Train the fold's autoencoders."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     run_step("pretrain", [study.path], networks.path, fold=fold, gpus=gpus)
 
@@ -18,7 +18,7 @@ def finetune(
     study: Input[Dataset], fold: int, gpus: int, autoencoders: Input[Model], networks: Output[Model]
 ) -> None:
     """Train the fold's classifiers."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     run_step("finetune", [study.path, autoencoders.path], networks.path, fold=fold, gpus=gpus)
 
@@ -28,6 +28,6 @@ def transfer(
     study: Input[Dataset], fold: int, gpus: int, sources: Input[Model], networks: Output[Model]
 ) -> None:
     """Train the fold's classifiers that start from another task's."""
-    from neurocae.steps.cluster.running import run_step
+    from neurocae.steps.drivers.cluster.running import run_step
 
     run_step("transfer", [study.path, sources.path], networks.path, fold=fold, gpus=gpus)

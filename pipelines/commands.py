@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from neurocae.steps.dvc_stages import COHORT
+from neurocae.steps.drivers.dvc_stages import COHORT
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from pipelines import cluster

@@ -4,7 +4,7 @@ from kfp import dsl
 from kfp.dsl.graph_component import GraphComponent
 
 from components import predicting
-from neurocae.steps.dvc_stages import COHORT
+from neurocae.steps.drivers.dvc_stages import COHORT
 from pipelines.platform import Platform
 from pipelines.pods import Pods
 

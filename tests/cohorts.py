@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import ndimage
 
 from neurocae.config import load_settings
-from neurocae.steps.local import local_scans, run_steps
+from neurocae.steps.drivers.local import local_scans, run_steps
 
 GRID = (16, 18, 14)
 LESION = np.s_[3:7, 4:8, 5:9]

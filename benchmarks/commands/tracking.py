@@ -35,8 +35,8 @@ def _time_the_fits() -> None:
     """On exit, print the seconds in fits, and those of them in MLflow's client."""
     from mlflow import MlflowClient
 
-    from neurocae.steps import runner
-    from neurocae.steps.job import FITS, Job
+    from neurocae.steps.jobs import runner
+    from neurocae.steps.jobs.job import FITS, Job
 
     totals = {"fitting": 0.0, "logging": 0.0}
     running: list[str] = []

@@ -34,7 +34,7 @@ def score_cohort(
 
     Gives the model's `{metric: {value, low, high}}`.
     """
-    from neurocae.steps.outside import score_outside
+    from neurocae.steps.outside.run import score_outside
 
     result = score_outside(os.fspath(model), Path(cohort), Path(out), device=device)
     return result.metrics[result.model][result.split]

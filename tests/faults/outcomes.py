@@ -4,10 +4,10 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from neurocae.steps import layout
-from neurocae.steps.job import FITS
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import FITS
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
 from neurocae.tracking.connection import tracking_uri
 
 

@@ -18,8 +18,9 @@ from sqlalchemy.engine.default import DefaultDialect
 
 from neurocae.cli import running
 from neurocae.cli.app import main
-from neurocae.steps import local, preprocess
-from neurocae.steps.job import FITS, STEPS
+from neurocae.steps import preprocess
+from neurocae.steps.drivers import local
+from neurocae.steps.jobs.job import FITS, STEPS
 from neurocae.training import checkpoint
 from neurocae.training.optimiser import Optimiser
 

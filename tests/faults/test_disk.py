@@ -6,7 +6,9 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from neurocae.steps import local, report, scan_cache
+from neurocae.steps import report
+from neurocae.steps.drivers import local
+from neurocae.steps.scans import scan_cache
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.weights import Trained
 from tests.faults.outcomes import fits, outcome, versions

@@ -14,10 +14,11 @@ from mlflow import MlflowClient
 from sqlalchemy.engine.default import DefaultDialect
 
 from neurocae.cli import running
-from neurocae.steps import local, scan_cache
-from neurocae.steps.job import FITS, STEPS
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
+from neurocae.steps.drivers import local
+from neurocae.steps.jobs.job import FITS, STEPS
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
+from neurocae.steps.scans import scan_cache
 from neurocae.tracking.loading import load_model
 from neurocae.tracking.runs import Run
 from neurocae.training.optimiser import Optimiser

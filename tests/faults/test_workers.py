@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from neurocae.imaging import formats
-from neurocae.steps import scan_cache
-from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.scans import scan_cache
 from tests.cohorts import read_table, run
 from tests.faults.processes import before, forked
 

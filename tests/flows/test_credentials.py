@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from neurocae.steps.cluster.preparing import resolve
+from neurocae.steps.drivers.cluster.preparing import resolve
 from neurocae.storage.git import committed_head, git
 from neurocae.storage.mirrors import require_mirror
 from neurocae.storage.versioned_data import VersionedData

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from neurocae.steps.reproduce import reproduce
+from neurocae.steps.registry.reproduce import reproduce
 from neurocae.support.errors import UserError
 from tests.cohorts import QUICK, blob_cohort, run
 from tests.studies import StudyFolder

@@ -12,12 +12,12 @@ import torch
 from mlflow import MlflowClient
 from safetensors.torch import load_file
 
-from neurocae.steps import pictures
-from neurocae.steps.cluster import preparing
-from neurocae.steps.cluster.running import run_step
-from neurocae.steps.job import FITS
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
+from neurocae.steps.drivers.cluster import preparing
+from neurocae.steps.drivers.cluster.running import run_step
+from neurocae.steps.folds import pictures
+from neurocae.steps.jobs.job import FITS
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
 from neurocae.support.errors import LeakError
 from tests.cohorts import QUICK, blob_cohort, read_table, run
 from tests.studies import StudyFolder

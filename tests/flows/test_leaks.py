@@ -10,10 +10,10 @@ import torch
 
 from neurocae.cohort.splits import in_holdout
 from neurocae.inference.model import Model
-from neurocae.steps import study
-from neurocae.steps.gate_cases import score_holdout
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.sources import LocalScans
+from neurocae.steps.jobs import study
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.registry.gate_cases import score_holdout
+from neurocae.steps.scans.sources import LocalScans
 from neurocae.support.errors import LeakError
 from neurocae.support.spreadsheets import read_csv
 from neurocae.training.lineage import Lineage

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from neurocae.config import load_settings
-from neurocae.steps import forecast
-from neurocae.steps.local import local_scans, run_steps
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
+from neurocae.steps.drivers.local import local_scans, run_steps
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
+from neurocae.steps.planning import forecast
 from tests.cohorts import blob_cohort, read_table, run
 
 SMALL = [

@@ -6,7 +6,7 @@ import pytest
 
 from neurocae.config import load_settings
 from neurocae.inference.model import Model
-from neurocae.steps.local import local_scans, run_steps
+from neurocae.steps.drivers.local import local_scans, run_steps
 from tests.cohorts import blob_cohort, read_table
 from tests.networks.checkpoints import write_resnetv2_50
 

@@ -6,8 +6,8 @@ import pytest
 
 from neurocae.config.schema import Promotion
 from neurocae.steps.promote import promote
-from neurocae.steps.rollback import rollback
-from neurocae.steps.sources import LocalScans, scans_from_tags
+from neurocae.steps.registry.rollback import rollback
+from neurocae.steps.scans.sources import LocalScans, scans_from_tags
 from neurocae.tracking.loading import load_model
 from neurocae.tracking.registry import Registry
 from neurocae.tracking.tags import REVISION_TAG

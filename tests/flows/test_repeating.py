@@ -95,7 +95,7 @@ def test_a_steps_code_hash_follows_its_own_imports_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(code_version, "PACKAGE", package)
 
     def touched_by(file):
-        modules = ["scan_cache", "pretrain", "evaluate", "report"]
+        modules = ["scans.scan_cache", "pretrain", "evaluate", "report"]
         digest = code_version.code_digest.__wrapped__
         before = {module: digest(f"neurocae.steps.{module}") for module in modules}
         (package / file).write_text((package / file).read_text() + "\n")
@@ -106,9 +106,9 @@ def test_a_steps_code_hash_follows_its_own_imports_alone(tmp_path, monkeypatch):
     assert touched_by("report/templates/results.html")[-1:] == ["report"]
     assert "pretrain" not in touched_by("report/curves.py")
     assert "pretrain" in touched_by("networks/layers.py")
-    assert "scan_cache" in touched_by("imaging/affine.py")
-    assert "scan_cache" not in touched_by("training/loop.py")
-    assert "scan_cache" not in touched_by("report/templates/results.html")
+    assert "scans.scan_cache" in touched_by("imaging/affine.py")
+    assert "scans.scan_cache" not in touched_by("training/loop.py")
+    assert "scans.scan_cache" not in touched_by("report/templates/results.html")
 
 
 def test_a_file_that_we_did_not_write_is_never_overwritten(finished, workdir):

@@ -12,9 +12,9 @@ from mlflow import MlflowClient
 from neurocae.cohort.tasks import TASKS
 from neurocae.networks.own_source import ALLOWED
 from neurocae.report.saliency_section import saliency_section
-from neurocae.steps.out_of_fold import class_means, training_means
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
+from neurocae.steps.folds.out_of_fold import class_means, training_means
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
 from tests.cohorts import LESION, blob_cohort, run
 
 TASK = TASKS["ad_mci_nc"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from neurocae.config import Promotion
-from neurocae.steps.cluster import preparing
-from neurocae.steps.cluster.running import run_step
+from neurocae.steps.drivers.cluster import preparing
+from neurocae.steps.drivers.cluster.running import run_step
 from neurocae.steps.promote import promote
 from neurocae.support.errors import ServiceError
 from neurocae.tracking.connection import connect

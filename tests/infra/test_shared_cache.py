@@ -2,9 +2,9 @@
 
 import pytest
 
-from neurocae.steps.cluster import preparing
-from neurocae.steps.cluster.running import run_step
-from neurocae.steps.run_folder import RunFolder
+from neurocae.steps.drivers.cluster import preparing
+from neurocae.steps.drivers.cluster.running import run_step
+from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.storage.mirrors import open_mirror
 from neurocae.support.errors import ServiceError
 from neurocae.training import checkpoint

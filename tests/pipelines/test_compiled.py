@@ -5,7 +5,7 @@ import torch
 import yaml
 from typer.testing import CliRunner
 
-from neurocae.steps.cluster.running import _require_gpu
+from neurocae.steps.drivers.cluster.running import _require_gpu
 from neurocae.support.errors import UserError
 from pipelines.commands import app
 

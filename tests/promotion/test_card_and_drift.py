@@ -6,10 +6,10 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from neurocae.config import Promotion
-from neurocae.steps.champion_drift import champions, compare
+from neurocae.steps.findings.champion_drift import champions, compare
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.jobs.study import Study
 from neurocae.steps.promote import promote
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.study import Study
 from neurocae.support.errors import ServiceError
 from neurocae.support.files import read_json
 from neurocae.support.hashing import file_digest

@@ -14,8 +14,8 @@ from neurocae.inference.model import Model
 from neurocae.promotion.decision import Decision, Deficit
 from neurocae.steps import promote as gate_module
 from neurocae.steps.promote import promote
-from neurocae.steps.rollback import rollback
-from neurocae.steps.sources import LocalScans
+from neurocae.steps.registry.rollback import rollback
+from neurocae.steps.scans.sources import LocalScans
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.files import read_json
 from neurocae.tracking import turns

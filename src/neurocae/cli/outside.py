@@ -18,8 +18,8 @@ def test(
 ) -> None:
     """Score a model on an outside cohort, with the same metrics and report."""
     from neurocae.report.verdict import verdict
-    from neurocae.steps import layout
-    from neurocae.steps.outside import score_outside
+    from neurocae.steps.jobs import layout
+    from neurocae.steps.outside.run import score_outside
 
     for finding in verdict(score_outside(model, cohort, out)):
         say(str(finding))

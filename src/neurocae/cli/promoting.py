@@ -36,7 +36,7 @@ def promote(
         raise UserError("--force and --reason go together: an override is recorded with its cause.")
     settings = read_settings(preset, params, overrides)
     from neurocae.steps.promote import promote as gate
-    from neurocae.steps.sources import LocalScans
+    from neurocae.steps.scans.sources import LocalScans
 
     gate(
         settings.name,
@@ -57,7 +57,7 @@ def rollback(
 ) -> None:
     """Restore the previous champion."""
     settings = read_settings(preset, params, overrides)
-    from neurocae.steps.rollback import rollback as restore
+    from neurocae.steps.registry.rollback import rollback as restore
 
     restore(settings.name, task, reason=reason)
 

@@ -35,7 +35,7 @@ def command_until(step: str) -> Callable[..., None]:
         overrides: Overrides = None,
     ) -> None:
         settings = read_settings(preset, params, overrides)
-        from neurocae.steps.local import local_scans, run_steps
+        from neurocae.steps.drivers.local import local_scans, run_steps
 
         run_steps(local_scans(cohort, out), out, settings, until=step)
         if step == "register":
@@ -66,7 +66,7 @@ def demo(
 ) -> None:
     """Simulate a small cohort, then run every step on it."""
     from neurocae.config import load_settings
-    from neurocae.steps.local import local_scans, run_steps
+    from neurocae.steps.drivers.local import local_scans, run_steps
 
     settings = load_settings(preset="demo", overrides=overrides or ())
     simulate(folder / "data")
@@ -76,7 +76,7 @@ def demo(
 
 
 def _summarise(out: Path) -> None:
-    from neurocae.steps import layout
+    from neurocae.steps.jobs import layout
 
     simulated = " on simulated data" * read_json(out / layout.PLAN)["simulated"]
     for task, models in read_json(out / layout.METRICS).items():

@@ -18,7 +18,7 @@ def init(
     """Make a study folder for git and DVC: params.yaml, dvc.yaml and .dvcignore."""
     from neurocae.config import load_settings
     from neurocae.config.listing import commented_yaml
-    from neurocae.steps.dvc_stages import COHORT, dvc_yaml
+    from neurocae.steps.drivers.dvc_stages import COHORT, dvc_yaml
     from neurocae.storage.study_folder import make_study_folder
 
     params = commented_yaml(load_settings(preset=preset, overrides=overrides or ()))
@@ -38,7 +38,7 @@ def reproduce(
     ] = 1e-6,
 ) -> None:
     """Fetch a registered version's data and settings, train again, and compare the metrics."""
-    from neurocae.steps import reproduce as step
+    from neurocae.steps.registry import reproduce as step
     from neurocae.support.spreadsheets import to_csv
 
     result = step.reproduce(model, out)

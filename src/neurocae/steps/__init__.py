@@ -1,1 +1,1 @@
-"""One file per step, the job runner that they share, and the in-process driver."""
+"""A file for each step. The folders hold what the steps share, and the drivers that run them."""

@@ -17,10 +17,10 @@ from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits
 from neurocae.imaging.stored import load_volume
 from neurocae.imaging.tissue import grey_matter
-from neurocae.steps import layout
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.profiles import write_profiles
-from neurocae.steps.study import Study
+from neurocae.steps.findings.profiles import write_profiles
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.study import Study
 from neurocae.support.files import write_json
 from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records

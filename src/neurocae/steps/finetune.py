@@ -1,8 +1,8 @@
 """Train a fold's classifier, from the autoencoder's encoder or from scratch, and score it."""
 
-from neurocae.steps.classifier_fit import fit_classifier
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.study import Study
+from neurocae.steps.folds.classifier_fit import fit_classifier
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.study import Study
 
 
 def finetune(study: Study, job: Job, work: Work) -> Outcome:

@@ -13,10 +13,10 @@ from neurocae.cohort.task_choice import choose_tasks
 from neurocae.config import Settings
 from neurocae.config.listing import commented_yaml
 from neurocae.networks.traits import outside_inputs
-from neurocae.steps import layout
-from neurocae.steps.expansion import expand
-from neurocae.steps.job import STEPS, Job, Outcome, Work
-from neurocae.steps.run_folder import RunFolder, no_usable_scan
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
+from neurocae.steps.jobs.run_folder import RunFolder, no_usable_scan
+from neurocae.steps.planning.expansion import expand
 from neurocae.support.code_version import code_version
 from neurocae.support.files import write_json, write_text
 from neurocae.support.formats import RUN_FORMAT

@@ -10,10 +10,10 @@ import pandas as pd
 from neurocae.cohort.table import in_visit_order
 from neurocae.config import Preprocess
 from neurocae.report.quality_page import quality_page
-from neurocae.steps import layout
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.scan_cache import (
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.scans.scan_cache import (
     RawScan,
     add_fatal_scan,
     add_scan,
@@ -21,8 +21,8 @@ from neurocae.steps.scan_cache import (
     missing_keys,
     records_of,
 )
-from neurocae.steps.sources import LocalScans
-from neurocae.steps.verdicts import judge
+from neurocae.steps.scans.sources import LocalScans
+from neurocae.steps.scans.verdicts import judge
 from neurocae.support.code_version import code_digest
 from neurocae.support.files import write_text
 from neurocae.support.hashing import digest

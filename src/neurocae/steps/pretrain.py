@@ -1,8 +1,8 @@
 """Train a fold's autoencoder on all of its training scans, labelled or not."""
 
-from neurocae.steps import layout
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.study import Study
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.study import Study
 from neurocae.support.hashing import derive_seed
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import fit_network

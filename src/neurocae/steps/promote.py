@@ -11,9 +11,9 @@ from neurocae.promotion.decision import Decision, Deficit, users_reason
 from neurocae.promotion.history import History, Version
 from neurocae.promotion.pairing import pair
 from neurocae.promotion.rule import SIMULATED_OVER_REAL, Scores, deficit, objections, praise
-from neurocae.steps.gate_cases import score_holdout
-from neurocae.steps.run_folder import RunFolder
-from neurocae.steps.sources import LocalScans, scans_from_tags
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.registry.gate_cases import score_holdout
+from neurocae.steps.scans.sources import LocalScans, scans_from_tags
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
 from neurocae.support.spreadsheets import read_csv

@@ -14,11 +14,11 @@ from neurocae.inference.drift import Reference
 from neurocae.inference.model import Model
 from neurocae.inference.scan_maps import save_class_means
 from neurocae.report.card import model_card
-from neurocae.steps import layout
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.out_of_fold import class_means
-from neurocae.steps.profiles import read_profiles
-from neurocae.steps.study import Split, Study
+from neurocae.steps.findings.profiles import read_profiles
+from neurocae.steps.folds.out_of_fold import class_means
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.study import Split, Study
 from neurocae.support.code_version import code_version
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv

@@ -18,12 +18,12 @@ from neurocae.report.saliency_section import saliency_section
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults
 from neurocae.report.verdict import above_chance
-from neurocae.steps import layout
-from neurocae.steps.evidence import save_evidence, save_study_tables
-from neurocae.steps.exhibits import Exhibits
-from neurocae.steps.job import STEPS, Job, Outcome, Work
-from neurocae.steps.run_folder import Receipt
-from neurocae.steps.study import Study
+from neurocae.steps.findings.evidence import save_evidence, save_study_tables
+from neurocae.steps.findings.exhibits import Exhibits
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
+from neurocae.steps.jobs.run_folder import Receipt
+from neurocae.steps.jobs.study import Study
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
 
@@ -110,7 +110,7 @@ def _task_results(
 
     drift = None
     if champion:
-        from neurocae.steps.champion_drift import compare  # It needs MLflow and torch.
+        from neurocae.steps.findings.champion_drift import compare  # It needs MLflow and torch.
 
         drift = compare(study, task, champion)
     result = TaskResults(

@@ -17,9 +17,10 @@ from neurocae.explain.methods import Explainer
 from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
 from neurocae.networks.traits import reads_intensities
 from neurocae.report.brain_figure import saliency_figure, save_picture
-from neurocae.steps import layout, out_of_fold, pictures
-from neurocae.steps.job import Job, Outcome, Work
-from neurocae.steps.study import Study
+from neurocae.steps.folds import out_of_fold, pictures
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, Outcome, Work
+from neurocae.steps.jobs.study import Study
 from neurocae.support.files import read_json
 from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress, say

@@ -1,0 +1,146 @@
+"""The tasks before training: from a branch's name to a plan."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from neurocae.config import Settings, load_settings
+from neurocae.steps.drivers.cluster import UNCHANGED
+from neurocae.steps.drivers.cluster.workspace import REQUEST, Request, scratch_folder, workspace
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import FITS, Job, Outcome, Work
+from neurocae.steps.jobs.parent_run import describe
+from neurocae.steps.jobs.run_folder import RunFolder, receipt_name
+from neurocae.steps.jobs.runner import run_job
+from neurocae.steps.jobs.study import Study
+from neurocae.steps.plan import check_cohort, plan, plan_job
+from neurocae.steps.planning.forecast import count_fits
+from neurocae.steps.preprocess import fill_cache, preprocess, preprocess_job
+from neurocae.steps.scans.scan_cache import keys_of, missing_keys
+from neurocae.steps.scans.sources import VersionedScans
+from neurocae.storage.git import check_out
+from neurocae.storage.mirrors import open_mirror, require_mirror
+from neurocae.support.code_version import code_version
+from neurocae.support.errors import ServiceError, UserError, without_credentials
+from neurocae.support.files import read_json, write_json, write_text
+from neurocae.support.hashing import digest
+from neurocae.support.progress import say
+from neurocae.support.records import read_records, write_records
+from neurocae.tracking.connection import connect
+from neurocae.tracking.runs import Run
+
+_COHORT = "source/cohort.json"
+_SHARDS = "source/shards.json"
+
+
+def resolve(
+    repository: str,
+    revision: str,
+    cohort: str,
+    overrides: Sequence[str],
+    cache: str,
+    *,
+    images: str,
+    skip_if_done: bool,
+) -> str:
+    """Pin the revision and open the MLflow run. Gives the request as JSON, or `UNCHANGED`."""
+    with scratch_folder() as root:
+        commit = check_out(repository, revision, root / "study")
+        params = root / "study" / "params.yaml"
+        settings = load_settings(params=params if params.exists() else None, overrides=overrides)
+        connect()
+        try:
+            require_mirror(cache)
+            source = VersionedScans(
+                repository, commit, cohort, checkout=root / "study", cloned=True
+            )
+            check_cohort(source.cohort, Path(cohort), settings)
+        except UserError as error:
+            _record_failure(settings, error)
+            raise
+        data = preprocess_job(source.with_keys(settings.preprocess).drop(columns="row")).key
+        # A run of `train` has not been through the gate, so it does not stand in for `retrain`.
+        fingerprint = digest(data, settings.model_dump(), images, code_version(), skip_if_done)
+        same = {"neurocae.fingerprint": fingerprint}
+        if skip_if_done and (done := Run.find_tagged(settings.name, same, "FINISHED")):
+            say(f"Nothing to do: run {done.id} had the same data, settings and image.")
+            return UNCHANGED
+        tags = source.origin | same | {"neurocae.image": images}
+        return Request(
+            repository=repository,
+            commit=commit,
+            cohort=cohort,
+            cache=cache,
+            run_id=Run.create(settings.name, tags=tags).id,
+            settings=settings,
+        ).model_dump_json()
+
+
+def fetch(request_json: str, most_shards: int, out: str) -> list[int]:
+    """Write the manifest of cache keys, and deal the keys that the cache lacks into shards."""
+    request = Request.model_validate_json(request_json)
+    with scratch_folder() as root:
+        source = request.scans(checkout=root / "study")
+        cohort = source.with_keys(request.settings.preprocess)
+        folder = RunFolder(root, open_mirror(request.cache))
+        new = sorted(missing_keys(folder, keys_of(cohort)))
+        count = max(1, min(most_shards, len(new)))
+        say(f"{len(new)} of {len(cohort)} scans are not in the cache yet.")
+
+        paths = cohort["path"].str.removeprefix(f"{source.checkout}/")
+        write_records(Path(out, _COHORT), cohort.assign(path=paths))
+        write_json(Path(out, _SHARDS), [new[shard::count] for shard in range(count)])
+        write_text(Path(out, REQUEST), request_json)
+        return list(range(count))
+
+
+def preprocess_shard(manifest: str, shard: int, out: str) -> None:
+    with workspace([manifest]) as space:
+        keys = read_json(space.folder.root / _SHARDS)[shard]
+
+        def action(work: Work) -> Outcome:
+            source, settings = space.scans(), space.request.settings.preprocess
+            cohort = source.with_keys(settings)
+            rows = cohort[cohort["key"].isin(keys)]
+            fill_cache(rows, settings, source, space.folder, work.on_scans)
+            return Outcome()
+
+        job = Job(f"shard-{shard}", digest(keys))
+        run_job(job, action, space.folder)
+        space.folder.export(job, Path(out))
+
+
+def judge_scans(manifest: str, shards: Sequence[str], out: str, page: str) -> None:
+    """Give every row its verdict. The job's time and count of scans include the shards'."""
+    with workspace([manifest, *shards]) as space:
+        folder = space.folder
+        cohort = read_records(folder.root / _COHORT).astype({"age": float})
+        job = preprocess_job(cohort)
+        run_job(job, partial(preprocess, cohort, folder), folder)
+        folder.absorb(job, [f"shard-{shard}" for shard in range(len(shards))])
+        folder.export(job, Path(out))
+        folder.copy([REQUEST], Path(out))
+        Path(page).write_bytes((folder.root / layout.QC_PAGE).read_bytes())
+
+
+def make_plan(preprocessed: str, out: str) -> list[int]:
+    """Gives a number for each fold of each repeat."""
+    with workspace([preprocessed]) as space:
+        folder, settings = space.folder, space.request.settings
+        job = plan_job(settings, folder)
+        run_job(job, partial(plan, settings, folder), folder)
+        study = Study(folder)
+        fits = [job for job in study.jobs if job.step in FITS]
+        say("\n".join([*study.notes, f"Planned {count_fits(fits)}."]))
+        describe(space.run(), study, {})
+        folder.export(job, Path(out))
+        folder.copy([REQUEST, receipt_name("preprocess")], Path(out))
+        return list(range(settings.cv.repeats * settings.cv.folds))
+
+
+def _record_failure(settings: Settings, error: UserError) -> None:
+    """A schedule that cannot read its data should show in MLflow, not only in a pod's log."""
+    with suppress(ServiceError):
+        note = without_credentials(str(error))[:4000]
+        Run.create(settings.name, tags={"mlflow.note.content": note}).end("FAILED")

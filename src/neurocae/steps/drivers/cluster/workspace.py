@@ -1,0 +1,62 @@
+"""A task's scratch run folder, and the request that the whole pipeline is working on."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from neurocae.config import Settings
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.scans.sources import VersionedScans
+from neurocae.storage.mirrors import open_mirror
+from neurocae.support.endings import clean_ending
+from neurocae.support.errors import ServiceError
+from neurocae.tracking.runs import Run
+
+REQUEST = "source/request.json"
+
+
+class Request(BaseModel):
+    repository: str
+    commit: str
+    cohort: str
+    cache: str
+    run_id: str
+    settings: Settings
+
+    def scans(self, *, checkout: Path) -> VersionedScans:
+        return VersionedScans(self.repository, self.commit, self.cohort, checkout=checkout)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: RunFolder
+    request: Request
+
+    def scans(self) -> VersionedScans:
+        return self.request.scans(checkout=self.folder.root / "cache" / "study")
+
+    def run(self) -> Run:
+        if run := Run.find(self.request.run_id):
+            return run
+        raise ServiceError(f"The pipeline's MLflow run {self.request.run_id} has been deleted.")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A task's whole life: a failure that we can explain ends it with one message."""
+    with clean_ending(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def workspace(inputs: Iterable[str]) -> Iterator[Workspace]:
+    with scratch_folder() as root:
+        for part in inputs:
+            shutil.copytree(part, root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        request = Request.model_validate_json((root / REQUEST).read_bytes())
+        yield Workspace(RunFolder(root, open_mirror(request.cache)), request)

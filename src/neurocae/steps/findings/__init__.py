@@ -1,0 +1,1 @@
+"""For `report`: its tables and figures, and the drift from the champion's scans."""

@@ -1,0 +1,43 @@
+"""The tables and figures that the report of a run and that of an outside cohort both have."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from neurocae.config import Settings
+from neurocae.report.cohort_tables import Cohort
+from neurocae.report.comparison_figures import confusion_figure
+from neurocae.report.curves import reliability_figure, roc_figure
+from neurocae.report.results_page import setting_rows
+from neurocae.report.style import save_svg
+from neurocae.report.task_results import TaskResults
+from neurocae.steps.jobs import layout
+from neurocae.support.spreadsheets import write_csv
+
+
+def save_study_tables(cohort: Cohort, settings: Settings, out: Path) -> None:
+    for name, table in (cohort.tables | {"settings": setting_rows(settings)}).items():
+        write_csv(out / "tables" / f"{name}.csv", table)
+
+
+def save_evidence(result: TaskResults, predictions: pd.DataFrame, out: Path) -> TaskResults:
+    """Give the results with their figures. `predictions` are those of all the task's models."""
+    task, model, simulated = result.task, result.model, result.simulated
+    for name, table in result.tables.items():
+        write_csv(out / layout.table(task.name, name), table)
+
+    compared = predictions[predictions["split"] == result.split]
+    aucs = result.scores[result.scores["split"] == result.split].set_index("model")["auc"].to_dict()
+    counts = result.classes.filter(regex="^as_").to_numpy()
+    once = result.rows(result.calibration_split).drop_duplicates("subject")
+    figures = {
+        "roc": roc_figure(compared, task.classes, aucs, simulated=simulated),
+        "confusion": confusion_figure(counts, task.classes, model, simulated=simulated),
+        "reliability": reliability_figure(once, task.classes, model, simulated=simulated),
+    }
+    paths = {
+        name: save_svg(figure, out / layout.figure(task.name, name))
+        for name, figure in figures.items()
+    }
+    return replace(result, figures=paths)

@@ -1,0 +1,91 @@
+"""A planned run, as the later steps see it. `Split` is the only way to a fold's scans."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from neurocae.cohort.splits import HOLDOUT
+from neurocae.cohort.tasks import TASKS, Task
+from neurocae.config import Settings
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.job import Job, changed
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.support.files import read_json
+from neurocae.support.formats import RUN_FORMAT, require_format
+from neurocae.support.records import read_records
+from neurocae.support.spreadsheets import read_csv
+
+
+@dataclass(frozen=True)
+class Split:
+    """The scans of one outer fold, each in visit order."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    holdout: pd.DataFrame
+
+    @classmethod
+    def of(cls, scans: pd.DataFrame, splits: pd.DataFrame, repeat: int, fold: int) -> "Split":
+        folds = splits[splits["repeat"] == repeat].set_index("subject")["fold"]
+        place = scans["subject"].map(folds)
+        test, holdout = place == str(fold), place == HOLDOUT
+        # The registered model is the first repeat's ensemble, so only that meets the hold-out.
+        return cls(scans[~test & ~holdout], scans[test], scans[holdout & (repeat == 0)])
+
+    def cases(self, task: Task) -> pd.DataFrame:
+        """What this fold's model is scored on, with `split` saying which side each is from."""
+        sides = {"cv": self.test, "holdout": self.holdout}
+        return pd.concat([task.cases(scans).assign(split=side) for side, scans in sides.items()])
+
+
+class Study:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        plan = read_json(folder.root / layout.PLAN)
+        require_format(plan, RUN_FORMAT, source=folder.root / layout.PLAN)
+        self.settings = Settings.model_validate(plan["settings"])
+        self.tasks = [TASKS[name] for name in plan["tasks"]]
+        self.notes: list[str] = plan["notes"]
+        self.data_fingerprint: str = plan["data_fingerprint"]
+        self.jobs = [Job(**fields) for fields in plan["jobs"]]
+        self.scans = read_records(folder.root / layout.SCANS).astype({"age": float})
+        self.simulated: bool = plan["simulated"]
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        return read_csv(self.folder.root / layout.SPLITS).astype({"repeat": int})
+
+    def settings_of(self, job: Job) -> Settings:
+        return changed(self.settings, job.changes)
+
+    def split(self, job: Job) -> Split:
+        return Split.of(self.scans, self.splits, job.repeat, job.fold)
+
+    def fits(self, task: Task, arm: str, *, repeat: int | None = None) -> list[Job]:
+        """The fits that score an arm, such as a plain network, on the task."""
+        return [
+            job
+            for job in self.jobs
+            if job.task == task.name and arm in job.scores and repeat in (None, job.repeat)
+        ]
+
+    def is_transferred(self, task: Task) -> bool:
+        return self.fits(task, self.settings.models[0])[0].step == "transfer"
+
+    def variants(self, task: Task) -> list[str]:
+        """The task's arms that only experiments have, and that are never registered."""
+        names = (name for job in self.jobs if job.task == task.name for name in job.scores)
+        return [name for name in dict.fromkeys(names) if name not in self.settings.models]
+
+    def main_metrics(self, task: Task) -> dict[str, Any]:
+        """Of the plain networks and the reference models."""
+        metrics, variants = read_json(self.folder.root / layout.METRICS), self.variants(task)
+        return {name: splits for name, splits in metrics[task.name].items() if name not in variants}
+
+    def with_volumes(self, scans: pd.DataFrame) -> pd.DataFrame:
+        """Add `volume`, the normalised scan's path on this machine."""
+        names = [layout.cached(key, layout.VOLUME) for key in scans["key"]]
+        self.folder.need(names)
+        return scans.assign(volume=[self.folder.root / name for name in names])

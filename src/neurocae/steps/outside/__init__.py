@@ -1,0 +1,1 @@
+"""`neurocae test`: a finished model on another study's cohort."""

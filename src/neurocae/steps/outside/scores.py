@@ -1,0 +1,78 @@
+"""A model's probabilities for an outside cohort's preprocessed scans."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.evaluation.intervals import OUTSIDE
+from neurocae.evaluation.outside_reference import demographic_probabilities
+from neurocae.evaluation.predictions import probability_columns
+from neurocae.imaging.stored import load_volume
+from neurocae.inference.drift import statistics, thumbnail
+from neurocae.inference.model import Model
+from neurocae.report.cohort_tables import Cohort
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.plan import screen
+from neurocae.steps.scans.scan_cache import read_record
+from neurocae.support.progress import progress
+
+
+@dataclass(frozen=True)
+class Scored:
+    cohort: Cohort
+    """Its scans are each subject's earliest that the model accepts."""
+    probabilities: np.ndarray
+    profiles: pd.DataFrame
+    """Each of those scans' drift statistics."""
+    later_visits: int
+
+
+def score_scans(model: Model, folder: RunFolder) -> Scored:
+    scans, excluded, _ = screen(folder)
+    objections, probabilities, profiles = {}, {}, {}
+    with progress("score", total=len(scans)) as advance:
+        for scan in scans.itertuples():
+            volume = load_volume(folder.root / layout.cached(scan.key, layout.VOLUME))
+            if objection := model.objection(volume, skull_stripped=scan.skull_stripped):
+                objections[scan.Index] = objection
+            elif scan.subject not in probabilities:
+                probabilities[scan.subject] = model.probabilities(volume)[0]
+                profile = statistics(volume, read_record(folder, scan.key)["measures"])
+                likeness = float(model.reference.likeness(thumbnail(volume)))
+                profiles[scan.Index] = profile | {"likeness": likeness}
+            advance(1)
+    refused = scans.loc[list(objections)].assign(reason=list(objections.values()))
+    excluded = pd.concat([excluded, refused[excluded.columns]]).sort_index()
+    return Scored(
+        Cohort(scans.loc[list(profiles)].astype({"age": float}), excluded),
+        np.array(list(probabilities.values())),
+        pd.DataFrame.from_dict(profiles, orient="index"),
+        later_visits=len(scans) - len(objections) - len(profiles),
+    )
+
+
+def outside_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame:
+    """The model's rows under `name`, then any of age and sex alone; with `prediction`."""
+    description = model.description
+    task = TASKS[description.task]
+    cases = task.cases(scored.cohort.scans)
+
+    def rows(model: str, probabilities: np.ndarray, decided: np.ndarray) -> pd.DataFrame:
+        place = {"task": task.name, "model": model, "split": OUTSIDE, "repeat": 0, "fold": OUTSIDE}
+        return pd.DataFrame(
+            place
+            | {"subject": cases["subject"], "label": cases["label"]}
+            | probability_columns(probabilities, task.classes)
+            | {"prediction": np.array(task.classes)[decided]}
+        )
+
+    tables = [
+        rows(name, scored.probabilities, description.calibration.decide(scored.probabilities))
+    ]
+    reference = demographic_probabilities(cases, task.classes, seed=description.settings.seed)
+    if reference is not None:
+        tables.append(rows("demographics", reference, reference.argmax(axis=1)))
+    return pd.concat(tables, ignore_index=True)

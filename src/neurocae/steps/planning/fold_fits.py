@@ -1,0 +1,104 @@
+"""One outer fold's fits, each with its key. Arms that need the same fit share one job."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from neurocae.cohort.tasks import Task
+from neurocae.config import Settings
+from neurocae.networks.traits import follows_dropout_setting, pretrains
+from neurocae.steps.jobs.job import Job, changed
+from neurocae.steps.jobs.study import Split
+from neurocae.steps.planning.arms import Arm
+from neurocae.support.code_version import code_digest
+from neurocae.support.errors import UserError
+from neurocae.support.hashing import digest
+from neurocae.support.records import to_json
+
+
+class FoldFits:
+    def __init__(
+        self, split: Split, place: Job, settings: Settings, outside: dict[str, list[str]]
+    ) -> None:
+        """`place` has the repeat and the fold; `outside` has each network's outside inputs."""
+        self._split, self._place, self._settings, self._outside = split, place, settings, outside
+        self._jobs: dict[str, Job] = {}
+        self._data: dict[Task, tuple[int, str]] = {}
+        self._all_scans = digest(to_json(split.train[["subject", "key"]]))
+
+    @property
+    def jobs(self) -> list[Job]:
+        return list(self._jobs.values())
+
+    def add(self, arm: Arm, task: Task, source: Task | None) -> None:
+        """Plan the fit that scores the arm on the task, and those that it starts from."""
+        if self._settings.search.dropout and not follows_dropout_setting(arm.model):
+            arm = replace(arm, changes={"search": {"dropout": []}} | arm.changes)
+        settings = changed(self._settings, arm.changes)
+        parents = [self._autoencoder(arm, settings)] if pretrains(arm.model, settings) else []
+        if source and arm.transfers:
+            parents = [self._classifier("finetune", source, arm, settings, parents)]
+            scored = self._classifier("transfer", task, arm, settings, parents)
+        else:
+            scored = self._classifier("finetune", task, arm, settings, parents)
+        scored.scores.append(arm.name)
+
+    def _autoencoder(self, arm: Arm, settings: Settings) -> Job:
+        scans = len(self._split.train) * settings.pretrain.epochs
+        # Only a classifier's loss has the penalties, so a sweep of them needs one autoencoder.
+        matters = _common(settings, "pretrain", exclude={"training": {"l1", "l2"}})
+        job = replace(self._place, step="pretrain", scans=scans)
+        return self._once(job, arm, [], matters, self._all_scans)
+
+    def _classifier(
+        self, step: str, task: Task, arm: Arm, settings: Settings, parents: list[Job]
+    ) -> Job:
+        count, data = self._task_data(task)
+        epochs, inner_folds = getattr(settings, step).epochs, settings.cv.inner_folds
+        candidates = len(settings.candidates()) if epochs else 0
+        searched = candidates and (settings.search.model_dump(), inner_folds)
+        scans = count * epochs * (1 + candidates * (inner_folds - 1))
+        job = replace(
+            self._place, step=step, task=task.name, scans=scans, inner_fits=candidates * inner_folds
+        )
+        return self._once(job, arm, parents, _common(settings, step), searched, data)
+
+    def _once(self, job: Job, arm: Arm, parents: list[Job], *matters: Any) -> Job:
+        """The first arm that needs a fit gives it its name, and so its seed."""
+        matters = *matters, self._outside[arm.model]
+        identity = digest(job.step, job.task, arm.model, [p.key for p in parents], matters)
+        if identity not in self._jobs:
+            job = replace(job, model=arm.model, arm=arm.name, changes=arm.changes, scores=[])
+            self._jobs[identity] = keyed(job, parents, *matters)
+        return self._jobs[identity]
+
+    def _task_data(self, task: Task) -> tuple[int, str]:
+        """How many scans the task trains on, and a hash of those and of its cases."""
+        if task not in self._data:
+            train, cases = task.labelled(self._split.train), self._split.cases(task)
+            self._require_every_class(task, train, cases[cases["split"] == "cv"])
+            parts = [to_json(part[["subject", "key", "label"]]) for part in (train, cases)]
+            self._data[task] = len(train), digest(parts, list(cases["split"]))
+        return self._data[task]
+
+    def _require_every_class(self, task: Task, train: pd.DataFrame, test: pd.DataFrame) -> None:
+        needed = self._settings.cv.inner_folds if self._settings.candidates() else 1
+        for name in task.classes:
+            learnt_from = (task.cases(train)["label"] == name).sum()
+            if learnt_from < needed or name not in set(test["label"]):
+                raise UserError(
+                    f"The cohort has too few subjects: fold {self._place.fold} of {task.name} is "
+                    f"short of {name}. Add subjects, or lower "
+                    f"cv.folds{' or cv.inner_folds' * (needed > 1)}."
+                )
+
+
+def keyed(job: Job, inputs: list[Job], *matters: Any) -> Job:
+    code = code_digest(f"neurocae.steps.{job.step}")
+    key = digest(job.name, code, [parent.key for parent in inputs], matters)
+    return replace(job, key=key, inputs=[parent.name for parent in inputs])
+
+
+def _common(settings: Settings, step: str, exclude: Any = None) -> dict[str, Any]:
+    return settings.model_dump(include={"seed", "training", "augment", step}, exclude=exclude)

@@ -1,0 +1,1 @@
+"""What happens to a finished model: publishing, the gate's cases, rollback and reproducing."""

@@ -1,0 +1,84 @@
+"""Score the challenger's hold-out with each model, through that model's own preprocessing."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.table import in_visit_order
+from neurocae.evaluation.predictions import probability_columns
+from neurocae.imaging.stored import load_volume
+from neurocae.inference.model import Model
+from neurocae.steps.jobs import layout
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.preprocess import fill_cache
+from neurocae.steps.scans.scan_cache import records_of
+from neurocae.steps.scans.sources import LocalScans
+from neurocae.steps.scans.verdicts import judge
+from neurocae.support.errors import UserError, some_of
+
+
+def score_holdout(
+    models: Sequence[Model], planned: pd.DataFrame, source: LocalScans, folder: RunFolder
+) -> tuple[list[pd.DataFrame], dict[str, int]]:
+    """Each model's predictions on the same subjects, and how many were left out for what cause.
+
+    The first model is the challenger, and `planned` the cases that its study held out.
+    """
+    seen = np.any([model.lineage.has_seen(planned) for model in models], axis=0)
+    known = frozenset().union(*(model.lineage.subjects for model in models))
+    seen |= np.array([not known.isdisjoint(json.loads(ids)) for ids in planned["other_ids"]], bool)
+    cases = _find(models[0], planned[~seen], source, folder)
+    tables = [_predict(model, cases, source, folder) for model in models]
+    scored = set.intersection(*(set(table["subject"]) for table in tables))
+    left_out = {
+        "that a model was trained on": int(seen.sum()),
+        "whose scan a model rejects": len(cases) - len(scored),
+    }
+    return (
+        [table[table["subject"].isin(scored)] for table in tables],
+        {cause: count for cause, count in left_out.items() if count},
+    )
+
+
+def _find(
+    challenger: Model, planned: pd.DataFrame, source: LocalScans, folder: RunFolder
+) -> pd.DataFrame:
+    """The planned cases, under the index of the cohort's rows that hold those very images."""
+    visits = pd.MultiIndex.from_frame(source.cohort[["subject", "session"]])
+    wanted = visits.isin(list(zip(planned["subject"], planned["session"], strict=True)))
+    scans = in_visit_order(_preprocessed(challenger, source.cohort.index[wanted], source, folder))
+    found = scans[["subject", "content_hash"]].reset_index().merge(planned)
+    if missing := set(planned["subject"]) - set(found["subject"]):
+        raise UserError(
+            f"{source.table} no longer has the scans that were held out for {some_of(missing)}. "
+            "Give the cohort as it was with --cohort, or train on it as it is now."
+        )
+    return found.drop_duplicates("subject").set_index("index")
+
+
+def _predict(
+    model: Model, cases: pd.DataFrame, source: LocalScans, folder: RunFolder
+) -> pd.DataFrame:
+    scans = _preprocessed(model, cases.index, source, folder)
+    usable = scans[scans["status"] == "ok"]
+    folder.need(layout.cached(key, layout.VOLUME) for key in usable["key"])
+    classes, rows = model.description.classes, []
+    for scan in usable.itertuples():
+        volume = load_volume(folder.root / layout.cached(scan.key, layout.VOLUME))
+        if not model.objection(volume, skull_stripped=scan.skull_stripped):
+            case = {"repeat": 0, "subject": scan.subject, "label": cases.at[scan.Index, "label"]}
+            rows.append(case | probability_columns(model.probabilities(volume)[0], classes))
+    return pd.DataFrame(rows, columns=["repeat", "subject", "label", *(f"p_{c}" for c in classes)])
+
+
+def _preprocessed(
+    model: Model, rows: pd.Index, source: LocalScans, folder: RunFolder
+) -> pd.DataFrame:
+    if rows.empty:
+        return source.cohort.loc[rows].assign(key="", status="", content_hash="")
+    settings = model.description.settings.preprocess
+    cohort = source.with_keys(settings).loc[rows]
+    fill_cache(cohort, settings, source, folder)
+    return judge(cohort, records_of(folder, cohort))

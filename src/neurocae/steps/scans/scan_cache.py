@@ -1,0 +1,145 @@
+"""Normalised scans, stored under a hash of the raw files, the settings and the code."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from skimage.measure import block_reduce
+
+from neurocae.config import Preprocess
+from neurocae.imaging.normalise import Normalised, normalise, use_threads
+from neurocae.imaging.overlay import overlay_jpeg
+from neurocae.imaging.stored import save_volume
+from neurocae.imaging.template import template_on_grid
+from neurocae.steps.jobs.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
+from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.support.code_version import code_digest
+from neurocae.support.errors import ScanRejectedError, UserError
+from neurocae.support.files import atomic_file, read_json, write_json
+from neurocae.support.hashing import digest
+
+_SKETCH_VOXELS = 40_000
+_RETRY = "retry"
+"""In a record: the fault may have been the machine's, so the next run tries the scan again."""
+
+
+@dataclass(frozen=True)
+class RawScan:
+    key: str
+    path: Path
+    orientation: str
+
+
+def scan_key(file_hashes: Sequence[str], orientation: str, settings: Preprocess) -> str:
+    return digest(file_hashes, orientation, settings.model_dump(), code_digest(__name__))
+
+
+def missing_keys(folder: RunFolder, keys: set[str]) -> set[str]:
+    shared = set(folder.mirror.names("cache/scans/")) if folder.mirror else set()
+    folder.need(name for key in keys if (name := cached(key, RECORD)) in shared)
+    return {key for key in keys if not _whole(folder, key, shared)}
+
+
+def read_record(folder: RunFolder, key: str) -> dict[str, Any]:
+    return read_json(folder.root / cached(key, RECORD))
+
+
+def keys_of(cohort: pd.DataFrame) -> set[str]:
+    """A scan that cannot be read has none."""
+    return set(cohort["key"]) - {""}
+
+
+def records_of(folder: RunFolder, cohort: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    keys = sorted(keys_of(cohort))
+    folder.need(cached(key, RECORD) for key in keys)
+    return {key: read_record(folder, key) for key in keys}
+
+
+def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:
+    """Normalise one scan into the cache. Gives the files' names, the record's last."""
+    use_threads(1)  # Scans run side by side, one to a core.
+    entry = (root / cached(scan.key, RECORD)).parent
+    try:
+        result = normalise(scan.path, settings, orientation=scan.orientation or None)
+    except Exception as error:
+        record = _failure(error)
+    else:
+        record = {
+            "reason": result.reason,
+            "measures": result.measures,
+            "content_hash": result.content_hash,
+            "skull_stripped": result.skull_stripped,
+            "grid": result.volume.shape,
+            "sizes": _write_files(entry, result),
+        }
+    return _write_record(root, scan, record)
+
+
+def add_fatal_scan(root: Path, scan: RawScan) -> list[str]:
+    """Record that a scan ends the process that reads it."""
+    reason = "Preprocessing this scan crashed twice. It may be damaged, or need more memory."
+    return _write_record(root, scan, {"reason": reason, "sizes": {}, _RETRY: True})
+
+
+def _failure(error: Exception) -> dict[str, Any]:
+    """The record of a scan that gave no image. What is not the scan's own fault is raised."""
+    if not isinstance(error, ScanRejectedError):
+        if isinstance(error, OSError | MemoryError | UserError):
+            raise error
+        # Only its type, as its text may quote the header.
+        reason = f"Preprocessing this scan failed with {type(error).__name__}."
+        return {"reason": reason, "sizes": {}, _RETRY: True}
+    cause = error.__context__
+    passing = isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno)
+    return {"reason": str(error), "sizes": {}} | ({_RETRY: True} if passing else {})
+
+
+def _write_record(root: Path, scan: RawScan, record: dict[str, Any]) -> list[str]:
+    write_json(root / cached(scan.key, RECORD), record)
+    return [cached(scan.key, name) for name in [*record["sizes"], RECORD]]
+
+
+def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
+    brain = template_on_grid(result.volume.shape) > 0.15 if result.transform else None
+    writers = {
+        VOLUME: lambda path: save_volume(path, result.volume, result.affine),
+        SKETCH: lambda path: path.write_bytes(_npy(_sketch(result.preview, brain))),
+        OVERLAY: lambda path: path.write_bytes(overlay_jpeg(result.preview, result.affine, brain)),
+    }
+    if result.transform:
+        writers[TRANSFORM] = result.transform.save
+    for name, write in writers.items():
+        with atomic_file(entry / name) as temporary:
+            write(temporary)
+    return {name: (entry / name).stat().st_size for name in writers}
+
+
+def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
+    """A coarse copy of the brain, for comparing every scan with every other."""
+    block = math.ceil((volume.size / _SKETCH_VOXELS) ** (1 / 3))
+    coarse = block_reduce(volume, block, np.mean).astype(np.float16)
+    return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
+
+
+def _npy(values: np.ndarray) -> bytes:
+    """Straight to a file, NumPy can overlook that the disk is full."""
+    buffer = io.BytesIO()
+    np.save(buffer, values)
+    return buffer.getvalue()
+
+
+def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
+    try:
+        record = read_record(folder, key)
+        sizes = {cached(key, name): size for name, size in record["sizes"].items()}
+        return _RETRY not in record and all(
+            name in shared or (folder.root / name).stat().st_size == size
+            for name, size in sizes.items()
+        )
+    except (FileNotFoundError, ValueError):
+        return False
