@@ -20,7 +20,7 @@ def grey_matter():
 def svm_logits(tmp_path):
     def logits(volumes):
         features = (svm_features(volume, (2, 2, 2)) for volume in volumes)
-        return svm(features, scratch=tmp_path)(TRAIN, LABELS[TRAIN], TEST)
+        return svm(features, np.arange(40), scratch=tmp_path)(TRAIN, LABELS[TRAIN], TEST)
 
     return logits
 
@@ -47,6 +47,23 @@ def test_the_svm_fits_nothing_on_other_test_scans(svm_logits):
     changed[31:] *= 3
     before, after = svm_logits(grey_matter()), svm_logits(changed)
     np.testing.assert_allclose(after[0], before[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("visits", [1, 3])
+def test_the_svm_does_not_favour_the_larger_class(tmp_path, visits):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 0, 1], [8, 40, 50, 50])
+    people = rng.normal(size=(len(labels), 4000)) + 0.25 * labels[:, None]
+    subjects = np.repeat(np.arange(len(labels)), visits)
+    scans = (people[subjects] + 0.1 * rng.normal(size=(len(subjects), 4000))).astype(np.float32)
+    train, test = np.flatnonzero(subjects < 48), np.flatnonzero(subjects >= 48)
+    logits = svm(scans, subjects, scratch=tmp_path)(train, labels[subjects[train]], test)
+    assert (logits.argmax(1) == labels[subjects[test]]).mean() > 0.9
+
+
+def test_the_svm_can_learn_from_one_subject_of_a_class(tmp_path):
+    features = np.array([[0], [1], [1], [0], [1]], np.float32)
+    score = svm(features, np.arange(5), scratch=tmp_path)
+    assert list(score(np.arange(3), np.array([0, 1, 1]), np.array([3, 4])).argmax(1)) == [0, 1]
 
 
 def test_sex_alone_is_enough_for_a_demographic_model():

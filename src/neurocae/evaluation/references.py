@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import ndimage
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -26,6 +27,7 @@ _SAMPLE_MM = 4.0
 # On a kernel of unit variance this is close to a hard margin, which is usual with more voxels than
 # subjects. It is fixed, so that there is nothing to tune.
 _COST = 10.0
+_INNER_FOLDS = 5
 _SCANS_AT_ONCE = 256
 
 
@@ -36,7 +38,7 @@ def svm_features(grey_matter: np.ndarray, spacing: Sequence[float]) -> np.ndarra
     return grey_matter.ravel().astype(np.float32)
 
 
-def svm(features: Iterable[np.ndarray], *, scratch: Path) -> Reference:
+def svm(features: Iterable[np.ndarray], subjects: np.ndarray, *, scratch: Path) -> Reference:
     """`features` has each scan's `svm_features`. They wait in the folder `scratch`."""
     products = _products(features, scratch)
 
@@ -44,9 +46,10 @@ def svm(features: Iterable[np.ndarray], *, scratch: Path) -> Reference:
         within = products[np.ix_(train, train)].astype(float)
         variance = max(within.diagonal().mean() - within.mean(), 1e-12)
         machine = SVC(kernel="precomputed", C=_COST, class_weight="balanced", tol=1e-6)
-        machine.fit(within / variance, labels)
-        across = products[np.ix_(test, train)].astype(float)
-        return _per_class(machine.decision_function(across / variance))
+        within /= variance
+        across = products[np.ix_(test, train)].astype(float) / variance
+        logits = _per_class(machine.fit(within, labels).decision_function(across))
+        return logits - _midpoint(machine, within, labels, subjects[train])
 
     return fit_and_score
 
@@ -101,6 +104,23 @@ def _products(features: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
                 products[ours, theirs] = held @ read(theirs).T
                 products[theirs, ours] = products[ours, theirs].T
     return products
+
+
+def _midpoint(
+    machine: SVC, kernel: np.ndarray, labels: np.ndarray, subjects: np.ndarray
+) -> np.ndarray:
+    """The logits halfway between the classes, for training subjects that were left out in turn.
+
+    Class weights do nothing at a hard margin, and new scans would mostly go to the larger class.
+    """
+    by_class, folds = np.argsort(labels, kind="stable"), np.empty_like(labels)
+    folds[by_class] = pd.factorize(subjects[by_class])[0] % _INNER_FOLDS
+    if pd.Series(folds).groupby(labels).nunique().min() < 2:  # A class has nobody to spare.
+        return np.zeros(1)
+    margins = cross_val_predict(
+        machine, kernel, labels, cv=PredefinedSplit(folds), method="decision_function"
+    )
+    return pd.DataFrame(_per_class(margins)).groupby(labels).mean().mean().to_numpy()
 
 
 def _per_class(margins: np.ndarray) -> np.ndarray:

@@ -131,7 +131,8 @@ def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> It
     regression = f", as was a logistic regression on {listed(known)}" if known else ""
     yield (
         f"For reference, a linear support vector machine (SVM) on grey matter, smoothed to "
-        f"{SMOOTHING_FWHM_MM:g} mm FWHM, was fitted on the same folds{regression}."
+        f"{SMOOTHING_FWHM_MM:g} mm FWHM, was fitted on the same folds{regression}. The SVM's "
+        "threshold was set halfway between the classes by inner cross-validation."
     )
     if len(settings.models) > 1:
         yield "For each task, the network with the highest cross-validated AUC was chosen."

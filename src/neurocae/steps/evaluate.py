@@ -112,7 +112,7 @@ def _svm(study: Study, scans: pd.DataFrame, work: Work) -> references.Reference:
         return references.svm_features(volume, spacing)
 
     with closing(on_every_core(features, paths)) as rows:
-        return references.svm(rows, scratch=work.checkpoints)
+        return references.svm(rows, scans["subject"].to_numpy(), scratch=work.checkpoints)
 
 
 def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:
