@@ -49,8 +49,9 @@ def to_s3(minio, monkeypatch):
 
 
 def test_mlflow_going_away_loses_no_training_and_registers_one_whole_model(
-    to_mlflow, table, workdir, capsys
+    to_mlflow, table, workdir, capsys, monkeypatch
 ):
+    monkeypatch.setattr("neurocae.tracking.runs._SECONDS_BETWEEN_CURVES", 0)
     name = f"outage-{secrets.token_hex(4)}"
     model = f"{name}-ad_vs_nc"
 

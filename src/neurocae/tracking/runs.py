@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
+from mlflow.utils.validation import MAX_PARAMS_TAGS_PER_BATCH
 
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.tracking.connection import connect, explained, is_absent
@@ -33,7 +34,7 @@ class Run:
         self.tags: dict[str, str] = dict(stored.data.tags)
         self._has_params = bool(stored.data.params)
         self._curve_names = set(stored.data.metrics)
-        self._curves_due = time.monotonic()
+        self._curves_due = time.monotonic() + _SECONDS_BETWEEN_CURVES
 
     @classmethod
     @explained()
@@ -85,6 +86,10 @@ class Run:
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
+        """The tags are stored last, so that one of them can vouch for the rest."""
+        if tags and len(metrics or {}) + len(params or {}) > MAX_PARAMS_TAGS_PER_BATCH:
+            self.log(metrics=metrics, params=params)  # Of several requests, tags go in the first.
+            metrics = params = None
         self._client.log_batch(
             self.id,
             metrics=[_metric(name, value, 0) for name, value in (metrics or {}).items()],

@@ -76,8 +76,8 @@ def track(job: Job, receipt: Receipt, folder: RunFolder, run: Run) -> None:
         seconds = "seconds" if job.step in FITS else f"seconds/{job.step}"
         run.complete_curves(outcome.curves)
         run.log_artifacts(folder.root, outcome.artifacts)
-        run.log(metrics={seconds: receipt.seconds, **outcome.metrics}, params=outcome.params)
-        run.log(tags={mark: job.key})
+        metrics = {seconds: receipt.seconds, **outcome.metrics}
+        run.log(metrics=metrics, params=outcome.params, tags={mark: job.key})
 
 
 def _perform(
