@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from neurocae.steps.drivers.dvc_stages import COHORT
+from neurocae.steps.jobs.layout import REPORT
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from pipelines import cluster
@@ -97,8 +98,11 @@ def launch(
             package = pipeline.compile(
                 platform.model_copy(update={"parallelism": 1}), Path(scratch)
             )
+            earlier = set(out.rglob(REPORT))
             for artifact in run_locally(package, arguments, root=out).values():
                 say(f"The result is {artifact.path}")
+            for page in set(out.rglob(REPORT)) - earlier:
+                say(f"The report is {page}")
         elif action == "submit":
             package = pipeline.compile(platform, Path(scratch))
             print(cluster.submit(package, arguments, namespace=namespace, **place))
