@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-_FWHM_MM = 6.0
+from neurocae.networks.traits import TCAE_FWHM_MM
 
 
 class BilateralSummary(nn.Module):
@@ -40,5 +40,5 @@ def _cell_centres_mm(side: int, mm: float, stride: int) -> Tensor:
 
 
 def _smoothing(wanted: Tensor, given: Tensor) -> Tensor:
-    weights = (-0.5 * ((wanted[:, None] - given) / (_FWHM_MM / 2.355)).square()).softmax(dim=1)
+    weights = (-0.5 * ((wanted[:, None] - given) / (TCAE_FWHM_MM / 2.355)).square()).softmax(dim=1)
     return weights * (weights > 1e-6)  # Denormal numbers would slow every product down.

@@ -21,6 +21,7 @@ from neurocae.networks.tissue_maps import (
     block_means,
     block_sides,
 )
+from neurocae.networks.traits import TCAE_PACE
 from neurocae.support.errors import UserError
 
 # Learnt maps beside the tissue maps would be more features for chance to favour. As a small
@@ -82,5 +83,5 @@ def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) ->
         summarise=summary,
         features=lambda grid: TISSUES * summary.places,
         head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),
-        pace=0.2,
+        pace=TCAE_PACE,
     )

@@ -8,6 +8,10 @@ from neurocae.networks.own_source import is_own, source_digest
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest, file_digest
 
+TCAE_FWHM_MM = 6.0
+TCAE_PACE = 0.2
+"""The share of the set learning rate at which its classifiers learn."""
+
 # The other networks keep the regularisation that they were published with.
 _TUNABLE = ("tcae", "cae", "icae")
 _IMAGENET = {

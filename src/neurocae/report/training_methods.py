@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
 from neurocae.networks.traits import (
+    TCAE_FWHM_MM,
+    TCAE_PACE,
     follows_dropout_setting,
     follows_width_setting,
     given_weights,
@@ -48,9 +50,9 @@ def _tissue_autoencoder(settings: Settings) -> str:
         maps = "maps of fluid and grey matter, classified by each scan's own intensity levels"
     return (
         f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
-        "result was smoothed to 6 mm FWHM, averaged over both hemispheres and read by a linear "
-        "layer. Its classifiers learnt at a fifth of the stated rates, and its gradient map was "
-        "taken at the tissue maps."
+        f"result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both hemispheres and read "
+        f"by a linear layer. Its classifiers learnt at {TCAE_PACE:.0%} of the stated rates, and "
+        "its gradient map was taken at the tissue maps."
     )
 
 
