@@ -1,6 +1,6 @@
 """Time and peak memory of each command, as a Markdown table with the targets.
 
-    python -m benchmarks.commands                    # start, study, large and tracking
+    python -m benchmarks.commands                    # start, import, study, large and tracking
     python -m benchmarks.commands growth pipeline    # the two slow sections
     python -m benchmarks.commands large --subjects 70
 
@@ -17,13 +17,14 @@ from benchmarks.commands.bench import HEADER, Bench
 
 _SECTIONS = {
     "start": study.start,
+    "import": study.importing,
     "study": study.study,
     "large": steps.large,
     "tracking": tracking.tracking,
     "growth": steps.growth,
     "pipeline": study.pipeline,
 }
-_BY_DEFAULT = ("start", "study", "large", "tracking")
+_BY_DEFAULT = ("start", "import", "study", "large", "tracking")
 
 
 def _options() -> argparse.Namespace:

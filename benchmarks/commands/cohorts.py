@@ -14,13 +14,15 @@ import pandas as pd
 from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.simulate import MEAN_ATROPHY
 from neurocae.imaging.template import Shape, grid_affine, template_on_grid
+from neurocae.support.hashing import derive_seed
 from neurocae.support.spreadsheets import write_csv
 
 _TEXTURE_SIDE = 30
 
 
 def write_cohort(folder: Path, subjects: int, grid: Shape) -> None:
-    affine, rng = grid_affine(grid), np.random.default_rng(0)
+    """Folders of different names hold different people."""
+    affine, rng = grid_affine(grid), np.random.default_rng(derive_seed(0, folder.name))
     healthy, planted = 200 * template_on_grid(grid), planted_region(grid, affine).clip(max=1)
     # Transposed, as NIfTI stores them.
     brains = {
@@ -34,7 +36,7 @@ def write_cohort(folder: Path, subjects: int, grid: Shape) -> None:
         texture = rng.integers(0, 30, (_TEXTURE_SIDE,) * 3, np.uint8)
         for axis, side in reversed(list(enumerate(inside.shape))):
             texture = texture.take(np.arange(side) * _TEXTURE_SIDE // side, axis)
-        name = f"sim-{number:05d}"
+        name = f"{folder.name}-{number:05d}"
         image = nib.Nifti1Image((brains[diagnosis] + texture * inside).T, affine)
         image.to_filename(folder / f"{name}.nii")
         rows.append((name, f"{name}.nii", diagnosis, rng.integers(55, 90), rng.choice(["F", "M"])))

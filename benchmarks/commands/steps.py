@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from benchmarks.commands.bench import Bench, Usage, print_row, set_options, under
 
+TASK = "ad_vs_nc"
+MODEL = f"models:/neurocae-{TASK}@challenger"
+
 # Training has a benchmark of its own, so there is as little of it as the later steps need.
 _BRIEF = set_options(
     "preprocess.registration=none",
@@ -24,15 +27,21 @@ def describe(subjects: int, grid: list[int]) -> str:
 
 
 def large(bench: Bench, options: Namespace) -> None:
+    given = describe(options.subjects, options.grid)
     for step, usage in _each_step(bench, options.subjects, options.grid):
         target = under(_LIMITS[step], usage.seconds) if step in _LIMITS else ""
-        print_row(_name(step), describe(options.subjects, options.grid), usage, target)
+        print_row(_name(step), given, usage, target)
+    bench.row("`promote`", given, "neurocae", "promote", TASK)
+    bench.write_cohort("outside", options.subjects, options.grid)
+    bench.row("`test`", given, "neurocae", "test", MODEL, "outside", "--out=tested")
+    bench.row("`predict`", given, "neurocae", "predict", MODEL, *bench.folder.glob("outside/*.nii"))
 
 
 def growth(bench: Bench, options: Namespace) -> None:
     (few, many), grid = options.growth, options.small_grid
-    before = dict(_each_step(bench, few, grid))
-    for step, usage in _each_step(bench, many, grid):
+    # In folders of their own, each size pays for a new MLflow store.
+    before = dict(_each_step(Bench(bench.folder / "few"), few, grid))
+    for step, usage in _each_step(Bench(bench.folder / "many"), many, grid):
         ratio = usage.seconds / before[step].seconds
         print_row(_name(step), describe(few, grid), before[step])
         target = f"×{ratio:.1f} the time; {under(many / few, ratio, '×')}"
@@ -40,7 +49,6 @@ def growth(bench: Bench, options: Namespace) -> None:
 
 
 def _each_step(bench: Bench, subjects: int, grid: list[int]) -> Iterator[tuple[str, Usage]]:
-    bench = Bench(bench.folder / str(subjects))  # Each size pays for a new MLflow store.
     bench.write_cohort("cohort", subjects, grid)
     for step in _STEPS:
         yield step, bench.run("neurocae", step, "cohort", "--out=out", *_BRIEF)

@@ -8,13 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.commands.bench import LOOPBACK, Bench, Usage, print_row, set_options, under
-from benchmarks.commands.steps import describe
+from benchmarks.commands.steps import MODEL, TASK, describe
 
 _SUBJECTS = 28
-_TASK = "ad_vs_nc"
-_MODEL = f"models:/neurocae-{_TASK}@challenger"
 _BRIEF = (
-    f"tasks={_TASK}",
+    f"tasks={TASK}",
     "pretrain.epochs=0",
     "finetune.epochs=1",
     "saliency.methods=[gradient]",
@@ -45,6 +43,14 @@ def study(bench: Bench, options: Namespace) -> None:
     bench.row("`dvc repro`, unchanged", given, "dvc", "repro")
     bench.row("`models`", "", "neurocae", "models")
     _predict(bench, options.scan.resolve() if options.scan else _simulated_scan(bench))
+    _after_registering(bench, given)
+
+
+def importing(bench: Bench, options: Namespace) -> None:
+    for subjects in (100, 10_000):
+        source = _bids_tree(bench.folder / f"bids-{subjects}", subjects)
+        command = "neurocae", "import", source, f"--out={source.name}.csv"
+        bench.row("`import`", f"BIDS, {subjects:,} empty scans", *command)
 
 
 def pipeline(bench: Bench, options: Namespace) -> None:
@@ -61,14 +67,16 @@ def pipeline(bench: Bench, options: Namespace) -> None:
 
 
 def _predict(bench: Bench, scan: Path) -> None:
-    given, folder = f"`{scan.name}`", f"out/models/{_TASK}"
+    given, folder = f"`{scan.name}`", f"out/models/{TASK}"
     bench.row("`predict`, a folder", given, "neurocae", "predict", folder, scan, limit=12)
-    bench.row("`predict`, `models:/`", given, "neurocae", "predict", _MODEL, scan, limit=12)
+    bench.row("`predict`, `models:/`", given, "neurocae", "predict", MODEL, scan, limit=12)
+    explained = "neurocae", "predict", folder, scan, "--saliency=maps"
+    bench.row("`predict --saliency`", given, *explained)
     call = bench.run(sys.executable, "-c", _PYTHON_CALL, folder, scan)
     print_row("Python's `predict`, loaded", given, Usage(float(call.output), peak_gb=call.peak_gb))
 
     started = time.perf_counter()
-    with bench.server("neurocae", "serve", _MODEL, ready="/ping") as address:
+    with bench.server("neurocae", "serve", MODEL, ready="/ping") as address:
         print_row("`serve`, until ready", "", Usage(time.perf_counter() - started))
         for which in ("first", "second"):
             started = time.perf_counter()
@@ -78,6 +86,32 @@ def _predict(bench: Bench, scan: Path) -> None:
             if row["status"] != "ok":
                 sys.exit(f"{scan} was not scored: {row['reason']}")
             print_row(f"`serve`, {which} request", given, Usage(seconds), under(5, seconds))
+
+
+def _after_registering(bench: Bench, given: str) -> None:
+    bench.run("neurocae", "simulate", "outside", "--subjects", _SUBJECTS, "--seed=2")
+    bench.row("`test`", f"{_SUBJECTS} heads", "neurocae", "test", MODEL, "outside", "--out=tested")
+    bench.row("`reproduce`", given, "neurocae", "reproduce", MODEL, "--out=again")
+    bench.row("`promote`", given, "neurocae", "promote", TASK)
+    # A rollback needs two champions, and so small a hold-out may pass neither.
+    forced = "neurocae", "promote", TASK, "--force", "--reason=benchmark"
+    bench.run(*forced)
+    bench.run("neurocae", "run", "data", "--out=out", "--set=seed=1")
+    bench.run(*forced)
+    bench.row("`rollback`", "", "neurocae", "rollback", TASK)
+
+
+def _bids_tree(root: Path, subjects: int) -> Path:
+    """Importers go by names alone."""
+    rows = ["participant_id\tdiagnosis\tage\tsex\n"]
+    for number in range(subjects):
+        name = f"sub-{number:05d}"
+        (root / name / "anat").mkdir(parents=True)
+        (root / name / "anat" / f"{name}_T1w.nii.gz").touch()
+        rows.append(f"{name}\t{'AD' if number % 2 else 'CN'}\t70\tF\n")
+    (root / "participants.tsv").write_text("".join(rows))
+    (root / "dataset_description.json").write_text("{}")
+    return root
 
 
 def _simulated_scan(bench: Bench) -> Path:
