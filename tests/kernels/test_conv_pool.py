@@ -53,8 +53,8 @@ def test_any_one_operand_may_be_the_only_one_with_a_gradient(learning):
 
 def test_a_nan_is_not_lost_in_the_pooling():
     maps, weight, bias = (tensor.detach() for tensor in operands(1, 1, 10, (4, 4, 4)))
-    maps[0, 0, 0, 0, 0] = torch.nan
-    assert conv_pool(maps, weight, bias)[0, :, 0, 0, 0].isnan().all()
+    maps[0, 0, 1, 1, 1] = torch.nan
+    assert conv_pool(maps, weight, bias).isnan().all()
 
 
 def test_the_wrong_number_of_channels_is_an_error():

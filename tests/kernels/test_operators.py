@@ -16,6 +16,12 @@ def test_the_local_maximum_equals_torchs_ties_included(shape):
     assert torch.equal(*(torch.autograd.grad(out, maps, direction)[0] for out in (ours, torchs)))
 
 
+def test_the_local_maximum_spreads_a_nan():
+    maps = torch.rand(1, 1, 4, 4, 4)
+    maps[0, 0, 1, 1, 1] = torch.nan
+    assert local_max(maps).isnan().sum() == 27
+
+
 def test_the_noise_is_normal_and_independent():
     torch.manual_seed(0)
     one, other = (times_noise(torch.ones(1, 1, 41, 50, 50), 2).flatten() for _ in range(2))

@@ -113,10 +113,12 @@ def multiply_add(typing: Any, sums: Any, factor: Any, lanes: Any) -> Any:
 
 @intrinsic
 def where_greater(typing: Any, one: Any, other: Any, then: Any, otherwise: Any) -> Any:
-    """A NaN counts as greater, so that it spreads and a diverged fit is noticed."""
+    """The first NaN is the greatest, so that it spreads and a diverged fit is noticed."""
 
     def build(builder: Any, one: Any, other: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_unordered(">", one, other), then, otherwise)
+        greater = builder.fcmp_unordered(">", one, other)
+        is_number = builder.fcmp_ordered("ord", other, other)
+        return builder.select(builder.and_(greater, is_number), then, otherwise)
 
     return operation(then, (one, other, then, otherwise), build)
 
