@@ -46,7 +46,7 @@ def rejected():
     return dict(table.loc[table["status"] != "ok", ["subject", "reason"]].to_numpy())
 
 
-@pytest.mark.parametrize("end", [die, lambda: bytearray(2**60)])
+@pytest.mark.parametrize("end", [die, lambda: bytearray(2**60), lambda: torch.empty(2**58)])
 def test_a_scan_whose_worker_dies_once_is_tried_again(undisturbed, options, end):
     def die_once():
         if not Path("died").exists():

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn
 
-from neurocae.support.errors import UserError
+from neurocae.support.errors import UserError, is_out_of_memory
 from neurocae.support.progress import say
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -85,8 +85,9 @@ def clean_ending() -> Iterator[None]:
         if isinstance(error, OSError):
             mend = " Make room on that disk." * (error.errno in _NO_ROOM)
             _leave(f"{error.filename or 'Error'}: {error.strerror or error}.{mend} {_GO_ON}", 2)
-        if isinstance(error, MemoryError):
-            _leave(f"The memory has run out. {_GO_ON}", 2)
+        if is_out_of_memory(error):
+            mend = "Add some or, if it was in training, lower training.memory_gb."
+            _leave(f"The memory has run out. {mend} {_GO_ON}", 2)
         if isinstance(error, Exception):
             _leave(traceback.format_exc(), 1)  # Python's own would show a URL's credentials.
         raise

@@ -26,6 +26,12 @@ class ScanRejectedError(Exception):
     """One scan is unusable. The message is the reason listed beside it; the others go on."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch raises a RuntimeError: a class of its own on a GPU, and a plain one on a CPU."""
+    in_torch = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and in_torch)
+
+
 def some_of(names: Iterable[str], *, limit: int = 8) -> str:
     """List names for a message, cut short where there are many."""
     ordered = sorted(names)

@@ -1,8 +1,10 @@
-"""Tables that pass from step to step: versioned JSON, in which text stays text."""
+"""What passes from step to step: arrays, and tables as versioned JSON, in which text stays text."""
 
+import io
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurocae.support.files import read_json, write_json
@@ -26,3 +28,10 @@ def read_records(path: Path) -> pd.DataFrame:
     content = read_json(path)
     require_format(content, RUN_FORMAT, source=path)
     return pd.DataFrame(content["columns"])
+
+
+def write_array(path: Path, values: np.ndarray) -> None:
+    """Straight to a file, NumPy can overlook that the disk is full."""
+    buffer = io.BytesIO()
+    np.save(buffer, values)
+    path.write_bytes(buffer.getbuffer())

@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 from joblib.externals.loky.backend.context import LokyContext
 
+from neurocae.support.errors import is_out_of_memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -99,9 +101,9 @@ def _serve(function: Callable[[Any], Any], pipe: Connection, parent: int) -> Non
             item = pipe.recv()
             try:
                 answer: tuple[Any, Exception | None] = function(item), None
-            except MemoryError:
-                return  # As if the system had killed it for the same lack.
             except Exception as error:
+                if is_out_of_memory(error):
+                    return  # As if the system had killed it for the same lack.
                 answer = None, error
             pipe.send(answer)
     finally:

@@ -12,7 +12,7 @@ from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.study import Study
 from neurocae.steps.scans.scan_cache import read_record
 from neurocae.support.machine import on_every_core
-from neurocae.support.records import read_records, write_records
+from neurocae.support.records import read_records, write_array, write_records
 
 _STATISTICS = "evaluation/scan-statistics.json"
 _THUMBNAILS = "evaluation/thumbnails.npy"
@@ -28,7 +28,7 @@ def write_profiles(study: Study, out: Path) -> None:
     scans = study.with_volumes(study.scans).itertuples()
     rows, thumbnails = zip(*on_every_core(profile, scans), strict=True)
     write_records(out / _STATISTICS, pd.DataFrame(list(rows)))
-    np.save(out / _THUMBNAILS, np.stack(thumbnails))
+    write_array(out / _THUMBNAILS, np.stack(thumbnails))
 
 
 def read_profiles(study: Study, scans: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

@@ -31,7 +31,7 @@ def require_room(folder: RunFolder) -> None:
 def claim_cache(folder: RunFolder) -> None:
     """Files in `cache/` are replaced without asking, so it must not be a folder of the user's."""
     cache = folder.root / "cache"
-    # Folders from before there were marks are known by what they hold.
+    # A folder that has lost its mark, as in a partial copy, is known by what it holds.
     memo = folder.root / layout.FILE_HASHES
     ours = folder.mark or folder.receipt("preprocess") or memo.exists()
     if not ours and any(cache.glob("*")):

@@ -1,6 +1,5 @@
 """Normalised scans, stored under a hash of the raw files, the settings and the code."""
 
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +18,10 @@ from neurocae.imaging.template import template_on_grid
 from neurocae.steps.jobs.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.support.code_version import code_digest
-from neurocae.support.errors import ScanRejectedError, UserError
+from neurocae.support.errors import ScanRejectedError, UserError, is_out_of_memory
 from neurocae.support.files import atomic_file, read_json, write_json
 from neurocae.support.hashing import digest
+from neurocae.support.records import write_array
 
 _SKETCH_VOXELS = 40_000
 _RETRY = "retry"
@@ -89,7 +89,7 @@ def add_fatal_scan(root: Path, scan: RawScan) -> list[str]:
 def _failure(error: Exception) -> dict[str, Any]:
     """The record of a scan that gave no image. What is not the scan's own fault is raised."""
     if not isinstance(error, ScanRejectedError):
-        if isinstance(error, OSError | MemoryError | UserError):
+        if isinstance(error, OSError | UserError) or is_out_of_memory(error):
             raise error
         # Only its type, as its text may quote the header.
         reason = f"Preprocessing this scan failed with {type(error).__name__}."
@@ -108,7 +108,7 @@ def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
     brain = template_on_grid(result.volume.shape) > 0.15 if result.transform else None
     writers = {
         VOLUME: lambda path: save_volume(path, result.volume, result.affine),
-        SKETCH: lambda path: path.write_bytes(_npy(_sketch(result.preview, brain))),
+        SKETCH: lambda path: write_array(path, _sketch(result.preview, brain)),
         OVERLAY: lambda path: path.write_bytes(overlay_jpeg(result.preview, result.affine, brain)),
     }
     if result.transform:
@@ -124,13 +124,6 @@ def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
     block = math.ceil((volume.size / _SKETCH_VOXELS) ** (1 / 3))
     coarse = block_reduce(volume, block, np.mean).astype(np.float16)
     return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
-
-
-def _npy(values: np.ndarray) -> bytes:
-    """Straight to a file, NumPy can overlook that the disk is full."""
-    buffer = io.BytesIO()
-    np.save(buffer, values)
-    return buffer.getvalue()
 
 
 def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
