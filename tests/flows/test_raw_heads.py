@@ -55,6 +55,7 @@ def test_the_maps_pass_their_checks_and_favour_the_planted_region(study):
     section = saliency_section(study / "out/saliency/ad_vs_nc", TASKS["ad_vs_nc"], simulated=True)
     assert f"{integrated:.1f} times its share of the brain" in section
     assert "<td>Hippocampus" in section
+    assert "a typical difference between scans" in (study / "out/report.html").read_text()
 
 
 def test_predict_on_raw_scans_gives_the_hold_outs_probabilities(study):

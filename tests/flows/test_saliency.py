@@ -96,6 +96,8 @@ def test_grad_cam_is_left_out_with_a_reason_where_an_own_network_has_no_maps(wor
         assert (folder / "AD.nii.gz").read_bytes() == (folder / first / "AD.nii.gz").read_bytes()
         section = saliency_section(folder, TASKS["ad_vs_nc"], simulated=False)
         assert "Grad-CAM needs an encoder that ends in 3D maps" in section
+    page = (run(table, workdir / "out", *settings, until="report") / "report.html").read_text()
+    assert "out-of-fold scans by occlusion, and" in page
 
 
 def test_a_folds_baselines_are_the_means_of_its_training_scans(finished):

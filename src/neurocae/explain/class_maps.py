@@ -53,8 +53,9 @@ def class_map(
     for fold, share in zip(folds, shares, strict=True):
         chosen = fold.scans[target][:share]
         others = [] if method in COSTLY else fold.scans[target][share:]
-        if chosen or others:
+        if chosen:
             random += _total(method, fold.randomised(), chosen, target, brain.shape)
+        if chosen or others:
             values = _total(method, fold, chosen, target, brain.shape)
             checked += values
             values += _total(method, fold, others, target, brain.shape)

@@ -1,4 +1,4 @@
-"""What planning needs to know of a network, without importing torch."""
+"""What planning and the report need to know of a network, without importing torch."""
 
 from functools import cache
 from pathlib import Path
@@ -8,6 +8,9 @@ from neurocae.networks.own_source import is_own, source_digest
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest, file_digest
 
+# Adam moves every weight by about the learning rate, so the more features a head reads, the further
+# one step moves its scores. Above this many, its rate is scaled down.
+FEATURES_AT_FULL_RATE = 10_000
 TCAE_FWHM_MM = 6.0
 TCAE_PACE = 0.2
 """The share of the set learning rate at which its classifiers learn."""

@@ -15,7 +15,7 @@ from neurocae.support.code_version import code_version
 from neurocae.support.plurals import counted
 
 _SALIENCY = {
-    "gradient": "the absolute input gradient",
+    "gradient": "the absolute gradient",
     "integrated_gradients": "integrated gradients",
     "grad_cam": "Grad-CAM",
     "occlusion": "occlusion",

@@ -18,11 +18,18 @@ _REGIONS_SHOWN = 5
 
 
 def saliency_section(
-    folder: Path, task: Task, *, simulated: bool, sides: bool = True, learnt: bool = True
+    folder: Path,
+    task: Task,
+    *,
+    simulated: bool,
+    sides: bool = True,
+    tissues: bool = False,
+    learnt: bool = True,
 ) -> Markup:
     """`folder` is the task's, under `saliency/`.
 
-    `sides`: the network tells left from right. `learnt`: it is shown to beat chance.
+    `sides`: the network tells left from right. `tissues`: it reads tissue maps. `learnt`: it is
+    shown to beat chance.
     """
     checks = pd.read_csv(folder / "checks.csv")
     drawn = checks[checks["left_out"].isna()]
@@ -42,10 +49,17 @@ def saliency_section(
         task=task,
         simulated=simulated,
         sides=sides,
+        tissues=tissues,
         learnt=learnt,
         too_alike=TOO_ALIKE,
     )
     return Markup(page)
+
+
+def drawn_methods(folder: Path) -> list[str]:
+    """They may not be the chosen ones: Grad-CAM is left out of a network without 3D maps."""
+    checks = pd.read_csv(folder / "checks.csv")
+    return checks.loc[checks["left_out"].isna(), "method"].tolist()
 
 
 def _embedded(picture: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
 from neurocae.networks.traits import (
+    FEATURES_AT_FULL_RATE,
     TCAE_FWHM_MM,
     TCAE_PACE,
     follows_dropout_setting,
@@ -128,7 +129,11 @@ def _regularisation(settings: Settings) -> Iterator[str]:
         where = _where(centred, settings)
         yield capitalised(f"{where}the mean training image was subtracted from the input.")
     if scaled:
-        yield capitalised(f"{_where(scaled, settings)}the head's features were standardised.")
+        yield capitalised(
+            f"{_where(scaled, settings)}the head's features were standardised, and with n > "
+            f"{FEATURES_AT_FULL_RATE:,} of them, the learning rate of its first weights was "
+            f"divided by √(n / {FEATURES_AT_FULL_RATE:,})."
+        )
     sparse = [model for model in models if training_of(model, training).sparsity]
     if sparse and training.optimiser == "adam":
         yield capitalised(

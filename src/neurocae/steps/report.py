@@ -9,19 +9,19 @@ from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation.differences import paired_differences
 from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.evaluation.per_class import most_probable
-from neurocae.networks.traits import tells_sides_apart
+from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.curves import learning_figure
 from neurocae.report.methods import run_methods
 from neurocae.report.results_page import results_page
-from neurocae.report.saliency_section import saliency_section
+from neurocae.report.saliency_section import drawn_methods, saliency_section
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults
 from neurocae.report.verdict import above_chance
 from neurocae.steps.findings.evidence import save_evidence, save_study_tables
 from neurocae.steps.findings.exhibits import Exhibits
 from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
+from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work, changed
 from neurocae.steps.jobs.run_folder import Receipt
 from neurocae.steps.jobs.study import Study
 from neurocae.support.files import read_json, write_text
@@ -44,21 +44,30 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
 
     predictions = read_csv(root / layout.PREDICTIONS)
     exhibits, sections = Exhibits(study, receipts, work.out), []
+    drawn: list[str] = []
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
         saliency = root / layout.saliency(task.name)
         sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
+        tissues = reads_intensities(result.model)
+        drawn += drawn_methods(saliency)
         sections.append(
             {
                 "result": result,
                 "learning": list(_learning_curves(study, result, receipts, work.out)),
                 "saliency": saliency_section(
-                    saliency, task, simulated=study.simulated, sides=sides, learnt=learnt
+                    saliency,
+                    task,
+                    simulated=study.simulated,
+                    sides=sides,
+                    tissues=tissues,
+                    learnt=learnt,
                 ),
                 "exhibits": list(exhibits.of_task(task)),
             }
         )
     transferred = [task for task in study.tasks if study.is_transferred(task)]
+    as_run = changed(settings, {"saliency": {"methods": list(dict.fromkeys(drawn))}})
     page = results_page(
         "results.html",
         settings=settings,
@@ -68,7 +77,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         exhibits=list(exhibits.pictures(layout.AUTOENCODERS, "reconstructions")),
         notes=study.notes,
         methods=run_methods(
-            settings, cohort, tasks=study.tasks, transferred=transferred, simulated=study.simulated
+            as_run, cohort, tasks=study.tasks, transferred=transferred, simulated=study.simulated
         ),
         data_fingerprint=study.data_fingerprint,
     )

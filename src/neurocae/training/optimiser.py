@@ -7,11 +7,9 @@ import torch
 
 from neurocae.config import Fit, Training
 from neurocae.networks.assembly import Classifier, Network
+from neurocae.networks.traits import FEATURES_AT_FULL_RATE
 
 _WARM_UP = 0.3
-# Adam moves every weight by about the learning rate, so the more features a head reads, the further
-# one step moves its scores. Above this many, its rate is scaled down.
-_FEATURES_AT_FULL_RATE = 10_000
 
 
 def _method(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Optimizer:
@@ -31,7 +29,7 @@ class Optimiser:
         peak = fit.learning_rate * (1 if self._readout is None else network.architecture.pace)
         groups = [{"params": others, "peak": peak}]
         if self._readout is not None:
-            crowding = self._readout.shape[1] / _FEATURES_AT_FULL_RATE
+            crowding = self._readout.shape[1] / FEATURES_AT_FULL_RATE
             damping = max(1, math.sqrt(crowding)) if settings.standardise else 1
             groups.append({"params": [self._readout], "peak": peak / damping})
         self.method = _method(groups, settings)
