@@ -19,7 +19,7 @@ from neurocae.support.machine import cores
 
 class Scans(Dataset):
     def __init__(self, work: Workload) -> None:
-        self.paths = [path.with_suffix(".nii.gz") for path in work.scans["volume"]]
+        self.paths = [path.with_suffix(work.suffix) for path in work.scans["volume"]]
         self.labels = [CLASSES.index(label) for label in work.scans["label"]]
         self.grid = nib.Nifti1Image.from_filename(self.paths[0]).shape
         limits = work.settings.augment
@@ -57,7 +57,7 @@ def cost(work: Workload) -> Cost:
     on_gpu = device.type == "cuda"
     torch.set_num_threads(cores())
     torch.backends.cudnn.benchmark = True
-    scans, order = Scans(work), list(range(training.batch_size if on_gpu else 2))
+    scans, order = Scans(work), list(range(training.batch_size))
     # Without a GPU, workers could only take cores away from the network.
     loader = DataLoader(
         scans,

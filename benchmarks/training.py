@@ -8,6 +8,7 @@ The scans are simulated. Each row runs in a process of its own. See docs/trainin
 
 import argparse
 import tempfile
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -53,6 +54,11 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
             work = Workload(network, scans[: options.plain_scans], first, pretraining, epochs=1)
             plain = in_own_process("benchmarks.plain_loop:cost", work)
             _print_row(f"{row} | plain PyTorch", plain, plain)
+            if network in defaults.models:  # So fast a network spends a good share on gzip.
+                unzipped = in_own_process(
+                    "benchmarks.plain_loop:cost", replace(work, suffix=".nii")
+                )
+                _print_row(f"{row} | plain PyTorch, from `.nii`", unzipped, plain)
             for name, settings in variants.items():
                 cohort = scans[: options.scans]
                 work = Workload(network, cohort, settings, pretraining, options.epochs, tracked)
@@ -70,5 +76,5 @@ def _print_row(names: str, cost: Cost, plain: Cost) -> None:
 
 if __name__ == "__main__":
     # More scans than stay in memory at the default grid, so that reading files counts too.
-    arguments = command_line(__doc__, scans=40, plain_scans=10).parse_args()
+    arguments = command_line(__doc__, scans=40, plain_scans=30).parse_args()
     compare(arguments, device="cpu", tracked=True)

@@ -30,6 +30,8 @@ class Workload:
     pretraining: bool
     epochs: int
     tracked: bool = False
+    suffix: str = ".nii.gz"
+    """Of the files that the plain loop reads."""
 
     @property
     def classes(self) -> tuple[str, ...]:
