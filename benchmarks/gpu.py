@@ -1,6 +1,7 @@
 """Check training on a GPU, then time it against a plain loop with CPU data workers.
 
-    pip install torch monai numba nibabel scipy pandas pydantic pyyaml rich safetensors joblib
+    pip install torch monai numba nibabel scipy pandas pydantic pyyaml rich safetensors \\
+        joblib threadpoolctl
     PYTHONPATH=src python -m benchmarks.gpu
 
 It runs from a checkout, needs no other package, and exits with 1 if a check fails.

@@ -2,7 +2,9 @@
 
 import tempfile
 import traceback
+from itertools import product
 from pathlib import Path
+from typing import get_args
 from unittest import SkipTest
 from unittest.mock import patch
 
@@ -13,21 +15,24 @@ import torch
 from benchmarks.equality import differences
 from benchmarks.workload import CLASSES, simulated_scans
 from neurocae.config import Augment, Fit, load_settings
+from neurocae.config.schema import SaliencyMethod
+from neurocae.explain.methods import Explainer, summed
+from neurocae.networks.traits import reads_intensities
 from neurocae.training import volumes
 from neurocae.training.augmentation import augment
 from neurocae.training.device import choose_device
-from neurocae.training.fitting import fit_network, score
+from neurocae.training.fitting import fit_network, open_volumes, score
 from neurocae.training.loop import Watch
 from neurocae.training.weights import Trained
 
 GRID = (24, 33, 20)
+_NETWORKS = ("tcae", "icae")
 
 
 def outputs_and_gradients_equal_the_plain_networks(scans: pd.DataFrame, device: str) -> None:
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        for autoencoder in (False, True):
-            found = differences(GRID, autoencoder=autoencoder, device=device)
-            assert max(found.values()) < 5e-3, found  # Rounding may change a pooling's winner.
+    for autoencoder in (False, True):
+        found = differences(GRID, autoencoder=autoencoder, device=device)
+        assert max(found.values()) < 5e-3, found  # Rounding may change a pooling's winner.
 
 
 def batches_equal_the_cpus(scans: pd.DataFrame, device: str) -> None:
@@ -55,23 +60,36 @@ def no_step_waits_for_the_device(scans: pd.DataFrame, device: str) -> None:
         torch.cuda.set_sync_debug_mode("error" if seen % len(scans) else "default")
 
     try:
-        for room in (2**30, 0):  # Resident, then streamed.
+        resident, streamed = 2**40, 0
+        for room, network, classes in product((resident, streamed), _NETWORKS, (CLASSES, ())):
             with patch.object(volumes, "free_bytes", return_value=room):
-                for classes in (CLASSES, ()):
-                    _fit(scans, device, classes, Watch(on_scans=forbid_waiting))
+                watch = Watch(on_scans=forbid_waiting)
+                _fit(network, scans, classes, [f"device={device}", "augment.rotation=5"], watch)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
 
 def a_model_trained_there_scores_alike_on_the_cpu(scans: pd.DataFrame, device: str) -> None:
-    trained = _fit(scans, device, CLASSES, Watch(), parent=_fit(scans, device, (), Watch()))
-    with tempfile.TemporaryDirectory() as folder:
-        trained.save(Path(folder) / "weights.safetensors")
-        loaded = Trained.load(Path(folder) / "weights.safetensors", torch.device("cpu"))
-    logits = score(loaded, scans)
-    np.testing.assert_allclose(score(trained, scans), logits, atol=0.05, rtol=0.02)
-    learnt = np.take(CLASSES, logits.argmax(axis=1)) == scans["label"]
-    assert learnt.mean() > 0.9, "It has not learnt its training scans."
+    for network in _NETWORKS:
+        there, here = _trained_there_and_loaded_here(network, scans, device)
+        logits = score(here, scans)
+        np.testing.assert_allclose(score(there, scans), logits, atol=0.01, rtol=0.01)
+        learnt = np.take(CLASSES, logits.argmax(axis=1)) == scans["label"]
+        assert learnt.mean() > 0.9, f"{network} has not learnt its training scans."
+
+
+def saliency_is_like_the_cpus(scans: pd.DataFrame, device: str) -> None:
+    def explained(trained: Trained, method: SaliencyMethod) -> np.ndarray:
+        network, place = trained.network, next(trained.network.parameters()).device
+        images, tissues = open_volumes(scans, place), reads_intensities(name)
+        explainer = Explainer(network, images.batch([2, 3])[:, 0], images.spacing, 1, tissues)
+        return summed(method, explainer.attribute(method, images.batch([0]), 0, seed=0)).ravel()
+
+    for name in _NETWORKS:
+        there, here = _trained_there_and_loaded_here(name, scans, device)
+        for method in get_args(SaliencyMethod):
+            likeness = np.corrcoef(explained(there, method), explained(here, method))[0, 1]
+            assert likeness > 0.95, (name, method, likeness)
 
 
 CHECKS = (
@@ -79,6 +97,7 @@ CHECKS = (
     batches_equal_the_cpus,
     no_step_waits_for_the_device,
     a_model_trained_there_scores_alike_on_the_cpu,
+    saliency_is_like_the_cpus,
 )
 
 
@@ -100,21 +119,31 @@ def run_checks(device: str) -> bool:
     return passed
 
 
+def _trained_there_and_loaded_here(
+    network: str, scans: pd.DataFrame, device: str
+) -> tuple[Trained, Trained]:
+    autoencoder = _fit(network, scans, (), [f"device={device}"], Watch())
+    trained = _fit(network, scans, CLASSES, [f"device={device}"], Watch(), autoencoder)
+    with tempfile.TemporaryDirectory() as folder:
+        trained.save(Path(folder) / "weights.safetensors")
+        return trained, Trained.load(Path(folder) / "weights.safetensors", torch.device("cpu"))
+
+
 def _fit(
+    network: str,
     scans: pd.DataFrame,
-    device: str,
     classes: tuple[str, ...],
+    overrides: list[str],
     watch: Watch,
     parent: Trained | None = None,
 ) -> Trained:
-    settings = load_settings(overrides=[f"device={device}"])
     return fit_network(
-        settings.models[0],
+        network,
         scans,
         classes=classes,
         parent=parent,
-        fit=Fit(epochs=4, learning_rate=3e-3),
-        settings=settings,
+        fit=Fit(epochs=8, learning_rate=3e-3),
+        settings=load_settings(overrides=overrides),
         seed=0,
         watch=watch,
     )[0]

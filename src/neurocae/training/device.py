@@ -23,6 +23,7 @@ def choose_device(setting: str) -> torch.device:
         return torch.device("cpu")
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.allow_tf32 = False  # Or scores would differ from a CPU's.
     # Where torch has no repeatable form, as of the gradient of 3D pooling, nobody can mend it.
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

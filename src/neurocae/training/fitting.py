@@ -38,7 +38,9 @@ def fit_network(
 
     `scans` has `subject, content_hash, volume` (a path) and, for a classifier, `label`.
     """
-    volumes = open_volumes(scans, choose_device(settings.device))
+    volumes = open_volumes(
+        scans, choose_device(settings.device), spare_gb=settings.training.memory_gb
+    )
     torch.manual_seed(derive_seed(seed, "initial weights"))
     training = training_of(architecture, settings.training)
     settings = settings.model_copy(update={"training": training})
@@ -85,8 +87,8 @@ def score(trained: Trained, scans: pd.DataFrame) -> np.ndarray:
         return torch.cat([trained.network(batch) for batch in volumes.batches()]).cpu().numpy()
 
 
-def open_volumes(scans: pd.DataFrame, device: torch.device) -> Volumes:
-    return Volumes([Path(path) for path in scans["volume"]], device)
+def open_volumes(scans: pd.DataFrame, device: torch.device, *, spare_gb: float = 0) -> Volumes:
+    return Volumes([Path(path) for path in scans["volume"]], device, spare_gb=spare_gb)
 
 
 def class_numbers(scans: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:

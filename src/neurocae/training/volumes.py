@@ -23,14 +23,17 @@ _Reads = dict[int, Future[Tensor]]
 
 
 class Volumes:
-    def __init__(self, paths: Sequence[Path], device: torch.device) -> None:
+    def __init__(self, paths: Sequence[Path], device: torch.device, *, spare_gb: float = 0) -> None:
+        """On a GPU they take up to half of the free memory, once `spare_gb` is set aside."""
         self.paths = list(paths)
         self.device = device
         first = nib.Nifti1Image.from_filename(self.paths[0])
         self.grid: tuple[int, ...] = first.shape
         self.affine: np.ndarray = first.affine
         self.spacing = tuple(nib.affines.voxel_sizes(first.affine))
-        room = free_bytes(device) // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
+        room = RESIDENT_BYTES_ON_CPU
+        if device.type == "cuda":
+            room = max(0, free_bytes(device) - int(spare_gb * 1e9)) // 2
         self._places = room // (2 * math.prod(self.grid))
         if device.type == "cpu" and self._places < len(self.paths):
             self._places = 0  # The system's file cache serves as well, and can give way.
