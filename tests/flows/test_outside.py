@@ -4,13 +4,14 @@ import json
 import shutil
 
 import nibabel as nib
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from neurocae import load_model, score_cohort
 from neurocae.support.errors import LeakError, UserError
-from tests.cohorts import DARKENING, read_table, write_blob
+from tests.cohorts import DARKENING, read_table, run, write_blob
 
 
 @pytest.fixture
@@ -120,6 +121,50 @@ def test_a_known_image_is_refused_under_any_id_and_the_mend_resumes(
     score(model, rows)
     assert before and cached() == before
     assert "o01" not in set(read_table("tested/predictions.csv")["subject"])
+
+
+@pytest.mark.parametrize("factor", [1 / 255, 0.37])
+def test_a_known_image_is_refused_in_another_scale_and_type(
+    finished, model, trained_on, workdir, factor
+):
+    rows, image = other_study(workdir), nib.load(finished.table.parent / trained_on.path)
+    copy = nib.Nifti1Image(image.get_fdata() * factor, image.affine, dtype="uint8")
+    copy.to_filename("1.nii")
+    with pytest.raises(LeakError, match="under another ID: o01"):
+        score(model, rows)
+
+
+def test_a_rescan_of_a_known_subject_is_left_out_unless_declared_distinct(
+    finished, model, trained_on, workdir
+):
+    rows, image = other_study(workdir), nib.load(finished.table.parent / trained_on.path)
+    noise = np.random.default_rng(0).normal(0, 15, image.shape) * (image.get_fdata() > 0)
+    nib.Nifti1Image(image.get_fdata() + noise, image.affine).to_filename("1.nii")
+    score(model, rows)
+    (reason,) = read_table("tested/tables/exclusions.csv")["reason"]
+    assert reason.startswith(f"o01 looks like a rescan of {trained_on.subject}, whom the model")
+    assert "o01" not in set(read_table("tested/predictions.csv")["subject"])
+
+    rows["distinct_from"] = np.where(rows["subject"] == "o01", trained_on.subject, "")
+    score(model, rows)
+    assert "o01" in set(read_table("tested/predictions.csv")["subject"])
+
+
+def test_a_model_that_cannot_recognise_its_scans_is_not_tested(model, workdir):
+    (shutil.copytree(model, workdir / "model") / "signatures.safetensors").unlink()
+    with pytest.raises(UserError, match="cannot recognise its training scans"):
+        score(workdir / "model", other_study(workdir))
+
+
+def test_the_scans_that_suit_the_model_are_scored_even_as_a_minority(model, workdir):
+    rows = other_study(workdir)
+    for path in rows["path"][4:]:
+        nib.load(path, mmap=False).slicer[1:].to_filename(path)
+    score(model, rows)
+    assert set(read_table("tested/predictions.csv")["subject"]) == set(rows["subject"][:4])
+    assert read_table("tested/tables/exclusions.csv")["reason"].str.contains("16×18×14").all()
+    with pytest.raises(UserError, match="folder of a `neurocae test`"):
+        run(workdir / "cohort.csv", workdir / "tested", until="preprocess")
 
 
 def test_a_class_that_is_absent_or_unusable_is_named(model, workdir):

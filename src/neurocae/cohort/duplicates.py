@@ -1,6 +1,7 @@
 """One person under two IDs, who could then sit on both sides of a split."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ SAME_PERSON = 0.85
 # A scan that resembles a large part of the cohort shares a scanner or an artefact with it, not a
 # head. Up to this many may still be one person's visits.
 _RESEMBLES, _MOST_LOOKALIKES, _LARGE_PART = 0.7, 3, 0.2
+HANDFUL = 2 * _MOST_LOOKALIKES
+"""Among so few people, what is left of each after the mean is mostly that mean's error."""
 _ROWS_AT_ONCE = 512
 
 
@@ -34,7 +37,7 @@ class Rescan:
 def find_rescans(scans: pd.DataFrame, sketches: np.ndarray) -> list[Rescan]:
     """Suspected pairs. One image under two IDs is no guess, and raises a LeakError."""
     copies = [ids for _, ids in scans.groupby("content_hash")["subject"] if ids.nunique() > 1]
-    pairs = _alike(scans["subject"].to_numpy(), sketches)
+    pairs = _pairs(scans["subject"].to_numpy(), sketches)
     identical = {" = ".join(sorted(set(ids))) for ids in copies} | {
         " = ".join(pair) for pair, correlation in pairs.items() if correlation >= SAME_IMAGE
     }
@@ -56,27 +59,32 @@ def find_rescans(scans: pd.DataFrame, sketches: np.ndarray) -> list[Rescan]:
     ]
 
 
-def _alike(subjects: np.ndarray, sketches: np.ndarray) -> dict[tuple[str, str], float]:
+def alike(
+    subjects: Sequence[str], rows: np.ndarray, others: np.ndarray, their_rows: np.ndarray
+) -> Iterator[tuple[str, str, float]]:
+    """Two IDs and their correlation, for each pair of unit rows that may be of one person."""
+    crowd = max(_MOST_LOOKALIKES, _LARGE_PART * len(set(others)))
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        for index, row in enumerate(rows[start : start + _ROWS_AT_ONCE] @ their_rows.T, start):
+            subject = subjects[index]
+            in_a_crowd = len(set(others[row > _RESEMBLES]) - {subject}) > crowd
+            for other in np.flatnonzero(row >= (SAME_IMAGE if in_a_crowd else SAME_PERSON)):
+                if others[other] != subject:
+                    yield subject, others[other], float(row[other])
+
+
+def _pairs(subjects: np.ndarray, sketches: np.ndarray) -> dict[tuple[str, str], float]:
+    if len(set(subjects)) <= HANDFUL:
+        return {}
     own = sketches.astype(np.float32)
     own -= own.mean(axis=0)
     own -= own.mean(axis=1, keepdims=True)
     for row in own:  # All at once, the norms would take another copy of the whole.
         row /= np.linalg.norm(row) + 1e-12
-    # Among a handful of people, what is left of each after the mean is mostly that mean's error.
-    if len(set(subjects)) <= 2 * _MOST_LOOKALIKES:
-        return {}
-
-    crowd = max(_MOST_LOOKALIKES, _LARGE_PART * len(set(subjects)))
     pairs: dict[tuple[str, str], float] = {}
-    for start in range(0, len(own), _ROWS_AT_ONCE):
-        for index, row in enumerate(own[start : start + _ROWS_AT_ONCE] @ own.T, start):
-            subject = subjects[index]
-            if len(set(subjects[row > _RESEMBLES]) - {subject}) > crowd:
-                continue
-            for other in np.flatnonzero(row >= SAME_PERSON):
-                if subjects[other] != subject:
-                    pair = min(subject, subjects[other]), max(subject, subjects[other])
-                    pairs[pair] = max(pairs.get(pair, -math.inf), float(row[other]))
+    for one, other, correlation in alike(subjects.tolist(), own, subjects, own):
+        pair = min(one, other), max(one, other)
+        pairs[pair] = max(pairs.get(pair, -math.inf), correlation)
     return pairs
 
 

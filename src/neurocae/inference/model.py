@@ -17,6 +17,7 @@ from neurocae.imaging.stored import as_stored
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
+from neurocae.inference.signatures import Signatures
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import choose_device
@@ -27,6 +28,7 @@ class Model:
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
         self.description = Description.load(folder)
         self.reference = Reference.load(folder)
+        self.signatures = Signatures.load(folder)
         self._class_means = ClassMeans(folder)
         self._device = choose_device(device)
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from neurocae.cohort.duplicates import SAME_PERSON
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Preprocess, Settings
 from neurocae.evaluation.intervals import SAMPLES
@@ -52,7 +53,8 @@ def outside_methods(
     data = [
         *_data(description.settings.preprocess, cohort, simulated=simulated),
         "This was the preprocessing of the model's own study.",
-        "No subject ID and no image was among those that the model had been trained on.",
+        "No subject had the ID of one that the model had been trained on, nor a scan that "
+        f"correlated with one of theirs by {SAME_PERSON:g} or more, unless declared distinct.",
     ]
     scoring = [
         f"The model for {task.title} was {model_phrase(model)}, an ensemble of "

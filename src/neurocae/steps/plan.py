@@ -17,6 +17,7 @@ from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import RunFolder, no_usable_scan
 from neurocae.steps.planning.expansion import expand
+from neurocae.steps.scans.scan_cache import sketches_of
 from neurocae.support.code_version import code_version
 from neurocae.support.files import write_json, write_text
 from neurocae.support.formats import RUN_FORMAT
@@ -41,7 +42,9 @@ def plan_job(settings: Settings, folder: RunFolder) -> Job:
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
-    scans, excluded, suspects = screen(folder)
+    scans, excluded, suspects = screen(read_records(folder.root / layout.MANIFEST), folder)
+    if scans.empty:
+        raise no_usable_scan(folder)
     tasks, notes = choose_tasks(scans, settings)
     splits = make_splits(scans, settings.cv, seed=settings.seed)
     jobs, more_notes = expand(scans, splits, tasks, settings, excluded=excluded)
@@ -71,14 +74,11 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
     )
 
 
-def screen(folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The preprocessed scans to use, those to leave out, and the words on any suspected rescans."""
-    listed = read_records(folder.root / layout.MANIFEST)
+def screen(listed: pd.DataFrame, folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Of the manifest: the scans to use, those to leave out, and words on suspected rescans."""
     usable = listed[listed["status"] == "ok"]
-    if usable.empty:
-        raise no_usable_scan(folder)
-
-    rescans = find_rescans(usable, _sketches(usable, folder))
+    sketches = np.array(list(sketches_of(folder, usable)))
+    rescans = find_rescans(usable, sketches)
     suspects = {rescan.newer: rescan.reason for rescan in rescans}
     listed.loc[usable.index, "reason"] = [
         suspects.get(subject, "") for subject in usable["subject"]
@@ -88,9 +88,3 @@ def screen(folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     scans["other_ids"] = [[r.newer for r in rescans if r.older == s] for s in scans["subject"]]
     excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
     return scans, excluded, list(suspects.values())
-
-
-def _sketches(scans: pd.DataFrame, folder: RunFolder) -> np.ndarray:
-    names = [layout.cached(key, layout.SKETCH) for key in scans["key"]]
-    folder.need(names)
-    return np.stack([np.load(folder.root / name) for name in names])

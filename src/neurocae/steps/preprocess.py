@@ -80,16 +80,18 @@ def fill_cache(
             done(add_fatal_scan(root, scan))
 
 
-def verdicts_stand(cohort: pd.DataFrame, folder: RunFolder) -> bool:
+def verdicts_stand(cohort: pd.DataFrame, folder: RunFolder, *, mixed: bool) -> bool:
     """Whether the cache still says of each scan what the manifest does."""
-    reasons = in_visit_order(judge(cohort, records_of(folder, cohort)))["reason"]
+    reasons = in_visit_order(judge(cohort, records_of(folder, cohort), mixed=mixed))["reason"]
     return list(reasons) == list(read_records(folder.root / layout.MANIFEST)["reason"])
 
 
-def preprocess(cohort: pd.DataFrame, folder: RunFolder, work: Work) -> Outcome:
+def preprocess(
+    cohort: pd.DataFrame, folder: RunFolder, work: Work, *, mixed: bool = False
+) -> Outcome:
     """Write the verdicts on a cohort whose scans are in the cache."""
     records = records_of(folder, cohort)
-    scans = judge(cohort, records)
+    scans = judge(cohort, records, mixed=mixed)
     write_records(work.out / layout.MANIFEST, in_visit_order(scans).drop(columns="path"))
 
     imaged = [key for key, record in records.items() if record["sizes"]]

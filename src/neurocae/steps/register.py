@@ -13,12 +13,14 @@ from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.model import Model
 from neurocae.inference.scan_maps import save_class_means
+from neurocae.inference.signatures import Signatures
 from neurocae.report.card import model_card
 from neurocae.steps.findings.profiles import read_profiles
 from neurocae.steps.folds.out_of_fold import class_means
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, Outcome, Work
 from neurocae.steps.jobs.study import Split, Study
+from neurocae.steps.scans.scan_cache import sketches_of
 from neurocae.support.code_version import code_version
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
@@ -39,6 +41,8 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
         _write_gate_evidence(task, predictions[chosen], holdout, folder)
 
         model = Model(folder, device="cpu")  # A folder that does not load is never registered.
+        seen = study.scans[model.lineage.has_seen(study.scans)]
+        Signatures.of(seen["subject"], sketches_of(study.folder, seen)).save(folder)
         card = model_card(
             model.description,
             predictions[chosen],

@@ -69,18 +69,20 @@ def run_steps(
             shutil.rmtree(out / WORK, ignore_errors=True)
 
 
-def preprocess_cohort(source: LocalScans, settings: Preprocess, folder: RunFolder) -> None:
+def preprocess_cohort(
+    source: LocalScans, settings: Preprocess, folder: RunFolder, *, mixed: bool = False
+) -> None:
     require_no_lost_verdicts(source.cohort, folder)
     cohort = source.with_keys(settings)
     job = preprocess_job(cohort)
     if earlier := folder.finished(job):  # Scans may have left the cache, or be due another try.
         fill_cache(cohort, settings, source, folder)
-        if not verdicts_stand(cohort, folder):
+        if not verdicts_stand(cohort, folder, mixed=mixed):
             folder.reopen(job, earlier)
 
     def action(work: Work) -> Outcome:
         fill_cache(cohort, settings, source, folder, work.on_scans)
-        return preprocess(cohort, folder, work)
+        return preprocess(cohort, folder, work, mixed=mixed)
 
     receipt = run_job(job, action, folder)
     usable, rejected = (receipt.outcome.metrics[f"scans/{kind}"] for kind in ("ok", "rejected"))

@@ -8,6 +8,7 @@ from neurocae.steps.jobs.run_folder import RunFolder, in_the_way
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.records import read_records
 
+OUTSIDE_JOB = "outside"
 _WRITTEN_LATE = {
     layout.PREDICTIONS: "evaluate",
     layout.METRICS: "evaluate",
@@ -23,6 +24,11 @@ def require_no_file(folder: RunFolder) -> None:
 def require_room(folder: RunFolder) -> None:
     """Every job checks this of its own files when it ends; for these, that is after training."""
     require_no_file(folder)
+    if folder.receipt(OUTSIDE_JOB):
+        raise UserError(
+            f"{folder.root} is the folder of a `neurocae test`, whose results this would replace. "
+            "Choose another --out folder."
+        )
     for name, step in _WRITTEN_LATE.items():
         if (folder.root / name).exists() and not folder.receipt(step):
             raise in_the_way(folder.root / name)

@@ -6,16 +6,16 @@ import pandas as pd
 
 from neurocae.cohort.tables.names import person_key
 from neurocae.cohort.tasks import Task
+from neurocae.inference import files
+from neurocae.inference.model import Model
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.wording import listed
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder, in_the_way
-from neurocae.steps.jobs.users_files import require_no_file
+from neurocae.steps.jobs.users_files import OUTSIDE_JOB, require_no_file
 from neurocae.support.errors import LeakError, UserError, some_of
 from neurocae.support.plurals import counted
 from neurocae.training.lineage import Lineage
-
-JOB = "outside"
 
 _LEAVE_OUT = "delete all their rows, or write rejected in the qc column of each"
 _NAMED = 30
@@ -24,7 +24,7 @@ _NAMED = 30
 def require_own_folder(folder: RunFolder) -> None:
     """The folder is new, or that of an earlier test; `commit` checks each file again at the end."""
     require_no_file(folder)
-    ours = folder.receipt(JOB)
+    ours = folder.receipt(OUTSIDE_JOB)
     if folder.receipt("plan") or (folder.receipt("preprocess") and not ours):
         raise UserError(
             f"{folder.root} is the folder of a training run, whose results this would replace. "
@@ -33,6 +33,14 @@ def require_own_folder(folder: RunFolder) -> None:
     for name in (layout.PREDICTIONS, layout.METRICS, layout.REPORT):
         if (folder.root / name).exists() and not (ours and name in ours.files):
             raise in_the_way(folder.root / name)
+
+
+def require_signatures(model: Model, source: str) -> None:
+    if model.signatures is None:
+        raise UserError(
+            f"{source} has no {files.SIGNATURES}, without which it cannot recognise its training "
+            "scans. Copy or train the model again."
+        )
 
 
 def require_classes(rows: pd.DataFrame, task: Task, table: Path) -> None:
@@ -72,10 +80,13 @@ def require_new_ids(rows: pd.DataFrame, lineage: Lineage, table: Path) -> None:
         )
 
 
-def require_new_images(scans: pd.DataFrame, lineage: Lineage, table: Path) -> None:
+def require_new_images(
+    scans: pd.DataFrame, lineage: Lineage, matches: pd.DataFrame, table: Path
+) -> None:
     """Even a rejected scan shows that the model knows its subject, whose other visits it bars."""
     wanted = set(scans.loc[scans["qc"] != "rejected", "subject"])
-    if seen := wanted & set(scans.loc[lineage.has_seen(scans), "subject"]):
+    copies = matches.loc[matches["same_scan"], "subject"]
+    if seen := wanted & {*scans.loc[lineage.has_seen(scans), "subject"], *copies}:
         raise LeakError(
             f"{table} has {counted(len(seen), 'subject')} with a scan that the model was trained "
             f"on, under another ID: {some_of(seen, limit=_NAMED)}. To go on without them, "

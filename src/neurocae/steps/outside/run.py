@@ -18,8 +18,10 @@ from neurocae.steps.findings.evidence import save_evidence, save_study_tables
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job
 from neurocae.steps.jobs.run_folder import WORK, Receipt, RunFolder
+from neurocae.steps.jobs.users_files import OUTSIDE_JOB
 from neurocae.steps.outside import checks
 from neurocae.steps.outside.scores import Scored, outside_predictions, score_scans
+from neurocae.steps.scans.recognition import recognised
 from neurocae.support.files import write_json, write_text
 from neurocae.support.hashing import file_digest
 from neurocae.support.plurals import counted
@@ -30,10 +32,11 @@ from neurocae.tracking.loading import is_registered, load_model
 
 def score_outside(source: str, table: Path, out: Path, *, device: str = "auto") -> TaskResults:
     """`source` names the model. Preprocessing resumes; the scoring is always done anew."""
-    folder, job = RunFolder(out), Job(checks.JOB, "")
+    folder, job = RunFolder(out), Job(OUTSIDE_JOB, "")
     checks.require_own_folder(folder)
     scans, model = local_scans(table, out), load_model(source, device=device)
     task, listed = TASKS[model.description.task], scans.cohort
+    checks.require_signatures(model, source)
     checks.require_classes(listed, task, scans.table)
     scans.cohort = listed.loc[task.labelled(listed).index]
     checks.require_new_ids(scans.cohort, model.lineage, scans.table)
@@ -43,9 +46,11 @@ def score_outside(source: str, table: Path, out: Path, *, device: str = "auto") 
         staged = out / WORK / job.name
         if not folder.receipt(job.name):  # So that an interrupted test finds the folder its own.
             folder.commit(job, staged, Receipt("", {}))
-        preprocess_cohort(scans, model.description.settings.preprocess, folder)
-        checks.require_new_images(read_records(out / layout.MANIFEST), model.lineage, scans.table)
-        scored = score_scans(model, folder)
+        preprocess_cohort(scans, model.description.settings.preprocess, folder, mixed=True)
+        manifest = read_records(out / layout.MANIFEST)
+        matches = recognised(model, manifest, folder)
+        checks.require_new_images(manifest, model.lineage, matches, scans.table)
+        scored = score_scans(model, manifest, matches, folder)
         checks.require_usable_classes(scored.cohort, task, scans.table)
 
         shutil.rmtree(staged, ignore_errors=True)

@@ -1,6 +1,7 @@
 """A model's probabilities for an outside cohort's preprocessed scans."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,27 +31,40 @@ class Scored:
     later_visits: int
 
 
-def score_scans(model: Model, folder: RunFolder) -> Scored:
-    scans, excluded, _ = screen(folder)
-    objections, probabilities, profiles = {}, {}, {}
-    with progress("score", total=len(scans)) as advance:
-        for scan in scans.itertuples():
+def score_scans(
+    model: Model, manifest: pd.DataFrame, matches: pd.DataFrame, folder: RunFolder
+) -> Scored:
+    """`matches` has the subjects who look like one that the model was trained on."""
+    suspects = {match.subject: _suspicion(match) for match in matches.itertuples()}
+    usable, listed = manifest[manifest["status"] == "ok"], manifest.copy()
+    probabilities, profiles = {}, {}
+    with progress("score", total=len(usable)) as advance:
+        for scan in usable.itertuples():
             volume = load_volume(folder.root / layout.cached(scan.key, layout.VOLUME))
-            if objection := model.objection(volume, skull_stripped=scan.skull_stripped):
-                objections[scan.Index] = objection
+            objection = model.objection(volume, skull_stripped=scan.skull_stripped)
+            if reason := objection or suspects.get(scan.subject):
+                listed.loc[scan.Index, ["status", "reason"]] = "rejected", reason
             elif scan.subject not in probabilities:
                 probabilities[scan.subject] = model.probabilities(volume)[0]
                 profile = statistics(volume, read_record(folder, scan.key)["measures"])
                 likeness = float(model.reference.likeness(thumbnail(volume)))
                 profiles[scan.Index] = profile | {"likeness": likeness}
             advance(1)
-    refused = scans.loc[list(objections)].assign(reason=list(objections.values()))
-    excluded = pd.concat([excluded, refused[excluded.columns]]).sort_index()
+    scans, excluded, _ = screen(listed, folder)
+    cases = scans.drop_duplicates("subject")
     return Scored(
-        Cohort(scans.loc[list(profiles)].astype({"age": float}), excluded),
-        np.array(list(probabilities.values())),
-        pd.DataFrame.from_dict(profiles, orient="index"),
-        later_visits=len(scans) - len(objections) - len(profiles),
+        Cohort(cases.astype({"age": float}), excluded),
+        np.array([probabilities[subject] for subject in cases["subject"]]),
+        pd.DataFrame([profiles[row] for row in cases.index], cases.index),
+        later_visits=len(scans) - len(cases),
+    )
+
+
+def _suspicion(match: Any) -> str:
+    return (
+        f"{match.subject} looks like a rescan of {match.known}, whom the model was trained on "
+        f"(correlation {match.correlation:.2f}). If they are two people, write {match.known} in a "
+        f"distinct_from column of {match.subject}'s row."
     )
 
 

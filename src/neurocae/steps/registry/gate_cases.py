@@ -13,6 +13,7 @@ from neurocae.inference.model import Model
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.preprocess import fill_cache
+from neurocae.steps.scans.recognition import recognised
 from neurocae.steps.scans.scan_cache import records_of
 from neurocae.steps.scans.sources import LocalScans
 from neurocae.steps.scans.verdicts import judge
@@ -30,10 +31,14 @@ def score_holdout(
     known = frozenset().union(*(model.lineage.subjects for model in models))
     seen |= np.array([not known.isdisjoint(json.loads(ids)) for ids in planned["other_ids"]], bool)
     cases = _find(models[0], planned[~seen], source, folder)
-    tables = [_predict(model, cases, source, folder) for model in models]
+    prepared = [(model, _preprocessed(model, cases.index, source, folder)) for model in models]
+    # Exported anew and renamed, a training scan has neither its ID nor its hash.
+    renamed = {name for pair in prepared for name in _known_scans(*pair, folder)}
+    cases = cases[~cases["subject"].isin(renamed)]
+    tables = [_predict(model, scans.loc[cases.index], cases, folder) for model, scans in prepared]
     scored = set.intersection(*(set(table["subject"]) for table in tables))
     left_out = {
-        "that a model was trained on": int(seen.sum()),
+        "that a model was trained on": int(seen.sum()) + len(renamed),
         "whose scan a model rejects": len(cases) - len(scored),
     }
     return (
@@ -58,10 +63,14 @@ def _find(
     return found.drop_duplicates("subject").set_index("index")
 
 
+def _known_scans(model: Model, scans: pd.DataFrame, folder: RunFolder) -> pd.Series:
+    matches = recognised(model, scans, folder)
+    return matches.loc[matches["same_scan"], "subject"]
+
+
 def _predict(
-    model: Model, cases: pd.DataFrame, source: LocalScans, folder: RunFolder
+    model: Model, scans: pd.DataFrame, cases: pd.DataFrame, folder: RunFolder
 ) -> pd.DataFrame:
-    scans = _preprocessed(model, cases.index, source, folder)
     usable = scans[scans["status"] == "ok"]
     folder.need(layout.cached(key, layout.VOLUME) for key in usable["key"])
     classes, rows = model.description.classes, []
@@ -81,4 +90,4 @@ def _preprocessed(
     settings = model.description.settings.preprocess
     cohort = source.with_keys(settings).loc[rows]
     fill_cache(cohort, settings, source, folder)
-    return judge(cohort, records_of(folder, cohort))
+    return judge(cohort, records_of(folder, cohort), mixed=True)

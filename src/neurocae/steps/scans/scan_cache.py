@@ -1,7 +1,7 @@
 """Normalised scans, stored under a hash of the raw files, the settings and the code."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,12 @@ def missing_keys(folder: RunFolder, keys: set[str]) -> set[str]:
 
 def read_record(folder: RunFolder, key: str) -> dict[str, Any]:
     return read_json(folder.root / cached(key, RECORD))
+
+
+def sketches_of(folder: RunFolder, scans: pd.DataFrame) -> Iterator[np.ndarray]:
+    names = [cached(key, SKETCH) for key in scans["key"]]
+    folder.need(names)
+    return (np.load(folder.root / name) for name in names)
 
 
 def keys_of(cohort: pd.DataFrame) -> set[str]:

@@ -6,19 +6,25 @@ from typing import Any
 import pandas as pd
 
 
-def judge(cohort: pd.DataFrame, records: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    """Add `status`, `reason` and what later steps need of each scan's record."""
+def judge(
+    cohort: pd.DataFrame, records: dict[str, dict[str, Any]], *, mixed: bool = False
+) -> pd.DataFrame:
+    """Add `status`, `reason` and what later steps need of each scan's record.
+
+    Training needs scans of one kind. A finished model knows its own, so it takes a `mixed` cohort.
+    """
     found = [records.get(key, {}) for key in cohort["key"]]
     scans = cohort.drop(columns="problem").assign(
         reason=[_reason(*row) for row in zip(cohort["qc"], cohort["problem"], found, strict=True)],
         content_hash=[record.get("content_hash", "") for record in found],
         skull_stripped=[record.get("skull_stripped", False) for record in found],
     )
-    grids = ["on a grid of " + "×".join(map(str, record.get("grid", ()))) for record in found]
-    _reject_minority(scans, pd.Series(grids, index=scans.index))
-    # In a mixed cohort a network would learn who has a skull, not who has the disease.
-    skulls = scans["skull_stripped"].map({True: "skull-stripped", False: "a whole head"})
-    _reject_minority(scans, skulls, spare=scans["qc"] == "ok")
+    if not mixed:
+        grids = ["on a grid of " + "×".join(map(str, record.get("grid", ()))) for record in found]
+        _reject_minority(scans, pd.Series(grids, index=scans.index))
+        # Or a network would learn who has a skull, not who has the disease.
+        skulls = scans["skull_stripped"].map({True: "skull-stripped", False: "a whole head"})
+        _reject_minority(scans, skulls, spare=scans["qc"] == "ok")
     return scans.assign(status=["rejected" if reason else "ok" for reason in scans["reason"]])
 
 
