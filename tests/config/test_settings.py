@@ -95,3 +95,22 @@ def test_the_checkouts_generated_files_are_up_to_date():
     assert (CHECKOUT / "dvc.yaml").read_text() == dvc_yaml(checkout=True), "run `make generated`"
     assert (CHECKOUT / "params.yaml").read_text() == checkout_params(), "run `make generated`"
     assert load_settings(params=CHECKOUT / "params.yaml") == Settings()
+
+
+@pytest.mark.parametrize(
+    ("plain", "bracketed"),
+    [
+        ("saliency.methods=gradient", "saliency.methods=[gradient]"),
+        ("search.dropout=0.5", "search.dropout=[0.5]"),
+        ("search.dropout=0.1,0.5", "search.dropout=[0.1, 0.5]"),
+        ("ablation.models=cae, icae", "ablation.models=[cae, icae]"),
+        ("preprocess.shape=48,64,48", "preprocess.shape=[48, 64, 48]"),
+    ],
+)
+def test_a_list_needs_no_brackets(plain, bracketed):
+    assert load_settings(overrides=[plain]) == load_settings(overrides=[bracketed]) != Settings()
+
+
+def test_a_decimal_comma_is_not_taken_for_a_list():
+    with pytest.raises(UserError, match="decimal comma"):
+        load_settings(overrides=["search.penalty=0,001"])

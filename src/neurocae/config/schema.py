@@ -1,8 +1,8 @@
 """Every setting, with its default and meaning. `params.yaml` and the docs are made from this."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from neurocae.config.network_names import layer_name, network_name
 
@@ -31,6 +31,19 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _a_list_needs_no_brackets(cls, value: object, about: ValidationInfo) -> object:
+        kind = cls.model_fields[str(about.field_name)].annotation
+        if tuple not in map(get_origin, (kind, *get_args(kind))):
+            return value
+        if not isinstance(value, str):
+            return [value] if isinstance(value, int | float) else value
+        parts = [part.strip() for part in value.split(",")]
+        if about.field_name != "shape" and any(part.isdigit() for part in parts):
+            raise ValueError("That may be a decimal comma. Write points and brackets: [0, 0.5]")
+        return parts
 
 
 class Preprocess(Section):
