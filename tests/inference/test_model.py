@@ -85,7 +85,9 @@ def test_other_preprocessing_code_is_reported(trained, tmp_path, capsys):
     assert "preprocessing code differs" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["model.json", "reference.json", "fold-0.safetensors"])
+@pytest.mark.parametrize(
+    "name", ["model.json", "reference.json", "fold-0.safetensors", "signatures.safetensors"]
+)
 def test_a_damaged_model_is_one_message(trained, tmp_path, name):
     folder = shutil.copytree(trained("good").folder, tmp_path / "model")
     (folder / name).write_bytes((folder / name).read_bytes()[:100])
@@ -99,6 +101,24 @@ def test_saliency_finds_the_lesion(trained, tmp_path):
     CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     values = nib.load(next(tmp_path.glob("maps/scan-*-saliency-native.nii.gz"))).get_fdata()
     assert values.shape == GRID and values[LESION].mean() > 1.4 * values.mean()
+
+
+def test_an_unregistered_scans_map_has_the_axes_of_its_file(trained, tmp_path):
+    image = nib.load(write_blob(tmp_path / "scan.nii", seed=500, darkening=0.6))
+    turned = image.as_reoriented([[2, -1], [0, 1], [1, -1]])
+    turned.to_filename(tmp_path / "turned.nii")
+    model = neurocae.load_model(trained("good").folder)
+    model.predict([tmp_path / "scan.nii", tmp_path / "turned.nii"], saliency=tmp_path / "maps")
+    plain, found = map(nib.load, sorted(tmp_path.glob("maps/*")))
+    assert found.shape == turned.shape and np.allclose(found.affine, turned.affine)
+    np.testing.assert_array_equal(nib.as_closest_canonical(found).get_fdata(), plain.get_fdata())
+
+
+def test_another_voxel_size_is_doubted_without_registration_too(trained, tmp_path):
+    image = nib.load(write_blob(tmp_path / "scan.nii", seed=500))
+    nib.Nifti1Image(image.dataobj, np.diag([8, 8, 8, 1])).to_filename(tmp_path / "coarse.nii")
+    table = neurocae.load_model(trained("good").folder).predict(tmp_path / "coarse.nii")
+    assert "voxel size 8 against 4 to 4" in table["reason"].item()
 
 
 def test_each_method_that_is_asked_for_writes_a_map_of_the_lesion(trained, tmp_path):

@@ -78,7 +78,7 @@ def test_a_retraining_report_and_card(shelf, trained, workdir):
     assert (file_digest(out / "receipts/report.json"), shelf.state()) == before
 
     other = compare(planned, planned.tasks[0], shelf.add(trained("weak")))
-    assert not other.whole and list(other.groups[0].shifts) == ["smoothness"]
+    assert not other.whole and list(other.groups[0].shifts) == ["voxel size", "smoothness"]
 
     card = words(out / "models" / TASK / "card.html")
     for part in (

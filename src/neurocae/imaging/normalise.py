@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
 from threadpoolctl import ThreadpoolController
@@ -38,6 +39,15 @@ class Normalised:
     preview: np.ndarray
     """The T1 image on the same grid, whatever `volume` holds."""
     transform: Transform | None
+    stored_affine: np.ndarray
+
+    def to_native(self, values: np.ndarray) -> nib.Nifti1Image:
+        """A map on the volume's grid, on the grid and axes of the raw scan."""
+        if self.transform:
+            return self.transform.to_native(values)
+        axes = map(nib.orientations.io_orientation, (self.affine, self.stored_affine))
+        voxels = nib.orientations.apply_orientation(values, nib.orientations.ornt_transform(*axes))
+        return nib.Nifti1Image(voxels, self.stored_affine)
 
 
 def use_threads(count: int) -> None:
@@ -61,15 +71,18 @@ def normalise(path: Path, settings: Preprocess, *, orientation: str | None = Non
 def _unregistered(scan: Scan, settings: Preprocess, content_hash: str) -> Normalised:
     t1 = np.minimum(scan.voxels * UNREGISTERED_BRIGHT_LEVEL, 1)
     measures = {"smoothness": smoothness(t1)}
+    voxel_mm = float(nib.affines.voxel_sizes(scan.affine).max())
     return Normalised(
         volume=grey_matter(t1) if settings.input == "grey_matter" else t1,
         affine=scan.affine,
         reason=quality.verdict(measures),
-        measures=quality.with_quality(measures),
+        # Only for drift: the limit on voxels is one of registration.
+        measures=quality.with_quality(measures) | {"voxel_mm": voxel_mm},
         skull_stripped=False,
         content_hash=content_hash,
         preview=t1,
         transform=None,
+        stored_affine=scan.stored_affine,
     )
 
 
@@ -106,6 +119,7 @@ def _registered(scan: Scan, settings: Preprocess, content_hash: str) -> Normalis
         content_hash=content_hash,
         preview=t1,
         transform=transform,
+        stored_affine=scan.stored_affine,
     )
 
 

@@ -94,10 +94,9 @@ class ScanMaps:
             say(f"{path}: saliency in {stem}-*{empty}")
 
     def _save(self, values: np.ndarray, scan: Normalised, stem: Path) -> None:
-        on_grid = nib.Nifti1Image(values, scan.affine)
-        images = {"native": on_grid}
+        images = {"native": scan.to_native(values)}
         if scan.transform:
-            images = {"mni": on_grid, "native": scan.transform.to_native(values)}
+            images["mni"] = nib.Nifti1Image(values, scan.affine)
             regions = rank_regions(values, scan.affine, sides=self._sides)
             write_csv(Path(f"{stem}-regions.csv"), regions)
         for space, image in images.items():
