@@ -4,6 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -108,6 +109,9 @@ class RunFolder:
             (staged / name).replace(self.root / name)
         for name in former.keys() - receipt.files.keys():
             (self.root / name).unlink(missing_ok=True)
+            with suppress(OSError):  # Folders go too, for as long as they are empty.
+                for folder in Path(name).parents[:-2]:
+                    (self.root / folder).rmdir()
         self._write_receipt(job, receipt)
 
     def reopen(self, job: Job, receipt: Receipt) -> None:
