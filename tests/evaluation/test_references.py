@@ -73,3 +73,4 @@ def test_sex_alone_is_enough_for_a_demographic_model():
 
 def test_there_is_no_demographic_model_without_age_or_sex():
     assert demographics(pd.DataFrame({"age": [np.nan] * 4, "sex": ""})) is None
+    assert demographics(pd.DataFrame({"age": [np.nan] * 4, "sex": "F"})) is None

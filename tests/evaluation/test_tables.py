@@ -6,6 +6,8 @@ from sklearn import metrics as sk
 
 from neurocae.evaluation.cohort_tests import group_differences
 from neurocae.evaluation.per_class import class_metrics, confusion
+from neurocae.evaluation.subgroups import subgroups
+from tests.scores import people, scored
 
 CLASSES = ["AD", "MCI", "NC"]
 
@@ -29,8 +31,8 @@ def test_a_class_that_is_never_predicted_has_no_precision():
 
 def group(diagnosis, female, male, age):
     ages = np.random.default_rng(female).normal(age, 5, female + male)
-    people = pd.DataFrame({"diagnosis": diagnosis, "sex": ["F"] * female + ["M"] * male})
-    return people.assign(age=ages, subject=[f"{diagnosis}{n}" for n in people.index])
+    table = pd.DataFrame({"diagnosis": diagnosis, "sex": ["F"] * female + ["M"] * male})
+    return table.assign(age=ages, site="", subject=[f"{diagnosis}{n}" for n in table.index])
 
 
 def test_groups_are_compared_by_subject():
@@ -52,4 +54,18 @@ def test_small_counts_of_sex_get_an_exact_test():
 @pytest.mark.parametrize(("age", "sex"), [(np.nan, ""), (70.0, "F")])
 def test_absent_or_constant_values_give_no_p_value(age, sex):
     scans = pd.concat([group("AD", 3, 3, 70), group("NC", 3, 3, 70)]).assign(age=age, sex=sex)
-    assert group_differences(scans, CLASSES)[["age_p", "sex_p"]].isna().all(axis=None)
+    assert group_differences(scans, CLASSES)[["age_p", "sex_p", "site_p"]].isna().all(axis=None)
+
+
+def test_two_sites_give_the_p_value_of_the_exact_test():
+    scans = pd.concat([group("AD", 8, 2, 70), group("NC", 3, 7, 70)])
+    (row,) = group_differences(scans.assign(site=scans["sex"]), CLASSES).itertuples()
+    assert row.site_p == pytest.approx(stats.fisher_exact([[8, 2], [3, 7]]).pvalue, abs=0.015)
+
+
+def test_a_subgroups_interval_is_wilsons():
+    cases = people(("AD", "NC"), 40)
+    predictions = scored(cases, ("AD", "NC"), {"icae": 1})
+    (row,) = subgroups(predictions, cases, ("AD", "NC"), seed=0).itertuples()
+    limits = stats.binomtest(round(20 * row.sensitivity), 20).proportion_ci(method="wilson")
+    assert (row.sensitivity_low, row.sensitivity_high) == pytest.approx(tuple(limits))

@@ -13,7 +13,7 @@ from tests.scores import people
 def methods(preset, *overrides):
     settings = load_settings(preset=preset, overrides=overrides)
     tasks = [TASKS[name] for name in settings.tasks or ["ad_vs_nc"]]
-    cohort = Cohort(people(("AD", "NC"), 10, sex="F"), pd.DataFrame())
+    cohort = Cohort(people(("AD", "NC"), 10, sex=["F", "F", "M", "M", ""] * 2), pd.DataFrame())
     transferred = [task for task in tasks if task.source]
     return " ".join(
         run_methods(settings, cohort, tasks=tasks, transferred=transferred, simulated=False)
@@ -52,3 +52,9 @@ def test_the_words_follow_the_settings(settings, present, absent):
     text = methods(*settings)
     assert [words for words in present if words not in text] == []
     assert [words for words in absent if words in text] == []
+
+
+def test_only_the_tests_and_the_imputation_that_took_place_are_named():
+    words = methods(None)
+    assert "compared in sex" in words and "a missing sex was set to the training mean" in words
+    assert "compared in age" not in words and "compared in site" not in words

@@ -75,3 +75,18 @@ def test_classes_that_differ_in_age_are_flagged():
     ages = np.random.default_rng(0).normal(70, 3, 120)
     assert "differ in" not in said({"icae": 2}, age=ages)
     assert "The classes differ in age." in said({"icae": 2}, age=ages + [8, 0] * 60)
+
+
+def test_classes_that_come_from_different_sites_are_flagged():
+    assert "differ in" not in said({"icae": 2}, site=["a", "a", "b", "b"] * 30)
+    assert "The classes differ in site." in said({"icae": 2}, site=["a", "b"] * 60)
+
+
+@pytest.mark.parametrize(
+    ("ages", "words"),
+    [([np.nan, 70] * 60, "the age of 100% of AD, which"), (np.nan, "the age of anyone, which")],
+)
+def test_a_reference_without_ages_is_called_weak(ages, words):
+    skills = {"icae": 2, "demographics": 0}
+    assert words in said(skills, age=ages, sex="F")
+    assert "weakens" not in said(skills, age=70, sex="F")

@@ -1,4 +1,4 @@
-"""Whether the diagnoses differ in age or sex, as in Table 1 of Oh et al. 2019."""
+"""Whether the diagnoses differ in age or sex, as in Table 1 of Oh et al. 2019, or in site."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+FACTORS = ("age", "sex", "site")
+_RANDOM_TABLES = 1999
+
 
 def group_differences(scans: pd.DataFrame, diagnoses: Sequence[str]) -> pd.DataFrame:
-    """`groups, age_p, sex_p` for each pair, by each subject's first scan with that diagnosis.
+    """`groups, age_p, sex_p, site_p` for each pair, by a subject's first scan with the diagnosis.
 
     A p-value is NaN where the cohort cannot give it.
     """
@@ -19,10 +22,10 @@ def group_differences(scans: pd.DataFrame, diagnoses: Sequence[str]) -> pd.DataF
         if len(group := scans[scans["diagnosis"] == name])
     }
     rows = [
-        (f"{a} vs {b}", _welch(people[a], people[b]), _sex_test(people[a], people[b]))
+        (f"{a} vs {b}", *(test(people[a], people[b]) for test in (_welch, _sex_test, _site_test)))
         for a, b in combinations(people, 2)
     ]
-    return pd.DataFrame(rows, columns=["groups", "age_p", "sex_p"])
+    return pd.DataFrame(rows, columns=["groups", *(f"{factor}_p" for factor in FACTORS)])
 
 
 def _welch(*groups: pd.DataFrame) -> float:
@@ -40,3 +43,15 @@ def _sex_test(*groups: pd.DataFrame) -> float:
     test = stats.chi2_contingency(counts, correction=False)
     # χ² is an approximation, and a poor one for small counts.
     return (test if test.expected_freq.min() >= 5 else stats.fisher_exact(counts)).pvalue
+
+
+def _site_test(*groups: pd.DataFrame) -> float:
+    """χ² among random tables with the same totals, as many small sites defeat its distribution."""
+    sites = [group.loc[group["site"] != "", "site"].value_counts() for group in groups]
+    counts = pd.concat(sites, axis=1).sort_index().fillna(0).to_numpy(int)
+    if len(counts) < 2 or not counts.sum(axis=0).all():
+        return np.nan
+    chance = stats.random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0)
+    tables, expected = np.concatenate([[counts], chance.rvs(_RANDOM_TABLES)]), chance.mean()
+    distances = ((tables - expected) ** 2 / expected).sum(axis=(1, 2))
+    return float(np.mean(distances >= distances[0] - 1e-9))

@@ -55,9 +55,9 @@ def svm(features: Iterable[np.ndarray], subjects: np.ndarray, *, scratch: Path) 
 
 
 def demographics(scans: pd.DataFrame) -> Reference | None:
-    """Logistic regression on age and sex; None where the cohort gives neither."""
+    """Logistic regression on age and sex; None where neither differs between the scans."""
     features = np.column_stack([scans["age"], scans["sex"].map({"F": 0, "M": 1})]).astype(float)
-    if np.isnan(features).all():
+    if pd.DataFrame(features).nunique().max() < 2:
         return None
 
     def fit_and_score(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:

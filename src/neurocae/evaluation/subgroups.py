@@ -1,9 +1,10 @@
 """One model's performance by sex, age and site."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
-from scipy.stats import binomtest
+from scipy.stats import norm
 
 from neurocae.cohort.tables.names import natural_key
 from neurocae.evaluation.intervals import as_columns, summarise
@@ -48,8 +49,10 @@ def subgroups(
 
 def _wilson(rate: float, subjects: int) -> dict[str, float]:
     """A bootstrap of six right answers out of six would claim that there is no doubt."""
-    limits = binomtest(round(rate * subjects), int(subjects)).proportion_ci(method="wilson")
-    return {"low": limits.low, "high": limits.high}
+    # SciPy's takes whole counts only, and a mean over repeats is none.
+    shrink = norm.ppf(0.975) ** 2 / subjects
+    centre, half = rate + shrink / 2, math.sqrt(shrink * (rate * (1 - rate) + shrink / 4))
+    return {"low": max(0, centre - half) / (1 + shrink), "high": (centre + half) / (1 + shrink)}
 
 
 def _groups(people: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from neurocae.config.schema import Promotion
 from neurocae.promotion.decision import Deficit
+from neurocae.support.plurals import listed
 
 SIMULATED_OVER_REAL = "A model from simulated data never replaces one from real data."
 
@@ -110,5 +111,5 @@ def _too_few(pair: Paired, rule: Promotion) -> bool:
 
 
 def _shortage(pair: Paired, rule: Promotion) -> str:
-    counts = " and ".join(f"{count} {name}" for name, count in pair.subjects.items())
+    counts = listed(f"{count} {name}" for name, count in pair.subjects.items())
     return f"{counts} subjects, and the gate needs {rule.min_subjects} in each class"

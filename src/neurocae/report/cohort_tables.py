@@ -1,4 +1,4 @@
-"""Who is in the cohort, who was left out, and whether the diagnoses differ in age or sex."""
+"""Who is in the cohort, who was left out, and whether the diagnoses differ in age, sex or site."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from neurocae.cohort.duplicates import SAME_PERSON
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Preprocess, Settings
@@ -11,9 +13,9 @@ from neurocae.evaluation.references import SMOOTHING_FWHM_MM
 from neurocae.inference.description import Description
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.training_methods import training_sentences
-from neurocae.report.wording import listed, model_phrase
+from neurocae.report.wording import model_phrase
 from neurocae.support.code_version import code_version
-from neurocae.support.plurals import counted
+from neurocae.support.plurals import counted, listed
 
 _SALIENCY = {
     "gradient": "the absolute gradient",
@@ -24,6 +26,7 @@ _SALIENCY = {
 _TESTS = {
     "age": "Welch's t-test",
     "sex": "the χ² test, or Fisher's exact test where an expected count was under 5",
+    "site": "a permutation test of χ²",
 }
 
 
@@ -61,7 +64,7 @@ def outside_methods(
         f"{len(description.networks)} folds' models that were trained on another study's "
         f"{'simulated ' * description.simulated}scans.",
         "Its weights, calibration and decision threshold were not changed.",
-        "Each subject was scored once, on their earliest usable scan.",
+        "Each subject was scored once, on their earliest usable scan with one of its diagnoses.",
     ]
     if with_reference:
         scoring.append(
@@ -69,13 +72,23 @@ def outside_methods(
             f"cross-validated within this cohort in {FOLDS} folds, and compared with the model by "
             "a paired bootstrap of their difference."
         )
+        scoring += _imputation(cohort)
     scoring += [*_statistics([task], cohort), f"The analysis used neurocae {code_version()}."]
     return [" ".join(data), " ".join(scoring)]
 
 
 def _demographics(cohort: Cohort) -> list[str]:
-    given = cohort.scans[["age", "sex"]]
-    return [name for name in given if (given[name].notna() & given[name].ne("")).any()]
+    return [name for name, values in _age_and_sex(cohort).items() if values.nunique() > 1]
+
+
+def _age_and_sex(cohort: Cohort) -> pd.DataFrame:
+    given = cohort.scans.loc[cohort.scans["diagnosis"] != "", ["age", "sex"]]
+    return given.mask(given == "")
+
+
+def _imputation(cohort: Cohort) -> Iterator[str]:
+    if gaps := [name for name in _demographics(cohort) if _age_and_sex(cohort)[name].hasnans]:
+        yield f"In the regression, a missing {listed(gaps, 'or')} was set to the training mean."
 
 
 def _data(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -> Iterator[str]:
@@ -108,8 +121,9 @@ def _statistics(tasks: Sequence[Task], cohort: Cohort) -> Iterator[str]:
         f"The 95% intervals are percentiles of {SAMPLES:,} bootstrap samples of subjects, drawn "
         "within each class; they do not cover the randomness of training."
     )
-    for name in _demographics(cohort):
-        yield f"Diagnoses were compared in {name} by {_TESTS[name]}."
+    for name, test in _TESTS.items():
+        if cohort.differences[f"{name}_p"].notna().any():
+            yield f"Diagnoses were compared in {name} by {test}."
 
 
 def _splits(settings: Settings) -> Iterator[str]:
@@ -125,7 +139,10 @@ def _splits(settings: Settings) -> Iterator[str]:
         f"cross-validation folds, by subject and stratified by diagnosis{repeated}; a fold's test "
         "subjects reached no stage of its training."
     )
-    yield "Training used every visit; each subject was scored on their earliest usable scan."
+    yield (
+        "Training used every visit; each subject was scored on their earliest usable scan with one "
+        "of the task's diagnoses."
+    )
 
 
 def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> Iterator[str]:
@@ -136,6 +153,7 @@ def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> It
         f"{SMOOTHING_FWHM_MM:g} mm FWHM, was fitted on the same folds{regression}. The SVM's "
         "threshold was set halfway between the classes by inner cross-validation."
     )
+    yield from _imputation(cohort)
     if len(settings.models) > 1:
         yield "For each task, the network with the highest cross-validated AUC was chosen."
     folds = settings.cv.folds * settings.cv.repeats

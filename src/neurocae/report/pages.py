@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from neurocae.report import wording
 from neurocae.report.colours import model_colour
+from neurocae.support.plurals import listed
 
 
 def data_uri(path: Path) -> str:
@@ -28,7 +29,7 @@ def render(template: str, **values: Any) -> str:
     environment.filters |= {
         "class_counts": wording.class_counts,
         "data_uri": data_uri,
-        "listed": wording.listed,
+        "listed": listed,
         "model_colour": model_colour,
         "model_phrase": wording.model_phrase,
         "model_title": wording.model_title,

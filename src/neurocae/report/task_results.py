@@ -84,7 +84,7 @@ class TaskResults:
 
     @cached_property
     def imbalance(self) -> pd.DataFrame:
-        """Tests of age and sex between the task's own classes."""
+        """Tests of age, sex and site between the task's own classes."""
         cases = self.task.cases(self.scans)
         return group_differences(cases.assign(diagnosis=cases["label"]), self.task.classes)
 

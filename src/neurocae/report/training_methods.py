@@ -15,8 +15,8 @@ from neurocae.networks.traits import (
     reads_intensities,
     training_of,
 )
-from neurocae.report.wording import capitalised, listed
-from neurocae.support.plurals import counted
+from neurocae.report.wording import capitalised
+from neurocae.support.plurals import counted, listed
 
 _NETWORKS = {
     "tcae": "a tissue autoencoder network",

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from neurocae.cohort.splits import HOLDOUT
+from neurocae.evaluation.cohort_tests import FACTORS
 from neurocae.evaluation.differences import REFERENCES, unpaired_difference
 from neurocae.evaluation.intervals import OUTSIDE
 from neurocae.report import wording
 from neurocae.report.task_results import TaskResults
+from neurocae.support.plurals import listed
 
 _FEW = 10
 """Subjects in a class, under which a bootstrap interval is too narrow to trust."""
+_MUCH_MISSING = 0.2
 _ROUNDING = 1e-9
 _UNCLEAR = "no clear difference"
 
@@ -47,9 +50,7 @@ def _headline(result: TaskResults) -> Finding:
         for metric in ("auc", "balanced_accuracy")
     )
     first, *others = classes = result.task.classes
-    telling = (
-        f"{first} from {others[0]}" if len(others) == 1 else f"{wording.listed(classes)} apart"
-    )
+    telling = f"{first} from {others[0]}" if len(others) == 1 else f"{listed(classes)} apart"
     above = above_chance(result, result.split)
     claim = (
         f"{'on simulated data, ' * result.simulated}{wording.model_phrase(result.model)} "
@@ -83,12 +84,29 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
             result.figures_of(name, result.split)["value"] for name in (row.model, row.against)
         )
         by_luck = " The reference is below chance, which inflates that." * (theirs < 0.45 < ours)
+        gaps = _gaps_in_demographics(result) if row.against == "demographics" else ""
         yield Finding(
             f"It {verb} {wording.model_phrase(row.against)}.",
             f"The AUC is {ours:.2f} against {theirs:.2f}, a paired difference of "
-            f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}",
-            doubt=found != "better",
+            f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}{gaps}",
+            doubt=found != "better" or bool(gaps),
         )
+
+
+def _gaps_in_demographics(result: TaskResults) -> str:
+    cases, gaps = result.task.cases(result.scans), []
+    for factor, unknown in (("age", cases["age"].isna()), ("sex", cases["sex"] == "")):
+        shares = unknown.groupby(cases["label"]).mean()
+        lacking = [
+            f"{shares[name]:.0%} of {name}"
+            for name in result.task.classes
+            if shares[name] >= _MUCH_MISSING
+        ]
+        if lacking:
+            gaps.append(f"the {factor} of {'anyone' if unknown.all() else listed(lacking)}")
+    if not gaps:
+        return ""
+    return f" The table does not give {', nor '.join(gaps)}, which weakens that reference."
 
 
 def _against_own_study(result: TaskResults) -> Iterator[Finding]:
@@ -122,19 +140,19 @@ def _on_the_holdout(result: TaskResults) -> Iterator[Finding]:
         lacking = [name for name, count in result.counts(HOLDOUT).items() if not count]
         cause = "There is no hold-out"
         if len(result.rows(HOLDOUT)):
-            cause = f"The hold-out has no {wording.listed(lacking, 'or')} subject"
+            cause = f"The hold-out has no {listed(lacking, 'or')} subject"
         yield Finding(f"{cause}.", "All of this rests on cross-validation.", doubt=True)
 
 
 def _imbalance(result: TaskResults) -> Iterator[Finding]:
     found = [
         (factor, row["groups"], wording.p_value(row[f"{factor}_p"]))
-        for factor in ("age", "sex")
+        for factor in FACTORS
         for row in result.imbalance.to_dict("records")
         if row[f"{factor}_p"] < 0.05
     ]
     if found:
-        factors = wording.listed(dict.fromkeys(factor for factor, _, _ in found))
+        factors = listed(dict.fromkeys(factor for factor, _, _ in found))
         tests = "; ".join(f"{f} in {g}, p {'= ' * ('<' not in p)}{p}" for f, g, p in found)
         yield Finding(
             f"The classes differ in {factors}.",

@@ -1,7 +1,9 @@
 """Plain names and numbers, the same in sentences, tables and figures."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+
+from neurocae.support.plurals import listed
 
 _TITLES = {"svm": "Linear SVM", "demographics": "Age and sex"}
 _PHRASES = {"svm": "the linear SVM", "demographics": "age and sex alone"}
@@ -15,11 +17,6 @@ def model_title(model: str) -> str:
 def model_phrase(model: str) -> str:
     """For the middle of a sentence."""
     return _PHRASES.get(model, f"the {model} network")
-
-
-def listed(items: Iterable[str], last: str = "and") -> str:
-    *others, final = items
-    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def class_counts(counts: Mapping[str, int]) -> str:

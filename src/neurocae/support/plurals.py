@@ -1,5 +1,12 @@
-"""A number with its noun, for messages and pages alike."""
+"""Counts and lists in words, for messages and pages alike."""
+
+from collections.abc import Iterable
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Iterable[str], last: str = "and") -> str:
+    *others, final = items
+    return f"{', '.join(others)} {last} {final}" if others else final

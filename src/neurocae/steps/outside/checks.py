@@ -9,12 +9,11 @@ from neurocae.cohort.tasks import Task
 from neurocae.inference import files
 from neurocae.inference.model import Model
 from neurocae.report.cohort_tables import Cohort
-from neurocae.report.wording import listed
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder, in_the_way
 from neurocae.steps.jobs.users_files import OUTSIDE_JOB, require_no_file
 from neurocae.support.errors import LeakError, UserError, some_of
-from neurocae.support.plurals import counted
+from neurocae.support.plurals import counted, listed
 from neurocae.training.lineage import Lineage
 
 _LEAVE_OUT = "delete all their rows, or write rejected in the qc column of each"
