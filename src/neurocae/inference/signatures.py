@@ -18,8 +18,6 @@ from neurocae.inference import files
 from neurocae.support.errors import UserError
 from neurocae.training.weights import read_tensors, write_tensors
 
-SAME_SCAN = 0.98
-"""A copy in another data type registers a little differently."""
 _LENGTH = 1024
 
 

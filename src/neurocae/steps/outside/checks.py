@@ -84,7 +84,7 @@ def require_new_images(
 ) -> None:
     """Even a rejected scan shows that the model knows its subject, whose other visits it bars."""
     wanted = set(scans.loc[scans["qc"] != "rejected", "subject"])
-    copies = matches.loc[matches["same_scan"], "subject"]
+    copies = matches.loc[matches["same_image"], "subject"]
     if seen := wanted & {*scans.loc[lineage.has_seen(scans), "subject"], *copies}:
         raise LeakError(
             f"{table} has {counted(len(seen), 'subject')} with a scan that the model was trained "

@@ -32,8 +32,8 @@ def score_holdout(
     seen |= np.array([not known.isdisjoint(json.loads(ids)) for ids in planned["other_ids"]], bool)
     cases = _find(models[0], planned[~seen], source, folder)
     prepared = [(model, _preprocessed(model, cases.index, source, folder)) for model in models]
-    # Exported anew and renamed, a training scan has neither its ID nor its hash.
-    renamed = {name for pair in prepared for name in _known_scans(*pair, folder)}
+    # Renamed, and scanned or exported anew, a training subject has neither their ID nor a hash.
+    renamed = {name for pair in prepared for name in recognised(*pair, folder)["subject"]}
     cases = cases[~cases["subject"].isin(renamed)]
     tables = [_predict(model, scans.loc[cases.index], cases, folder) for model, scans in prepared]
     scored = set.intersection(*(set(table["subject"]) for table in tables))
@@ -61,11 +61,6 @@ def _find(
             "Give the cohort as it was with --cohort, or train on it as it is now."
         )
     return found.drop_duplicates("subject").set_index("index")
-
-
-def _known_scans(model: Model, scans: pd.DataFrame, folder: RunFolder) -> pd.Series:
-    matches = recognised(model, scans, folder)
-    return matches.loc[matches["same_scan"], "subject"]
 
 
 def _predict(
