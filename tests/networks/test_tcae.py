@@ -6,6 +6,7 @@ from neurocae.networks.assembly import Blueprint
 from neurocae.networks.bilateral import BilateralSummary
 from neurocae.networks.tissue_maps import TissueMaps
 from neurocae.support.errors import UserError
+from neurocae.training.objectives import block_reconstruction, reconstruction
 
 
 def layered(fluid, grey, white):
@@ -75,3 +76,18 @@ def test_an_untrained_head_favours_no_class(name):
 def test_voxel_sizes_that_cannot_be_millimetres_are_refused():
     with pytest.raises(UserError, match=r"voxels of 0\.001 mm"):
         Blueprint("tcae", (8, 8, 8), 0, True, spacing=(0.001,) * 3).build()
+
+
+@pytest.mark.parametrize(
+    ("grid", "spacing"),
+    [((12, 10, 8), (1.2, 1.2, 1.2)), ((13, 1, 11), (0.8, 1, 3)), ((7, 9, 5), (3, 3, 3))],
+)
+def test_the_loss_by_blocks_is_the_loss_by_voxels(grid, spacing):
+    torch.manual_seed(0)
+    network = Blueprint("tcae", grid, 0, True, spacing=spacing).build()
+    torch.nn.init.normal_(network.decoder.to_blocks.weight, 0, 0.1)
+    scans, found = torch.rand(3, 1, *grid), []
+    for objective in (block_reconstruction, reconstruction):
+        loss = objective(network, [scans], range(3))["loss"]
+        found.append((loss, *torch.autograd.grad(loss, list(network.parameters()))))
+    torch.testing.assert_close(*found)

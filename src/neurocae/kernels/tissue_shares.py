@@ -8,6 +8,7 @@ from torch import Tensor
 
 from neurocae.kernels.arrays import as_maps, empty, scratch
 from neurocae.kernels.compiling import kernel, subroutine
+from neurocae.kernels.lanes import at
 from neurocae.kernels.threads import spread
 
 _ONE, _LIMIT, _ROOT = np.float32(1), np.float32(16), np.float32(1 / 32)
@@ -23,7 +24,7 @@ def mean_sigmoids(scans: Tensor, slopes: Tensor, offsets: Tensor, block: Sequenc
     lines = np.ascontiguousarray(np.stack([slopes.numpy(), offsets.numpy()], axis=-1))
 
     def fill(start: int, stop: int) -> None:
-        sums = scratch(voxels.shape[-1])
+        sums = scratch(*voxels.shape[2:])
         _fill_planes(voxels, lines, tuple(block), start, stop, sums, maps)
 
     spread(fill, count * blocks[0])
@@ -52,21 +53,27 @@ def _fill_planes(
     maps: np.ndarray,
 ) -> None:
     _, depth, height, width = voxels.shape
+    total = at(sums, (0,))
     for plane in range(start, stop):
         scan, i = divmod(plane, maps.shape[1])
         xs = range(i * block[0], min((i + 1) * block[0], depth))
-        for j in range(maps.shape[2]):
-            ys = range(j * block[1], min((j + 1) * block[1], height))
-            for line in range(maps.shape[4]):
-                slope, offset = lines[scan, line, 0], lines[scan, line, 1]
-                sums[:] = 0
-                for x in xs:
-                    for y in ys:
-                        row = voxels[scan, x, y]
-                        for z in range(width):
-                            sums[z] += _sigmoid(slope * row[z] + offset)
+        for line in range(maps.shape[4]):
+            slope, offset = lines[scan, line, 0], lines[scan, line, 1]
+            sums[:] = 0
+            for x in xs:
+                # As one run: a good part of each short row would be left over from the vectors.
+                source = at(voxels, (scan, x))
+                for place in range(height * width):
+                    total[place] += _sigmoid(slope * source[place] + offset)
+            for j in range(maps.shape[2]):
+                first, last = j * block[1], min((j + 1) * block[1], height)
+                row = at(sums, (first,))
+                for y in range(1, last - first):
+                    for z in range(width):
+                        row[z] += row[y * width + z]
                 for k in range(maps.shape[3]):
-                    zs, total = range(k * block[2], min((k + 1) * block[2], width)), np.float32(0)
+                    zs, part = range(k * block[2], min((k + 1) * block[2], width)), np.float32(0)
                     for z in zs:
-                        total += sums[z]
-                    maps[scan, i, j, k, line] = total / np.float32(len(xs) * len(ys) * len(zs))
+                        part += row[z]
+                    count = np.float32(len(xs) * (last - first) * len(zs))
+                    maps[scan, i, j, k, line] = part / count

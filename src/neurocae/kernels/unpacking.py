@@ -19,18 +19,25 @@ def unpack(volumes: Sequence[Tensor], step: float) -> Tensor:
     result = empty(len(volumes), *reversed(volumes[0].shape))
 
     def fill(start: int, stop: int) -> None:
+        plane = empty(result.shape[3], result.shape[1])
         for index in range(start, stop):
-            _reverse_axes(volumes[index].numpy(), np.float32(step), result[index])
+            _reverse_axes(volumes[index].numpy(), np.float32(step), plane, result[index])
 
     spread(fill, len(volumes))
     return torch.from_numpy(result)
 
 
 @kernel
-def _reverse_axes(levels: np.ndarray, step: float, result: np.ndarray) -> None:
+def _reverse_axes(levels: np.ndarray, step: float, plane: np.ndarray, result: np.ndarray) -> None:
+    """A plane at a time: it is read and converted along its rows, and then turned in the cache."""
     depth, height, width = result.shape
-    for y in range(height):  # Outermost, so that the plane being turned stays in the cache.
+    held = at(plane, (0,))
+    for y in range(height):
+        for x in range(width):
+            source = at(levels, (x, y))
+            for z in range(depth):
+                held[x * depth + z] = source[z] * step
         for z in range(depth):
-            source, target = at(levels, (0, y, z)), at(result, (z, y))
+            target = at(result, (z, y))
             for x in range(width):
-                target[x] = source[x * height * depth] * step
+                target[x] = held[x * depth + z]

@@ -50,7 +50,7 @@ class Encoder(nn.Module):
         return block_means(tissues, (2, 2, 2)).add(correction, alpha=_CORRECTION_GAIN)
 
 
-class Decoder(nn.Module):
+class BlockDecoder(nn.Module):
     """From the corrected maps back to the scan's logits, which are equal within a block."""
 
     def __init__(self, dropout: float, *, block: Sequence[int]) -> None:
@@ -60,9 +60,12 @@ class Decoder(nn.Module):
         self.to_blocks = UpConv(TISSUES, 1)
         nn.init.zeros_(self.to_blocks.weight)
 
-    def forward(self, code: Tensor, grid: Sequence[int]) -> Tensor:
+    def block_logits(self, code: Tensor, grid: Sequence[int]) -> Tensor:
         blocks = [math.ceil(side / count) for side, count in zip(grid, self.block, strict=True)]
-        logits = self.to_blocks(self.dropout(code), blocks) * _OUTPUT_GAIN
+        return self.to_blocks(self.dropout(code), blocks) * _OUTPUT_GAIN
+
+    def forward(self, code: Tensor, grid: Sequence[int]) -> Tensor:
+        logits = self.block_logits(code, grid)
         for axis, count in enumerate(self.block):
             logits = logits.repeat_interleave(count, axis + 2).narrow(axis + 2, 0, grid[axis])
         return logits
@@ -79,7 +82,7 @@ def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) ->
     summary = BilateralSummary(grid, spacing, stride=[2 * count for count in block])
     return Architecture(
         encoder=partial(Encoder, tissues=tissues),
-        decoder=partial(Decoder, block=block),
+        decoder=partial(BlockDecoder, block=block),
         summarise=summary,
         features=lambda grid: TISSUES * summary.places,
         head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),

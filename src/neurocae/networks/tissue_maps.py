@@ -38,6 +38,15 @@ def block_means(maps: Tensor, block: Sequence[int]) -> Tensor:
     return functional.avg_pool3d(maps, window, ceil_mode=True)
 
 
+def block_shares(scans: Tensor, block: Sequence[int]) -> Tensor:
+    """Each block's share of a scan's voxels. Those at the far edges may be cut."""
+    x, y, z = (
+        torch.arange(side, 0, -count, device=scans.device).clamp(max=count) / side
+        for side, count in zip(scans.shape[2:], block, strict=True)
+    )
+    return x[:, None, None] * y[:, None] * z
+
+
 class TissueMaps(nn.Module):
     """Classifies every voxel by the scan's own levels, then averages to about 2.4 mm."""
 
@@ -71,10 +80,11 @@ class TissueMaps(nn.Module):
         values = scans.flatten(1)[:, None, self.sampled]
         levels = self.first_levels.expand(len(scans), -1)
         floor = torch.full_like(levels[:, :1], _BACKGROUND)
+        above = values.new_empty(len(scans), len(_FIRST_LEVELS), len(self.sampled))
         for _ in range(10):
             borders = torch.cat([floor, (levels[:, :-1] + levels[:, 1:]) / 2], dim=1)
-            above = (values > borders[..., None]).float()
-            totals = torch.stack([above.sum(2), (above * values).sum(2)])
+            torch.gt(values, borders[..., None], out=above)
+            totals = torch.stack([above.sum(2), above.mul_(values).sum(2)])
             sizes, sums = totals - functional.pad(totals[..., 1:], (0, 1))
             levels = torch.where(sizes > 0, sums / sizes.clamp(min=1), levels)
         return levels

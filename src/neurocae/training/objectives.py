@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from neurocae.config import Training
 from neurocae.networks.assembly import Autoencoder, Classifier, Network
+from neurocae.networks.tcae import BlockDecoder
+from neurocae.networks.tissue_maps import block_means, block_shares
 from neurocae.training.device import send
 
 Values = dict[str, Tensor]
@@ -23,6 +25,18 @@ Only a classifier's batch may come in several pieces: see `batching.pieces_for`.
 def reconstruction(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
     (scans,) = pieces
     return {"loss": functional.binary_cross_entropy_with_logits(network(scans), scans)}
+
+
+def block_reconstruction(
+    network: Network, pieces: Iterable[Tensor], indices: Sequence[int]
+) -> Values:
+    """The same loss without full-size logits: it is linear in the voxels that share a logit."""
+    (scans,) = pieces
+    decoder = cast(BlockDecoder, network.decoder)
+    logits = decoder.block_logits(network.encode(scans), scans.shape[2:])
+    means, shares = block_means(scans, decoder.block), block_shares(scans, decoder.block)
+    total = functional.binary_cross_entropy_with_logits(logits, means, shares, reduction="sum")
+    return {"loss": total / len(scans)}
 
 
 def layer_reconstruction(depth: int) -> Objective:

@@ -8,8 +8,14 @@ from torch import nn
 from neurocae.config import Fit, Training
 from neurocae.networks.assembly import Network
 from neurocae.networks.hosseini import StackedDecoder
+from neurocae.networks.tcae import BlockDecoder
 from neurocae.support.errors import UserError, some_of
-from neurocae.training.objectives import Objective, layer_reconstruction, reconstruction
+from neurocae.training.objectives import (
+    Objective,
+    block_reconstruction,
+    layer_reconstruction,
+    reconstruction,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ def let_learn(network: Network, learning: list[nn.Parameter]) -> None:
 
 
 def autoencoder_stages(network: Network) -> list[Stage]:
+    if isinstance(network.decoder, BlockDecoder):
+        return [Stage(block_reconstruction, _weights_of([network]))]
     if not isinstance(network.decoder, StackedDecoder):
         return [Stage(reconstruction, _weights_of([network]))]
     pairs = list(zip(network.encoder.children(), network.decoder, strict=True))
