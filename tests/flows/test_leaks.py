@@ -181,13 +181,7 @@ def test_one_person_with_an_id_for_each_of_six_visits_is_used_once(workdir):
     assert list(read_table(out / "plan/excluded.csv")["subject"]) == [f"visit{n}" for n in range(5)]
 
 
-def test_the_gate_leaves_out_a_rescan_of_someone_whom_the_champion_saw(workdir):
-    table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"))
-    champion = Model(run(table, workdir / "first") / "models/ad_vs_nc")
-    seen = min(champion.lineage.subjects)
-    # First in the table, the new ID passes for the older one and takes the other's place.
-    new = pd.DataFrame([rescan(table, seen, HELD_OUT[0], seed=0)])
-    pd.concat([new, read_table(table)]).to_csv(table, index=False)
+def assert_the_gate_leaves_out_the_new_id(table, champion, workdir):
     folder = run(table, workdir / "second") / "models/ad_vs_nc"
 
     planned = read_csv(folder / "holdout.csv")
@@ -195,6 +189,16 @@ def test_the_gate_leaves_out_a_rescan_of_someone_whom_the_champion_saw(workdir):
     (scored, _), left_out = score_holdout(models, planned, LocalScans(table), cache)
     assert set(planned["subject"]) - set(scored["subject"]) == {HELD_OUT[0]}
     assert left_out == {"that a model was trained on": 1}
+
+
+def test_the_gate_leaves_out_a_rescan_of_someone_whom_the_champion_saw(workdir):
+    table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"))
+    champion = Model(run(table, workdir / "first") / "models/ad_vs_nc")
+    seen = min(champion.lineage.subjects)
+    # First in the table, the new ID passes for the older one and takes the other's place.
+    new = pd.DataFrame([rescan(table, seen, HELD_OUT[0], seed=0)])
+    pd.concat([new, read_table(table)]).to_csv(table, index=False)
+    assert_the_gate_leaves_out_the_new_id(table, champion, workdir)
 
 
 def test_the_gate_leaves_out_a_scan_that_the_champion_saw_before_it_was_exported_anew(workdir):
@@ -204,10 +208,4 @@ def test_the_gate_leaves_out_a_scan_that_the_champion_saw_before_it_was_exported
     image = nib.load(path := table.parent / f"scans/{seen}.nii", mmap=False)
     nib.Nifti1Image(image.get_fdata() / 255, image.affine).to_filename(path)
     read_table(table).replace(seen, HELD_OUT[0]).to_csv(table, index=False)
-    folder = run(table, workdir / "second") / "models/ad_vs_nc"
-
-    planned = read_csv(folder / "holdout.csv")
-    models, cache = [Model(folder), champion], RunFolder(workdir / "second")
-    (scored, _), left_out = score_holdout(models, planned, LocalScans(table), cache)
-    assert set(planned["subject"]) - set(scored["subject"]) == {HELD_OUT[0]}
-    assert left_out == {"that a model was trained on": 1}
+    assert_the_gate_leaves_out_the_new_id(table, champion, workdir)
