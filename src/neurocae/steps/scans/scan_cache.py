@@ -126,7 +126,10 @@ def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
 
 
 def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
-    """A coarse copy of the brain, for comparing every scan with every other."""
+    """A coarse copy of the brain, for comparing every scan with every other.
+
+    Stored models' signatures are made from it, so a change needs a new model format.
+    """
     block = math.ceil((volume.size / _SKETCH_VOXELS) ** (1 / 3))
     coarse = block_reduce(volume, block, np.mean).astype(np.float16)
     return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
