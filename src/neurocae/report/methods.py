@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from neurocae.cohort.duplicates import SAME_PERSON
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Preprocess, Settings
 from neurocae.evaluation.intervals import SAMPLES
@@ -56,8 +55,8 @@ def outside_methods(
     data = [
         *_data(description.settings.preprocess, cohort, simulated=simulated),
         "This was the preprocessing of the model's own study.",
-        "No subject had the ID of one that the model had been trained on, nor a scan that "
-        f"correlated with one of theirs by {SAME_PERSON:g} or more, unless declared distinct.",
+        "No subject had the ID of one that the model had been trained on, nor a scan that it "
+        "recognised as a copy or a rescan of one of theirs, unless declared distinct.",
     ]
     scoring = [
         f"The model for {task.title} was {model_phrase(model)}, an ensemble of "
