@@ -6,6 +6,7 @@ is far too short to give back an image.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -69,13 +70,16 @@ def _projected(sketches: Iterable[np.ndarray]) -> np.ndarray:
     """Each voxel is added, with a random sign, to a random place. This is part of the format."""
     rows = []
     for sketch in sketches:
-        # Of NumPy's generators, only this one draws the same numbers in every release.
-        places = np.random.RandomState(0).randint(2 * _LENGTH, size=sketch.size)
-        sums = np.bincount(
-            places, sketch.astype(float) - sketch.mean(dtype=float), minlength=2 * _LENGTH
-        )
+        centred = sketch.astype(float) - sketch.mean(dtype=float)
+        sums = np.bincount(_places(sketch.size), centred, minlength=2 * _LENGTH)
         rows.append(sums[:_LENGTH] - sums[_LENGTH:])
     return np.array(rows, np.float32)
+
+
+@lru_cache(maxsize=1)
+def _places(voxels: int) -> np.ndarray:
+    # Of NumPy's generators, only this one draws the same numbers in every release.
+    return np.random.RandomState(0).randint(2 * _LENGTH, size=voxels)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from neurocae.config.schema import Promotion
 from neurocae.promotion.decision import Deficit
-from neurocae.support.plurals import listed
+from neurocae.support.plurals import class_counts
 
 SIMULATED_OVER_REAL = "A model from simulated data never replaces one from real data."
 
@@ -111,5 +111,5 @@ def _too_few(pair: Paired, rule: Promotion) -> bool:
 
 
 def _shortage(pair: Paired, rule: Promotion) -> str:
-    counts = listed(f"{count} {name}" for name, count in pair.subjects.items())
+    counts = class_counts(pair.subjects)
     return f"{counts} subjects, and the gate needs {rule.min_subjects} in each class"

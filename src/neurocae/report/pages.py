@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from neurocae.report import wording
 from neurocae.report.colours import model_colour
-from neurocae.support.plurals import listed
+from neurocae.support.plurals import class_counts, listed
 
 
 def data_uri(path: Path) -> str:
@@ -27,7 +27,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "class_counts": wording.class_counts,
+        "class_counts": class_counts,
         "data_uri": data_uri,
         "listed": listed,
         "model_colour": model_colour,

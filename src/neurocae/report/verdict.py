@@ -9,7 +9,7 @@ from neurocae.evaluation.differences import REFERENCES, unpaired_difference
 from neurocae.evaluation.intervals import OUTSIDE
 from neurocae.report import wording
 from neurocae.report.task_results import TaskResults
-from neurocae.support.plurals import listed
+from neurocae.support.plurals import class_counts, listed
 
 _FEW = 10
 """Subjects in a class, under which a bootstrap interval is too narrow to trust."""
@@ -59,7 +59,7 @@ def _headline(result: TaskResults) -> Finding:
     counts = result.counts(result.split)
     place = "On this outside cohort of" if result.split == OUTSIDE else "In cross-validation on"
     evidence = (
-        f"{place} {wording.class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
+        f"{place} {class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
         f"(95% interval {wording.interval(auc)}) and its balanced accuracy "
         f"{balanced['value']:.2f} ({wording.interval(balanced)}).{_caution(counts)}"
     )
@@ -132,7 +132,7 @@ def _on_the_holdout(result: TaskResults) -> Iterator[Finding]:
         counts, above = result.counts(HOLDOUT), above_chance(result, HOLDOUT)
         yield Finding(
             f"On the hold-out it is {'' if above else 'not shown to be '}above chance.",
-            f"There, on {wording.class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
+            f"There, on {class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
             f"({wording.interval(auc)}).{_caution(counts)}",
             doubt=not above or bool(_caution(counts)),
         )

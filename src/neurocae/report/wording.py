@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping
 
-from neurocae.support.plurals import listed
-
 _TITLES = {"svm": "Linear SVM", "demographics": "Age and sex"}
 _PHRASES = {"svm": "the linear SVM", "demographics": "age and sex alone"}
 
@@ -17,10 +15,6 @@ def model_title(model: str) -> str:
 def model_phrase(model: str) -> str:
     """For the middle of a sentence."""
     return _PHRASES.get(model, f"the {model} network")
-
-
-def class_counts(counts: Mapping[str, int]) -> str:
-    return listed(f"{count} {name}" for name, count in counts.items())
 
 
 def capitalised(text: str) -> str:
