@@ -1,0 +1,142 @@
+# Names the MLflow experiment, and each registered model as <name>-<task>.
+name: neurocae
+# Every random draw derives from it. It does not move the hold-out.
+seed: 0
+# auto takes CUDA where there is one, else the CPU.
+device: auto
+# null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
+tasks: [ad_vs_nc]
+# Networks to train, yours as module.Class; the best by cross-validated AUC is registered.
+models: [tcae]
+# The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
+experiments: []
+
+preprocess:
+  # affine or diffeomorphic, to MNI space; none for scans that already share a grid.
+  registration: affine
+  # Voxels of the grid that registered scans are resampled to.
+  shape: [24, 32, 24]
+  # What the models see: t1, or grey_matter, a Jacobian-modulated grey-matter map.
+  input: t1
+  # Where the voxel axes point, such as RAS or ASL, for scans whose header does not say.
+  orientation: null
+
+cv:
+  # Outer folds, by subject.
+  folds: 2
+  # How often the folds are drawn anew.
+  repeats: 1
+  # Inner folds that choose among the values under `search`; under 2, nothing is searched.
+  inner_folds: 5
+  # Share of subjects that nothing is fitted on, chosen by a hash of the ID.
+  holdout: 0.25
+
+pretrain:
+  # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
+  epochs: 2
+  # The optimiser's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.002
+
+finetune:
+  # Passes of the classifier over the fold's labelled scans.
+  epochs: 20
+  # The optimiser's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.003
+
+transfer:
+  # Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged.
+  epochs: 8
+  # The optimiser's step size; the peak, under the one-cycle schedule.
+  learning_rate: 0.0003
+  # Start from the source's output layers too, not only from its convolutions.
+  keep_head: true
+
+training:
+  # Scans per step.
+  batch_size: 10
+  # Room for a batch's feature maps; a batch that needs more is taken in parts.
+  memory_gb: 6.0
+  # adam or sgd.
+  optimiser: adam
+  # SGD's momentum, or Adam's first decay rate.
+  momentum: 0.9
+  # How the learning rate moves: one_cycle or constant.
+  schedule: one_cycle
+  # Adam's second decay rate.
+  beta2: 0.999
+  # The optimiser's weight decay.
+  weight_decay: 1.0e-05
+  # Ratio p of the Gaussian dropout in tcae, cae and icae: a factor of N(1, p / (1 - p)).
+  dropout: 0.1
+  # Factor on the sum of the classifier's absolute weights.
+  l1: 0.0001
+  # Factor on the sum of the classifier's squared weights.
+  l2: 0.0001
+  # Standardise the head's features and, except in tcae, take the mean image from the input.
+  standardise: true
+  # Standard errors of evidence that a feature needs to keep its weight in the head.
+  sparsity: 3.0
+  # Weigh classes in the loss so that a rare one counts as much as a common one.
+  class_weights: true
+  # Keep standardise and sparsity to tcae, cae and icae; false applies them to all.
+  as_published: true
+  # Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
+  width: 1.0
+  # First epochs in which only the head learns, where the encoder is not random.
+  head_epochs: 0
+  # Layers that learn after them, such as resnet50v2/stages.3; all, in a network not named.
+  unfreeze: []
+
+weights:
+  # What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null.
+  resnet50v2: null
+  # What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null.
+  inception_resnet_v2: null
+
+search:
+  # Values of training.dropout that the inner folds choose among.
+  dropout: []
+  # Values for both training.l1 and training.l2 that the inner folds choose among.
+  penalty: []
+
+augment:
+  # Largest rotation about each axis, in degrees.
+  rotation: 0.0
+  # Largest shift along each axis, as a share of the grid.
+  shift: 0.0
+  # Largest change of size, as a share.
+  scale: 0.0
+  # Mirror half of the scans left to right; regions are then reported for both sides together.
+  flip: false
+  # Largest intensity added or taken away.
+  brightness: 0.0
+  # Largest change of contrast, as a share.
+  contrast: 0.0
+
+ablation:
+  # Which of `models` the experiments regularisation and penalty_sweep take; null takes all.
+  models: null
+  # Factors that penalty_sweep tries for L1, for L2 and for both.
+  penalties: [1.0e-05, 0.0001, 0.001, 0.01]
+
+saliency:
+  # Any of gradient, integrated_gradients, grad_cam, occlusion; the first gives regions.csv.
+  methods: [gradient]
+  # Scans of each class that the costly methods and the checks take, spread over the folds.
+  scans: 10
+
+shrinkage:
+  # About how many segments the shrinkage experiment cuts a scan into; each costs one pass.
+  supervoxels: 200
+  # Share of the map's peak from which a voxel is marked.
+  threshold: 0.8
+
+promotion:
+  # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.
+  min_auc: 0.5
+  # AUC that a challenger may lie below the champion, summed over successive promotions.
+  margin: 0.2
+  # Subjects that each class needs on the hold-out, and in common with the champion.
+  min_subjects: 3
+  # Require a higher out-of-fold AUC than age and sex alone give, where the cohort has them.
+  beat_demographics: true
