@@ -32,4 +32,4 @@ def without_kernels(work: Workload) -> nn.Module:
             seed=0,
             watch=Watch(),
         )
-    return untrained.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    return untrained.network.to(memory_format=torch.contiguous_format)

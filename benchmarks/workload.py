@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ class Cost:
     """Resident memory of the whole process, without a data loader's workers."""
 
     @classmethod
-    def of(cls, seconds: float, *, scans: int) -> "Cost":
+    def of(cls, seconds: float, *, scans: int) -> Self:
         kibibytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return cls(1000 * seconds / scans, kibibytes * 1024 / 1e9)
 

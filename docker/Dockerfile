@@ -1,11 +1,12 @@
 # Targets: cpu (the default), cuda and mlflow. Build from the repository's root.
 
-# Any Debian or Ubuntu image whose python3 is 3.11 or newer.
-ARG BASE=docker.io/library/debian:bookworm-slim
+# Any Debian or Ubuntu image whose python3 is 3.15.
+ARG BASE=docker.io/library/python:3.15-slim
 
 FROM ${BASE} AS system
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git python3 python3-venv \
+RUN python3 -c 'import sys; sys.exit(sys.version_info < (3, 15) and "BASE needs Python 3.15.")' \
+    && apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 neurocae \
     && useradd --uid 10001 --gid 10001 --home-dir /tmp --no-create-home neurocae \
@@ -28,7 +29,7 @@ COPY pyproject.toml requirements.lock docker/install /installer/
 RUN --mount=type=secret,id=ca \
     python3 -m venv /tmp/bootstrap \
     && if [ -s /run/secrets/ca ]; then export PIP_CERT=/run/secrets/ca; fi \
-    && /tmp/bootstrap/bin/pip install --no-cache-dir uv==0.14.0 \
+    && /tmp/bootstrap/bin/pip install --no-cache-dir --constraint /installer/requirements.lock uv \
     && mv /tmp/bootstrap/bin/uv /installer/
 
 # Our own code, apart from its dependencies: a change to it rebuilds one small layer.

@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+lazy from mlflow.server.auth.sqlalchemy_store import SqlAlchemyStore  # Reads the environment.
+
 # libpq fills this in from the PG* variables, which keeps the password out of files and logs.
 DATABASE = "postgresql+psycopg2://"
 
@@ -57,8 +59,6 @@ def write_auth_settings() -> Path:
 
 
 def make_users() -> None:
-    from mlflow.server.auth.sqlalchemy_store import SqlAlchemyStore  # Reads the environment.
-
     store = SqlAlchemyStore()
     store.init_db(DATABASE)
     for user, variable in PASSWORDS.items():

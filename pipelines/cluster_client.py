@@ -74,6 +74,6 @@ def cause_of(error: Exception) -> str:
         return " ".join(str(error).split())[:400]
     try:
         detail = json.loads(error.body)["message"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         detail = error.reason
     return f"{error.status} {detail}"[:600]

@@ -13,6 +13,7 @@ from neurocae.support.progress import say
 from pipelines import cluster
 from pipelines.arguments import pipeline_arguments, read_platform, require_pinned_images
 from pipelines.catalogue import Pipeline
+lazy from pipelines.local import run_locally
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -92,8 +93,6 @@ def launch(
     place["service_account"] = platform.service_account
     with tempfile.TemporaryDirectory() as scratch:
         if action == "local":
-            from pipelines.local import run_locally
-
             # One task at a time: here they share the machine's cores.
             package = pipeline.compile(
                 platform.model_copy(update={"parallelism": 1}), Path(scratch)

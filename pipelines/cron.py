@@ -73,7 +73,7 @@ def _checked(fields: list[str]) -> list[str]:
     if len(fields) != len(FIELDS):
         advice = "; leave the seconds out" if len(fields) == 6 else ""
         raise ValueError(f"it needs 5 fields and has {len(fields)}{advice}")
-    _, _, days, months, weekdays = map(Field.values, FIELDS, fields)
+    _, _, days, months, weekdays = map(Field.values, FIELDS, fields, strict=False)
     weekday = fields[-1]
     longest_month = max(calendar.monthrange(_LEAP_YEAR, month)[1] for month in months)
     if weekday.startswith("*") and min(days) > longest_month:

@@ -18,7 +18,6 @@ concurrency:
 
 env:
   # PyPI's torch would bring 3 GB of CUDA libraries.
-  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
   UV_TORCH_BACKEND: cpu
 
 jobs:
@@ -40,9 +39,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-          cache: pip
-          cache-dependency-path: requirements.lock
+          python-version: "3.15"
       - run: make setup
       - if: matrix.target != 'test-infra'
         run: make ${{ matrix.target }}

@@ -8,8 +8,13 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+lazy from mlflow import MlflowClient
+
 from benchmarks.commands.bench import Bench, Usage, print_row, set_options, under
 from benchmarks.commands.steps import describe
+lazy from neurocae.cli.app import main
+lazy from neurocae.steps.jobs import runner
+lazy from neurocae.steps.jobs.job import FITS, Job
 
 _DEFAULT_FITS = set_options("preprocess.registration=none", "cv.folds=2", "tasks=ad_vs_nc")
 
@@ -33,11 +38,6 @@ def tracking(bench: Bench, options: Namespace) -> None:
 
 def _time_the_fits() -> None:
     """On exit, print the seconds in fits, and those of them in MLflow's client."""
-    from mlflow import MlflowClient
-
-    from neurocae.steps.jobs import runner
-    from neurocae.steps.jobs.job import FITS, Job
-
     totals = {"fitting": 0.0, "logging": 0.0}
     running: list[str] = []
 
@@ -70,7 +70,5 @@ def _time_the_fits() -> None:
 
 
 if __name__ == "__main__":
-    from neurocae.cli.app import main
-
     _time_the_fits()
     main()

@@ -45,7 +45,7 @@ def builder():
 
 @pytest.fixture(scope="session")
 def image(builder):
-    container = builder.container("cpu")
+    container = builder.container("cuda")
     try:
         if IMAGE_CACHE:
             container.refresh_code()

@@ -11,6 +11,8 @@ from neurocae.support.hashing import digest, file_digest
 from tests.infra.processes import ROOT, clean_environment, output_of, tool
 
 BASE = "localhost/neurocae-base"
+# Tests reach no index but PyPI, so its CUDA build of torch stands in for the CPU build.
+TORCH_INDEX = "https://pypi.org/simple"
 PACKAGES = ("src/neurocae", "components", "pipelines")
 # What a kept image is rebuilt for. The project's own code is copied in afresh anyway.
 RECIPE = ("docker/Dockerfile", "docker/install", "docker/mlflow_server.py", "requirements.lock")
@@ -89,17 +91,23 @@ class Builder:
         options = [f"--build-arg=BASE={BASE}", f"--target={target}", f"--tag={image}"]
         if bundle := os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile:
             options.append(f"--secret=id=ca,src={bundle}")
-        if (wheels := os.environ.get("PIP_FIND_LINKS")) and Path(wheels).is_dir():
-            options.append(f"--build-context=wheels={wheels}")
+        options.append(f"--build-arg=TORCH_INDEX={TORCH_INDEX}")
         build = [*self._buildah, "build", "--isolation=chroot", "--pull-never", "--layers=false"]
         output_of(*build, *options, "--file=docker/Dockerfile", ".", cwd=ROOT)
 
     def _build_base(self):
         archive = self._folder / "base.tar"
-        # With Python and git in the base, the Dockerfile's apt step is quick for every target.
-        include = "--include=ca-certificates,git,python3,python3-venv"
+        # With git in the base, the Dockerfile's apt step is quick for every target.
+        include = "--include=ca-certificates,git"
         output_of(tool("mmdebstrap"), "--variant=minbase", include, "bookworm", archive)
         empty = output_of(*self._buildah, "from", "scratch")
         output_of(*self._buildah, "add", empty, archive, "/")
+        root = Path(output_of(*self._buildah, "mount", empty))
+        # Debian has no Python 3.15 yet.
+        python = f"python={(ROOT / '.python-version').read_text().strip()}"
+        places = f"--prefix={root}/opt/python", "--relocate-prefix=/opt/python"
+        channel = "--override-channels", "--channel=conda-forge"
+        output_of(tool("micromamba"), "create", "--yes", "--always-copy", *places, *channel, python)
+        (root / "usr/local/bin/python3").symlink_to("/opt/python/bin/python3")
         output_of(*self._buildah, "commit", "--rm", empty, BASE)
         archive.unlink()

@@ -29,7 +29,14 @@ def mlflow_image(builder):
     container.remove()
 
 
-@pytest.fixture(params=["image", "mlflow_image"])
+@pytest.fixture(scope="module")
+def cpu_image(builder):
+    container = builder.container("cpu")
+    yield container
+    container.remove()
+
+
+@pytest.fixture(params=["image", "cpu_image", "mlflow_image"])
 def each_image(request):
     return request.getfixturevalue(request.param)
 
@@ -48,7 +55,6 @@ def test_every_package_is_at_its_locked_version(each_image):
     installed.pop("neurocae", None)
     assert "mlflow" in installed
     assert installed == {name: lock.get(name) for name in installed}
-    assert not [name for name in installed if name.startswith(("nvidia", "cuda", "triton"))]
 
 
 def test_keeps_nothing_of_the_build(each_image):
@@ -76,15 +82,23 @@ def test_data_and_secrets_in_a_checkout_stay_out_of_the_build(builder, tmp_path)
     assert builder.context_of(tmp_path) == code
 
 
-def test_has_what_a_kubeflow_task_calls(image):
+@pytest.mark.parametrize("target", ["image", "cpu_image"])
+def test_has_what_a_kubeflow_task_calls(target, request):
+    image = request.getfixturevalue(target)
+    assert shell(image, "python3 -V").startswith("Python 3.15.")
     assert shell(image, "command -v python3") == "/opt/venv/bin/python3"
     assert shell(image, "git --version").startswith("git version")
     assert "preprocess" in shell(image, "neurocae --help")
     imports = "components, pipelines, kfp.dsl.executor_main, kfp.kubernetes, dvc_s3, SimpleITK"
-    script = f"import {imports}, torch; print(torch.version.cuda, torch.__cached__)"
-    cuda, bytecode = shell(image, f"python3 -c '{script}'").split()
-    assert cuda == "None"
+    bytecode = shell(image, f"python3 -c 'import {imports}, monai; print(monai.__spec__.cached)'")
     assert (image.root / bytecode.lstrip("/")).exists()
+
+
+def test_the_cuda_image_has_the_libraries_of_a_gpu_and_asks_for_the_driver(image):
+    script = "import torch; print(torch.version.cuda, torch.backends.cudnn.is_available())"
+    cuda, cudnn = shell(image, f"python3 -c '{script}'").split()
+    assert cuda.startswith("13.") and cudnn == "True"
+    assert "NVIDIA_DRIVER_CAPABILITIES=compute,utility" in image.config["config"]["Env"]
 
 
 def test_mlflow_image_serves_with_authentication(mlflow_image, minio, tmp_path):

@@ -21,13 +21,10 @@ scans = [pathlib.Path(name).read_bytes() for name in sys.argv[2:]]
 table = mlflow.pyfunc.load_model(sys.argv[1]).predict(pandas.DataFrame({"scan": scans}))
 print(table.to_csv(index=False))
 """
-# uv is several times quicker than pip, but reads none of its variables, which may name a CPU torch.
-PIP_TO_UV = {"PIP_FIND_LINKS": "UV_FIND_LINKS", "PIP_INDEX_URL": "UV_DEFAULT_INDEX"}
 
 
 def uv(*arguments, cwd):
-    sources = {new: os.environ[old] for old, new in PIP_TO_UV.items() if os.environ.get(old)}
-    return command("uv", *arguments, cwd=cwd, env=sources)
+    return command("uv", *arguments, cwd=cwd)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +40,8 @@ def wheel(tmp_path_factory):
 def installed(tmp_path, monkeypatch):
     """`installed(...)` makes the environment, and gives a way to run its programs."""
     environment = tmp_path / "environment"
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):  # uv leaves bytecode to Python.
+        monkeypatch.delenv(name, raising=False)
 
     def run(program, *arguments):
         path = {"PATH": f"{environment / 'bin'}{os.pathsep}{os.defpath}"}

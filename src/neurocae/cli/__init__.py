@@ -1,1 +1,1 @@
-"""Arguments in, text out. Heavy imports happen inside each command."""
+"""Arguments in, text out. Heavy imports are lazy, so that `--help` is quick."""

@@ -7,6 +7,7 @@ import typer
 
 from neurocae.cohort.label_rules import Rules
 from neurocae.support.progress import say
+lazy from neurocae.cohort.importers import import_study, save_import
 
 
 def import_(
@@ -31,8 +32,6 @@ def import_(
     ] = Rules.min_age,
 ) -> None:
     """Join a study's scans to their diagnoses, and write the cohort table."""
-    from neurocae.cohort.importers import import_study, save_import
-
     imported = import_study(source, table or (), horizon=horizon, window=window, min_age=min_age)
     changes = save_import(imported, out)
     say("\n".join([*imported.summary(), *changes, f"Wrote {out}."]))

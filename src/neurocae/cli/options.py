@@ -1,12 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from neurocae.config import Settings
+lazy from neurocae.config import Settings, load_settings
 
 Preset = Annotated[
     str | None,
@@ -27,11 +26,7 @@ Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 
 
-def read_settings(
-    preset: str | None, params: Path | None, overrides: list[str] | None
-) -> "Settings":
-    from neurocae.config import load_settings
-
+def read_settings(preset: str | None, params: Path | None, overrides: list[str] | None) -> Settings:
     if params is None and Path("params.yaml").exists():
         params = Path("params.yaml")
     return load_settings(preset=preset, params=params, overrides=overrides or ())

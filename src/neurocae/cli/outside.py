@@ -7,6 +7,9 @@ import typer
 
 from neurocae.cli.options import ModelSource
 from neurocae.support.progress import say
+lazy from neurocae.report.verdict import verdict
+lazy from neurocae.steps.jobs import layout
+lazy from neurocae.steps.outside.run import score_outside
 
 
 def test(
@@ -17,10 +20,6 @@ def test(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder of its own for the results.")],
 ) -> None:
     """Score a model on an outside cohort, with the same metrics and report."""
-    from neurocae.report.verdict import verdict
-    from neurocae.steps.jobs import layout
-    from neurocae.steps.outside.run import score_outside
-
     for finding in verdict(score_outside(model, cohort, out)):
         say(str(finding))
     say(f"The report is {out / layout.REPORT}.")

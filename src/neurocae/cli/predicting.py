@@ -10,6 +10,8 @@ import typer
 from neurocae.cli.options import ModelSource
 from neurocae.support.errors import UserError
 from neurocae.support.progress import progress, say
+lazy from neurocae.support.spreadsheets import to_csv
+lazy from neurocae.tracking.loading import load_model
 
 
 def predict(
@@ -31,9 +33,6 @@ def predict(
     ] = None,
 ) -> None:
     """Print each scan's class probabilities as CSV."""
-    from neurocae.support.spreadsheets import to_csv
-    from neurocae.tracking.loading import load_model
-
     if saliency and saliency.is_file():
         raise UserError(f"--saliency {saliency} is a file. Give a folder.")
     loaded = load_model(model)

@@ -10,6 +10,10 @@ from rich.table import Table
 from neurocae.cli.options import Overrides, Params, Preset, read_settings
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
+lazy from neurocae.steps.promote import promote as gate
+lazy from neurocae.steps.registry.rollback import rollback as restore
+lazy from neurocae.steps.scans.sources import LocalScans
+lazy from neurocae.tracking import overview
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task, such as ad_vs_nc.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why; kept on the version.")]
@@ -35,9 +39,6 @@ def promote(
     if force != (reason is not None):
         raise UserError("--force and --reason go together: an override is recorded with its cause.")
     settings = read_settings(preset, params, overrides)
-    from neurocae.steps.promote import promote as gate
-    from neurocae.steps.scans.sources import LocalScans
-
     gate(
         settings.name,
         task,
@@ -57,15 +58,11 @@ def rollback(
 ) -> None:
     """Restore the previous champion."""
     settings = read_settings(preset, params, overrides)
-    from neurocae.steps.registry.rollback import rollback as restore
-
     restore(settings.name, task, reason=reason)
 
 
 def models() -> None:
     """List the registered versions, with their metrics, data and decisions."""
-    from neurocae.tracking import overview
-
     out = Console(markup=False, highlight=False, emoji=False)
     if not out.is_terminal:
         out.width = 200  # A pipe gets each row on one line.

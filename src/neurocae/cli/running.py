@@ -9,6 +9,10 @@ import typer
 from neurocae.cli.options import Overrides, Params, Preset, read_settings
 from neurocae.support.files import read_json
 from neurocae.support.progress import say
+lazy from neurocae.cohort.simulate import simulate_cohort
+lazy from neurocae.config import load_settings
+lazy from neurocae.steps.drivers.local import local_scans, run_steps
+lazy from neurocae.steps.jobs import layout
 
 STEP_HELP = {
     "preprocess": "Normalise the scans and check their quality.",
@@ -35,8 +39,6 @@ def command_until(step: str) -> Callable[..., None]:
         overrides: Overrides = None,
     ) -> None:
         settings = read_settings(preset, params, overrides)
-        from neurocae.steps.drivers.local import local_scans, run_steps
-
         run_steps(local_scans(cohort, out), out, settings, until=step)
         if step == "register":
             _summarise(out)
@@ -54,8 +56,6 @@ def simulate(
     voxel: Annotated[float, typer.Option(min=1, max=4, help="Voxel size in mm.")] = 3.0,
 ) -> None:
     """Make a simulated cohort, with atrophy planted in the hippocampus and amygdala."""
-    from neurocae.cohort.simulate import simulate_cohort
-
     table = simulate_cohort(folder, subjects=subjects, seed=seed, effect=effect, voxel_mm=voxel)
     say(f"Wrote {subjects} simulated subjects: {table}")
 
@@ -65,9 +65,6 @@ def demo(
     overrides: Overrides = None,
 ) -> None:
     """Simulate a small cohort, then run every step on it."""
-    from neurocae.config import load_settings
-    from neurocae.steps.drivers.local import local_scans, run_steps
-
     settings = load_settings(preset="demo", overrides=overrides or ())
     simulate(folder / "data")
     out = folder / "out"
@@ -76,8 +73,6 @@ def demo(
 
 
 def _summarise(out: Path) -> None:
-    from neurocae.steps.jobs import layout
-
     simulated = " on simulated data" * read_json(out / layout.PLAN)["simulated"]
     for task, models in read_json(out / layout.METRICS).items():
         figures = [f"{name} {model['cv']['auc']['value']:.2f}" for name, model in models.items()]

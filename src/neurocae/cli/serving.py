@@ -5,10 +5,13 @@ import threading
 from typing import Annotated
 
 import typer
+lazy import uvicorn
 
 from neurocae.cli.options import Host, ModelSource, Port
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
+lazy from neurocae.inference.server import Service
+lazy from neurocae.tracking.following import Follower
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -29,11 +32,6 @@ def serve(
     ] = None,
 ) -> None:
     """Score scans over HTTP. An alias is followed through promotions and rollbacks."""
-    import uvicorn
-
-    from neurocae.inference.server import Service
-    from neurocae.tracking.following import Follower
-
     follower = Follower(model)
     # Someone at a terminal wants to hear of a wrong name; a Deployment outlives an empty registry.
     if not (follower.can_change and (host not in _LOOPBACK if wait is None else wait)):

@@ -8,6 +8,12 @@ import typer
 
 from neurocae.cli.options import Overrides, Preset
 from neurocae.support.progress import say
+lazy from neurocae.config import load_settings
+lazy from neurocae.config.listing import commented_yaml
+lazy from neurocae.steps.drivers.dvc_stages import COHORT, dvc_yaml
+lazy from neurocae.steps.registry import reproduce as step
+lazy from neurocae.storage.study_folder import make_study_folder
+lazy from neurocae.support.spreadsheets import to_csv
 
 
 def init(
@@ -16,11 +22,6 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Make a study folder for git and DVC: params.yaml, dvc.yaml and .dvcignore."""
-    from neurocae.config import load_settings
-    from neurocae.config.listing import commented_yaml
-    from neurocae.steps.drivers.dvc_stages import COHORT, dvc_yaml
-    from neurocae.storage.study_folder import make_study_folder
-
     params = commented_yaml(load_settings(preset=preset, overrides=overrides or ()))
     for name in make_study_folder(folder, {"params.yaml": params, "dvc.yaml": dvc_yaml()}):
         say(f"Kept {folder / name} as it is.")
@@ -38,9 +39,6 @@ def reproduce(
     ] = 1e-6,
 ) -> None:
     """Fetch a registered version's data and settings, train again, and compare the metrics."""
-    from neurocae.steps.registry import reproduce as step
-    from neurocae.support.spreadsheets import to_csv
-
     result = step.reproduce(model, out)
     sys.stdout.write(to_csv(result.table))
     if result.largest_difference <= tolerance:

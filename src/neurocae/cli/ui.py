@@ -2,13 +2,12 @@
 
 from neurocae.cli.options import Host, Port
 from neurocae.support.progress import say
+lazy from neurocae.tracking.connection import tracking_uri
+lazy from neurocae.tracking.ui import run_ui, runs_page
 
 
 def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:
     """Open MLflow's pages on the runs and the registered models."""
-    from neurocae.tracking.connection import tracking_uri
-    from neurocae.tracking.ui import run_ui, runs_page
-
     if tracking_uri().startswith(("http://", "https://")):
         say(f"The runs are on a server. Open {tracking_uri()}")
         return

@@ -1,6 +1,6 @@
 """The one schema of settings, and how presets, files and `--set` combine into it."""
 
-from neurocae.config.loading import load_settings
+from neurocae.config.loading import load_settings, stored_settings
 from neurocae.config.schema import (
     Augment,
     CrossValidation,
@@ -22,4 +22,5 @@ __all__ = [
     "Settings",
     "Training",
     "load_settings",
+    "stored_settings",
 ]

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from neurocae.config import migration
 from neurocae.config.schema import Settings
 from neurocae.config.yaml_text import parse_yaml, read_yaml
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -23,13 +22,28 @@ def load_settings(
     base = _read_preset(preset) if preset else {}
     settings = load(Settings, base=base, file=params, overrides=overrides)
     if base and params:
-        in_file = dict(flatten(_read_file(params)))
+        in_file = dict(_current(_read_file(params)))
         if lost := [key for key, value in flatten(base) if in_file.get(key, value) != value]:
             say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
     return settings
 
 
-def load(
+def stored_settings(stored: Mapping[str, Any], *, source: object) -> Settings:
+    """The settings of a model or a run folder, whichever release wrote them.
+
+    They list every setting of their day. One that they lack keeps the behaviour from before it.
+    """
+    known = dict(flatten(Settings().model_dump()))
+    values = migration.ADDED | dict(_current(stored))
+    if unknown := values.keys() - known.keys():
+        problem = f"{source} has settings that this neurocae does not know: {some_of(unknown)}."
+        if any(key.startswith("preprocess.") for key in unknown):
+            raise UserError(f"{problem} Its scans cannot be prepared alike. Upgrade neurocae.")
+        say(f"{problem} They are ignored; prediction does not depend on them.")
+    return Settings.model_validate(_nest({key: values[key] for key in values.keys() - unknown}))
+
+
+def load[Schema: BaseModel](
     schema: type[Schema],
     *,
     base: Mapping[str, Any] | None = None,
@@ -45,7 +59,7 @@ def load(
     defaults, sources = dict(values), dict.fromkeys(values, "defaults")
     for source, layer in layers:
         given = set()
-        for key, value in flatten(layer):
+        for key, value in _current(layer):
             if key in given:
                 raise UserError(f"{source}: {key} is given twice. Remove one.")
             if key in values:
@@ -74,6 +88,13 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _current(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """As `flatten`, under today's keys."""
+    for key, value in flatten(values):
+        if current := migration.current_key(key):
+            yield current, value
 
 
 def _as_meant(value: Any, default: Any) -> Any:

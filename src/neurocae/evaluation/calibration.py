@@ -1,6 +1,7 @@
 """From an ensemble's mean logits to probabilities that can be taken at their word."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,7 +17,7 @@ class Calibration:
     gives the best balanced accuracy; with two classes, that is a threshold on the first."""
 
     @classmethod
-    def fit(cls, logits: np.ndarray, labels: np.ndarray) -> "Calibration":
+    def fit(cls, logits: np.ndarray, labels: np.ndarray) -> Self:
         """Platt scaling, for any number of classes, on out-of-fold logits."""
         classes = logits.shape[1]
         counts = np.bincount(labels, minlength=classes)

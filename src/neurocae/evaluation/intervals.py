@@ -14,8 +14,8 @@ SAMPLES = 2000
 OUTSIDE = "outside"
 """The split, and the fold, of another study's subjects."""
 
-Summary = dict[str, dict[str, float]]
-Draws = Mapping[str, np.ndarray]
+type Summary = dict[str, dict[str, float]]
+type Draws = Mapping[str, np.ndarray]
 """Metric → its values, folds × samples. The first sample is the real one."""
 
 

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-Reference = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+type Reference = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 SMOOTHING_FWHM_MM = 8.0
 _SAMPLE_MM = 4.0

@@ -22,7 +22,7 @@ class Fold:
     scans: Sequence[Sequence[Path]]
     """For each class, the scans that the network never saw, in random order."""
 
-    def randomised(self) -> "Fold":
+    def randomised(self) -> Fold:
         scans = Volumes([scan for of_class in self.scans for scan in of_class[:2]], self.device)
         batch = scans.batch(range(len(scans)))
         network = checks.randomised(self.explainer.network, batch, seed=self.seed)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from neurocae.explain.scores import Score, batch_size
 
-Block = tuple[slice, ...]
+type Block = tuple[slice, ...]
 
 _ROUNDS = 5
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-Score = Callable[[Tensor], Tensor]
+type Score = Callable[[Tensor], Tensor]
 """Scans × 1 × grid → a number for each scan, which does not depend on the other scans."""
 
 _BATCH_VOXELS = 2**22

@@ -43,7 +43,7 @@ def read_image(files: list[Path]) -> StoredImage:
             while zipped and streams[-1].read(1 << 20):
                 pass  # gzip compares its checksum only at the end of the stream
             return placed(voxels, image.header, start)
-    except (ScanRejectedError, MemoryError):
+    except ScanRejectedError, MemoryError:
         raise
     except PermissionError as error:
         raise ScanRejectedError("The file cannot be opened. Check its permissions.") from error

@@ -8,7 +8,7 @@ from neurocae.imaging.anatomy import load_anatomy
 from neurocae.imaging.tissue import WHITE_LEVEL
 from neurocae.imaging.volume import Volume
 
-Measures = dict[str, float]
+type Measures = dict[str, float]
 
 
 def measure(raw: Volume, head: np.ndarray, to_scanner: np.ndarray) -> Measures:

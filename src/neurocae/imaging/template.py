@@ -8,8 +8,8 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-Shape = tuple[int, ...]
-Tissue = Literal["t1", "gm", "wm"]
+type Shape = tuple[int, ...]
+type Tissue = Literal["t1", "gm", "wm"]
 
 # Corners of the box in MNI millimetres (x, y, z).
 BOX_LOW = np.array([-90.0, -126.0, -72.0])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import nibabel as nib
 import numpy as np
@@ -40,7 +41,7 @@ class Transform:
             temporary.write_bytes(safetensors.numpy.save(tensors, metadata={"format": FORMAT}))
 
     @classmethod
-    def load(cls, path: Path) -> "Transform":
+    def load(cls, path: Path) -> Self:
         try:
             with safetensors.safe_open(path, framework="numpy") as file:
                 found = (file.metadata() or {}).get("format")

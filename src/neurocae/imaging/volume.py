@@ -21,11 +21,11 @@ class Volume:
     def spacing(self) -> np.ndarray:
         return nib.affines.voxel_sizes(self.affine)
 
-    def moved(self, matrix: np.ndarray) -> "Volume":
+    def moved(self, matrix: np.ndarray) -> Volume:
         """The same voxels, in the space that `matrix` maps this one to."""
         return Volume(self.voxels, matrix @ self.affine)
 
-    def binned(self, millimetres: float) -> "Volume":
+    def binned(self, millimetres: float) -> Volume:
         """Means over blocks of whole voxels, as large as fits this size: a cheap coarse copy."""
         voxels, affine = self.voxels, self.affine
         for axis, side in enumerate(self.spacing):
@@ -40,14 +40,14 @@ class Volume:
                 affine = affine @ step
         return Volume(voxels, affine)
 
-    def blurred_to(self, fwhm: float) -> "Volume":
+    def blurred_to(self, fwhm: float) -> Volume:
         """Smoothed to this resolution in millimetres, counting the blur of its own voxels."""
         sigma = np.sqrt(np.maximum((fwhm / self.spacing) ** 2 - 1, 0)) / FWHM_PER_SIGMA
         sigma[sigma < 0.3] = 0  # such a kernel would leave the voxels almost as they are
         smooth = ndimage.gaussian_filter(self.voxels, sigma, mode="nearest", truncate=3)
         return Volume(smooth, self.affine)
 
-    def for_voxels_of(self, millimetres: float) -> "Volume":
+    def for_voxels_of(self, millimetres: float) -> Volume:
         """Ready to be sampled this far apart without aliasing."""
         return self.binned(millimetres / 2).blurred_to(millimetres)
 

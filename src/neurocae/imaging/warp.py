@@ -1,6 +1,7 @@
 """Vector fields over the template's box: shape (3, x, y, z), in millimetres."""
 
 import numpy as np
+lazy import torch
 
 from neurocae.imaging.template import BOX_HIGH, BOX_LOW, Shape, grid_affine
 from neurocae.imaging.volume import grid_points
@@ -15,7 +16,7 @@ def box_shape(millimetres: float) -> Shape:
 
 def detailed_shape(shape: Shape) -> Shape:
     """This shape, or a finer one where it could not resolve a warp or the cortex."""
-    return tuple(map(max, shape, box_shape(2)))
+    return tuple(map(max, shape, box_shape(2), strict=False))
 
 
 def displacement(velocity: np.ndarray, shape: Shape, *, squarings: int = 6) -> np.ndarray:
@@ -50,8 +51,6 @@ def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
 def sample(field: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Trilinear values of every channel, which torch finds several times faster than scipy."""
     # Imported late: workers that register affinely never need it.
-    import torch
-
     unit = [(points[axis] - BOX_CENTRE[axis]) * (2 / BOX_MM[axis]) for axis in (2, 1, 0)]
     values = torch.nn.functional.grid_sample(
         torch.from_numpy(field)[None],

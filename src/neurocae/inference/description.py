@@ -1,11 +1,11 @@
 """`model.json`: all that a model folder holds besides its networks' weights and lineage."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from neurocae.config import Settings
+from neurocae.config import Settings, stored_settings
 from neurocae.evaluation.calibration import Calibration
 from neurocae.inference.files import DESCRIPTION
 from neurocae.support.code_version import code_digest
@@ -43,7 +43,7 @@ class Description(BaseModel):
         write_json(folder / DESCRIPTION, self.model_dump(mode="json"))
 
     @classmethod
-    def load(cls, folder: Path) -> "Description":
+    def load(cls, folder: Path) -> Self:
         if not (folder / DESCRIPTION).is_file():
             raise UserError(
                 f"{folder} is not a model: it has no {DESCRIPTION}. Give a folder such as "
@@ -52,6 +52,7 @@ class Description(BaseModel):
         try:
             content = read_json(folder / DESCRIPTION)
             require_format(content, MODEL_FORMAT, source=folder / DESCRIPTION)
-            return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError):
+            settings = stored_settings(content["settings"], source=folder / DESCRIPTION)
+            return cls.model_validate(content | {"settings": settings})
+        except ValueError, KeyError, TypeError, AttributeError:
             raise UserError(f"{folder / DESCRIPTION} is damaged. Copy the model again.") from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ class Spread:
     """The 1st and 99th percentiles, so that one odd training scan does not excuse all others."""
 
     @classmethod
-    def of(cls, values: pd.Series) -> "Spread":
+    def of(cls, values: pd.Series) -> Self:
         least = _LEAST_VOXEL_SD if values.name == "voxel_mm" else _LEAST_SD
         sd = max(values.std(ddof=0), least * abs(values.mean()), 1e-6)
         return cls(*map(float, (values.mean(), sd, *values.quantile([0.01, 0.99]))))
@@ -79,7 +80,7 @@ class Reference(BaseModel):
     @classmethod
     def fit(
         cls, table: pd.DataFrame, thumbnails: np.ndarray, *, images: Iterable[str]
-    ) -> "Reference":
+    ) -> Reference:
         """`table` has a row of `statistics` for each training scan's thumbnail."""
         mean = thumbnails.mean(axis=0, dtype=float).round(5)
         table = table.assign(likeness=_correlations(thumbnails, mean))
@@ -113,11 +114,11 @@ class Reference(BaseModel):
         write_json(folder / files.REFERENCE, self.model_dump(mode="json"))
 
     @classmethod
-    def load(cls, folder: Path) -> "Reference":
+    def load(cls, folder: Path) -> Self:
         path = folder / files.REFERENCE
         try:
             return cls.model_validate_json(path.read_bytes())
-        except (ValueError, FileNotFoundError):
+        except ValueError, FileNotFoundError:
             raise UserError(f"{path} is missing or damaged. Copy the model again.") from None
 
 

@@ -30,7 +30,7 @@ def scans_in(body: bytes, content_type: str) -> list[bytes]:
             raise BadRequestError(_TOO_MANY)
         # Some encoders break their lines.
         return [base64.b64decode(text.replace("\n", ""), validate=True) for text in encoded]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise BadRequestError(_USAGE) from None
 
 

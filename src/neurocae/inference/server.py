@@ -79,7 +79,7 @@ class Service:
                 async for chunk in request.stream():
                     self._require_room(body.tell() + len(chunk))  # Chunks declare no length.
                     body.write(chunk)
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             raise HTTPException(408, "The upload did not finish.") from None
 
     def _require_room(self, size: int) -> None:

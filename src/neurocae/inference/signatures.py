@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ class Signatures:
     """Each scan's signature less the mean, at unit length."""
 
     @classmethod
-    def of(cls, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> "Signatures":
+    def of(cls, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> Self:
         projected = _projected(sketches)
         mean = projected.mean(axis=0)
         return cls(np.array(list(subjects), object), mean, _unit(projected - mean))
@@ -53,7 +54,7 @@ class Signatures:
         write_tensors(folder / files.SIGNATURES, tensors, {"subjects": self.subjects.tolist()})
 
     @classmethod
-    def load(cls, folder: Path) -> "Signatures | None":
+    def load(cls, folder: Path) -> Self | None:
         """Prediction does without them."""
         path = folder / files.SIGNATURES
         if not path.exists():

@@ -50,7 +50,7 @@ def _save(content: object, path: Path) -> str:
             # Seeking unpacks without keeping anything, and stops at the end of the data.
             if zipped and stream.seek(_MAX_UNPACKED, io.SEEK_SET) == _MAX_UNPACKED:
                 return _TOO_LARGE
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         return formats.DAMAGED
     return ""
 

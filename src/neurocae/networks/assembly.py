@@ -31,7 +31,7 @@ class Blueprint:
         network = Classifier(self) if self.classes else Autoencoder(self)
         if is_own(self.architecture):  # It may count on the usual layout, as `view` does.
             return network
-        return network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        return network.to(memory_format=torch.channels_last_3d)
 
 
 class Network(nn.Module):

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from neurocae.config.schema import Promotion
+from neurocae.config import Promotion, stored_settings
 from neurocae.support.errors import UserError, without_credentials
 from neurocae.support.formats import MODEL_FORMAT
 
@@ -34,6 +34,13 @@ class Decision(BaseModel):
     rule: Promotion | None = None
     deficit: Deficit = Deficit()
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    @field_validator("rule", mode="before")
+    @classmethod
+    def _of_any_release(cls, rule: object) -> object:
+        if not isinstance(rule, dict):
+            return rule
+        return stored_settings({"promotion": rule}, source="A decision in the registry").promotion
 
     @property
     def promoted(self) -> bool:

@@ -26,6 +26,7 @@ from neurocae.steps.jobs.run_folder import Receipt
 from neurocae.steps.jobs.study import Study
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
+lazy from neurocae.steps.findings.champion_drift import compare  # It needs MLflow and torch.
 
 _STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
 
@@ -119,8 +120,6 @@ def _task_results(
 
     drift = None
     if champion:
-        from neurocae.steps.findings.champion_drift import compare  # It needs MLflow and torch.
-
         drift = compare(study, task, champion)
     result = TaskResults(
         task=task,

@@ -29,7 +29,7 @@ def refuse_s3_credentials(address: str) -> None:
     refuse_credentials(address, what="The cache's URL", mend=mend)
 
 
-def open_mirror(address: str, patience: Config = _PATIENT) -> "BaseMirror":
+def open_mirror(address: str, patience: Config = _PATIENT) -> BaseMirror:
     refuse_s3_credentials(address)
     if address.startswith("s3://"):
         return S3Mirror(address, patience)

@@ -1,7 +1,6 @@
 """Hashes of our own code, so that a cache goes stale exactly when the code behind it changes."""
 
 import ast
-import gc
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -34,23 +33,12 @@ def code_version() -> str:
 @cache
 def _imported_by(file: Path) -> list[Path]:
     names = []
-    for node in ast.walk(_parsed(file)):
+    for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
     return [source for name in names for source in _sources(name)]
-
-
-def _parsed(file: Path) -> ast.Module:
-    """Early Python 3.11 raises SystemError if a finaliser parses code in the middle of this."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return ast.parse(file.read_bytes())
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _sources(module: str) -> list[Path]:

@@ -5,13 +5,9 @@ import os
 import platform
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _TRANSFERS_AT_ONCE = 8
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -32,7 +28,7 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def on_every_core(
+def on_every_core[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
     """In order, for work in NumPy. Each item has one thread, so no result depends on the cores."""
@@ -40,7 +36,9 @@ def on_every_core(
         yield from pool.map(function, items)
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """For work that waits on a disk or the network."""
     pool = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)
     try:

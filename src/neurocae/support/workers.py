@@ -13,14 +13,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.externals.loky.backend.context import LokyContext
 
 from neurocae.support.errors import is_out_of_memory
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A fork has its imports already. Where forking is unsafe, loky's way needs no `__main__` guard.
 _CONTEXT = multiprocessing.get_context("fork") if sys.platform == "linux" else LokyContext()
@@ -28,7 +25,7 @@ _SECONDS_TO_UNWIND = 1
 _INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 
 
-def in_workers(
+def in_workers[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, workers: int
 ) -> Generator[tuple[Item, Result | None], None, None]:
     """Each item with its result, or with None where its worker died. Close it to stop them."""

@@ -4,14 +4,13 @@ import tempfile
 from pathlib import Path
 
 from neurocae.inference.model import Model
+lazy from neurocae.tracking.registry import Registry  # A folder needs no MLflow.
 
 
 def load_model(source: str | Path, *, device: str = "auto") -> Model:
     """`source` is `models:/NAME@ALIAS`, `models:/NAME/VERSION` or a model folder."""
     if not is_registered(source):
         return Model(Path(source), device=device)
-
-    from neurocae.tracking.registry import Registry  # A folder needs no MLflow.
 
     registry = Registry()
     with tempfile.TemporaryDirectory() as scratch:

@@ -24,6 +24,7 @@ from neurocae.tracking.tags import (
     RECIPE_TAG,
     WEIGHTS_TAG,
 )
+lazy from neurocae.tracking.flavour import save_pyfunc  # mlflow.pyfunc is slow to import.
 
 CHALLENGER = "challenger"
 CHAMPION = "champion"
@@ -125,8 +126,6 @@ class Registry:
         return self.download(self.resolve(f"models:/{name}/{version}"), target)
 
     def _add_version(self, name: str, folder: Path, run: Run) -> ModelVersion:
-        from neurocae.tracking.flavour import save_pyfunc  # mlflow.pyfunc is slow to import.
-
         description = Description.load(folder)
         place = f"models/{description.task}"
         # Every file is in place before the version exists, so none is ever half-made.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from types import TracebackType
+from typing import Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
@@ -38,7 +39,7 @@ class Run:
 
     @classmethod
     @explained()
-    def create(cls, experiment: str, *, tags: Mapping[str, str] | None = None) -> "Run":
+    def create(cls, experiment: str, *, tags: Mapping[str, str] | None = None) -> Self:
         client = connect()
         return cls(
             client, client.create_run(_experiment_id(client, experiment), tags=dict(tags or {}))
@@ -46,7 +47,7 @@ class Run:
 
     @classmethod
     @explained()
-    def find(cls, run_id: str) -> "Run | None":
+    def find(cls, run_id: str) -> Self | None:
         client = connect()
         try:
             stored = client.get_run(run_id)
@@ -58,15 +59,13 @@ class Run:
 
     @classmethod
     @explained()
-    def find_tagged(
-        cls, experiment: str, tags: Mapping[str, str], status: str = ""
-    ) -> "Run | None":
+    def find_tagged(cls, experiment: str, tags: Mapping[str, str], status: str = "") -> Run | None:
         client = connect()
         found = _search(client, _experiment_id(client, experiment), tags, status)
         return cls(client, found[0]) if found else None
 
     @explained()
-    def child(self, name: str, *, key: str, params: Mapping[str, str]) -> "Run":
+    def child(self, name: str, *, key: str, params: Mapping[str, str]) -> Run:
         tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}
         if FOLDER_MARK in self.tags:
             tags[FOLDER_MARK] = self.tags[FOLDER_MARK]
@@ -140,7 +139,7 @@ class Run:
         self.end("FAILED")
 
     @explained()
-    def __enter__(self) -> "Run":
+    def __enter__(self) -> Run:
         if self.status in ("FAILED", "KILLED"):
             self._client.update_run(self.id, status="RUNNING")
             self.status = "RUNNING"

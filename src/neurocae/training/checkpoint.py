@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from neurocae.support.progress import say
 from neurocae.training.weights import Trained, read_tensors, write_tensors
 
-History = list[dict[str, float]]
+type History = list[dict[str, float]]
 
 SAVE_EVERY_SECONDS = 5.0
 

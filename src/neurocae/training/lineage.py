@@ -1,6 +1,7 @@
 """Whom a network has seen, itself or through its ancestors."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ class Lineage:
     """Hashes of the scans' voxels, which stay the same under another ID or file format."""
 
     @classmethod
-    def of(cls, scans: pd.DataFrame) -> "Lineage":
+    def of(cls, scans: pd.DataFrame) -> Self:
         return cls(frozenset(scans["subject"]), frozenset(scans["content_hash"]))
 
     def __or__(self, other: "Lineage") -> "Lineage":
@@ -34,5 +35,5 @@ class Lineage:
         return {"subjects": sorted(self.subjects), "images": sorted(self.images)}
 
     @classmethod
-    def from_json(cls, content: dict[str, list[str]]) -> "Lineage":
+    def from_json(cls, content: dict[str, list[str]]) -> Self:
         return cls(frozenset(content["subjects"]), frozenset(content["images"]))

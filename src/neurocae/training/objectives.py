@@ -14,8 +14,8 @@ from neurocae.networks.tcae import BlockDecoder
 from neurocae.networks.tissue_maps import block_means, block_shares
 from neurocae.training.device import send
 
-Values = dict[str, Tensor]
-Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
+type Values = dict[str, Tensor]
+type Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
 """Network, batch, the scans' indices → values for the curves. `loss` is minimised.
 
 Only a classifier's batch may come in several pieces: see `batching.pieces_for`.

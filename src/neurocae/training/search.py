@@ -7,7 +7,7 @@ import pandas as pd
 from neurocae.cohort.splits import deal
 from neurocae.config import Settings, Training
 
-Trial = Callable[[pd.DataFrame, pd.DataFrame, Training, str], float]
+type Trial = Callable[[pd.DataFrame, pd.DataFrame, Training, str], float]
 """Training scans, test cases, the candidate and a name for the fit → how well it did."""
 
 

@@ -19,7 +19,7 @@ RESIDENT_BYTES_ON_CPU = 2**27
 _BATCH_VOXELS = 2**23
 _READERS = 4
 
-_Reads = dict[int, Future[Tensor]]
+type _Reads = dict[int, Future[Tensor]]
 
 
 class Volumes:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from pydantic import TypeAdapter
@@ -36,7 +36,7 @@ class Trained:
         write_tensors(path, self.network.state_dict(), header)
 
     @classmethod
-    def load(cls, path: Path, device: torch.device) -> "Trained":
+    def load(cls, path: Path, device: torch.device) -> Self:
         tensors, header = read_tensors(path)
         blueprint = TypeAdapter(Blueprint).validate_python(header["blueprint"])
         if header | _own_source(blueprint) != header:

@@ -23,7 +23,7 @@ class Visit:
     sex: str = ""
     site: str = ""
 
-    def contradicts(self, other: "Visit") -> None:
+    def contradicts(self, other: Visit) -> None:
         """Note in the sheet that `other` gives this visit another diagnosis."""
         problem = f"two diagnoses for one visit: {other.diagnosis} and {self.diagnosis}"
         if other.sheet is self.sheet:

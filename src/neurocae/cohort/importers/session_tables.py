@@ -21,7 +21,7 @@ _HEADINGS = {
 }
 _OF_ONE_PERSON = "_sessions.tsv"
 
-Person = dict[tuple, Visit]
+type Person = dict[tuple, Visit]
 """Visits by session key. The key of no session holds what is said of the person as a whole."""
 WHOLE = session_key("")
 

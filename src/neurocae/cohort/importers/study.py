@@ -15,7 +15,7 @@ from neurocae.cohort.tables.sheet import columns_of
 from neurocae.cohort.tables.values import MAX_AGE
 from neurocae.support.errors import UserError, some_of
 
-Importer = Callable[[Download, Sequence[Path], Rules], Findings]
+type Importer = Callable[[Download, Sequence[Path], Rules], Findings]
 
 # BIDS comes first: a converted study keeps its original under sourcedata.
 _LAYOUTS: tuple[tuple[Callable[[Download], bool], Importer], ...] = (

@@ -8,7 +8,7 @@ import pandas as pd
 
 from neurocae.cohort.tables.names import person_key, session_key
 
-Contradiction = tuple[str, list[int]]
+type Contradiction = tuple[str, list[int]]
 
 
 def contradictions(cohort: pd.DataFrame) -> Iterator[Contradiction]:

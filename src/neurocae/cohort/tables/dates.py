@@ -55,7 +55,7 @@ def _iso_date(cell: str, *, day_first: bool) -> str:
         return ""
     try:
         date = _date(cell, day_first=day_first)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         date = None
     if date is None or not 1900 <= date.year <= 2200:
         raise ValueError(f"{cell[:60]!r} is not a date. Write it as YYYY-MM-DD, or leave it empty.")

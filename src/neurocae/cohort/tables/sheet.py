@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from neurocae.cohort.tables.records import QuotingError, Records, readings
 from neurocae.support.errors import UserError, some_of
@@ -18,10 +17,8 @@ HEADER_WITHIN_ROWS = 50
 NOT_TEXT = re.compile(r"[\x00-\x08\n-\x1f\x7f\ud800-\udfff]")
 """Control characters, which break a row or drive a terminal, and bytes that are not UTF-8."""
 
-Headings = Mapping[str, Sequence[str]]
+type Headings = Mapping[str, Sequence[str]]
 """For each column, the headings that it goes by. Where a table has several, the first wins."""
-
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -34,7 +31,9 @@ class Sheet:
     def text(self, column: str) -> list[str]:
         return self.columns.get(column) or [""] * len(self.rows)
 
-    def parse(self, column: str, parser: Callable[[str], Value], fallback: Value) -> list[Value]:
+    def parse[Value](
+        self, column: str, parser: Callable[[str], Value], fallback: Value
+    ) -> list[Value]:
         """Parse a column. A cell that raises `ValueError` is noted, and stands as `fallback`."""
         parse_once = cache(parser)
         values = []

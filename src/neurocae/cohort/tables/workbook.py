@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+lazy import openpyxl  # slow to import, and most tables are text
+
 from neurocae.support.errors import UserError
 
 MAX_UNPACKED_MB = 256
@@ -17,12 +19,10 @@ MAX_SHARED_MB = 32
 
 SAVE_AGAIN = "Save it as CSV UTF-8 or as xlsx."
 
-Records = Iterator[tuple[int, list[str]]]
+type Records = Iterator[tuple[int, list[str]]]
 
 
 def worksheets(path: Path, content: bytes) -> Iterator[Records]:
-    import openpyxl  # slow to import, and most tables are text
-
     try:
         _require_small(path, zipfile.ZipFile(io.BytesIO(content)).infolist())
         with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -24,9 +23,9 @@ from neurocae.support.errors import UserError
 from neurocae.support.files import remove_partial_files
 from neurocae.support.progress import progress, say
 from neurocae.tracking.tags import RUN_FOLDER_TAG
-
-if TYPE_CHECKING:
-    from neurocae.tracking.runs import Run
+lazy from neurocae.steps.jobs.parent_run import describe, folders_run
+lazy from neurocae.tracking.connection import connect
+lazy from neurocae.tracking.runs import Run
 
 
 def local_scans(cohort: Path, out: Path) -> LocalScans:
@@ -40,8 +39,6 @@ def run_steps(
     if until != "preprocess":
         check_cohort(source.cohort, source.table, settings)
     if until not in ("preprocess", "plan"):
-        from neurocae.tracking.connection import connect
-
         connect()  # Hear of a server that is down now, not after an hour of preprocessing.
 
     folder = RunFolder(out)
@@ -60,8 +57,6 @@ def run_steps(
             if unfinished := [job for job in fits if not folder.finished(job)]:
                 say(forecast(study, unfinished))
             return
-        from neurocae.steps.jobs.parent_run import describe, folders_run
-
         with folders_run(study) as parent:
             describe(parent, study, source.origin | {RUN_FOLDER_TAG: str(out.resolve())})
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
@@ -91,7 +86,7 @@ def preprocess_cohort(
     say(f"{usable} scans are usable and {rejected} rejected: {folder.root / layout.QC_PAGE}")
 
 
-def _run_jobs(study: Study, parent: "Run", steps: tuple[str, ...]) -> None:
+def _run_jobs(study: Study, parent: Run, steps: tuple[str, ...]) -> None:
     jobs = [job for job in study.jobs if job.step in steps]
     fits = [job for job in jobs if job.step in FITS]
     unfinished = [job for job in fits if not study.folder.finished(job)]

@@ -49,7 +49,7 @@ def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) 
                 total = total + turned
                 advance(1)
 
-    share = total / max(total.max(), 1)
+    share = total / max(float(total.max()), 1)
     marked = (share >= settings.threshold).astype(np.float32)
     write_csv(folder / "shrinkage.csv", pd.DataFrame([counts]))
     save_map(folder / "shrinkage.nii.gz", share, volumes.affine)

@@ -20,7 +20,7 @@ STEPS = (
 )
 FITS = ("pretrain", "finetune", "transfer")
 
-Changes = dict[str, dict[str, Any]]
+type Changes = dict[str, dict[str, Any]]
 """Section → setting → the value that replaces the run's."""
 
 

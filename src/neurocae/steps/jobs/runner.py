@@ -1,7 +1,5 @@
 """`run_job`: skipping, resuming, timing and tracking, the same under every driver."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from collections.abc import Callable
@@ -9,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from neurocae.steps.jobs.job import FITS, Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import WORK, Receipt, RunFolder
@@ -17,9 +15,9 @@ from neurocae.steps.jobs.study import Study
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
-
-if TYPE_CHECKING:  # MLflow takes a second to import, and `preprocess` and `plan` do without it.
-    from neurocae.tracking.runs import Run
+lazy from neurocae.steps.findings.champion_drift import champions
+lazy from neurocae.steps.registry.publishing import publish
+lazy from neurocae.tracking.runs import Run
 
 
 def run_job(
@@ -46,8 +44,6 @@ def run_planned(
     extras = {}
     if job.step == "report":
         # It compares the scans with the champions', which the plan's keys cannot know.
-        from neurocae.steps.findings.champion_drift import champions
-
         rivals = champions(study, parent)
         extras["champions"] = rivals
         job = replace(job, key=digest(job.key, parent.id, rivals)) if rivals else job
@@ -63,8 +59,6 @@ def run_planned(
     receipt = run_job(job, action, study.folder, parent=parent, on_scans=on_scans)
     if job.step == "register":
         # A receipt cannot vouch for the registry, which may since have been emptied or changed.
-        from neurocae.steps.registry.publishing import publish
-
         publish(study, parent)
     return receipt
 

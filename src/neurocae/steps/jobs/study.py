@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import TASKS, Task
-from neurocae.config import Settings
+from neurocae.config import Settings, stored_settings
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, changed
 from neurocae.steps.jobs.run_folder import RunFolder
@@ -27,7 +27,7 @@ class Split:
     holdout: pd.DataFrame
 
     @classmethod
-    def of(cls, scans: pd.DataFrame, splits: pd.DataFrame, repeat: int, fold: int) -> "Split":
+    def of(cls, scans: pd.DataFrame, splits: pd.DataFrame, repeat: int, fold: int) -> Self:
         folds = splits[splits["repeat"] == repeat].set_index("subject")["fold"]
         place = scans["subject"].map(folds)
         test, holdout = place == str(fold), place == HOLDOUT
@@ -45,7 +45,7 @@ class Study:
         self.folder = folder
         plan = read_json(folder.root / layout.PLAN)
         require_format(plan, RUN_FORMAT, source=folder.root / layout.PLAN)
-        self.settings = Settings.model_validate(plan["settings"])
+        self.settings = stored_settings(plan["settings"], source=folder.root / layout.PLAN)
         self.tasks = [TASKS[name] for name in plan["tasks"]]
         self.notes: list[str] = plan["notes"]
         self.data_fingerprint: str = plan["data_fingerprint"]

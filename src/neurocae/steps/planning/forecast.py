@@ -15,6 +15,9 @@ from neurocae.support.code_version import code_digest
 from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import digest
 from neurocae.support.machine import cores
+lazy from neurocae.training.device import choose_device
+lazy from neurocae.training.fitting import fit_network
+lazy from neurocae.training.loop import Watch
 
 # A timed step has at most this many voxels, or else two scans.
 _STEP_VOXELS = 2**23
@@ -34,8 +37,6 @@ def is_long(study: Study, fits: Sequence[Job]) -> bool:
 
 def forecast(study: Study, fits: Sequence[Job]) -> str:
     """Times one training step of each kind of network. The run folder remembers the result."""
-    from neurocae.training.device import choose_device
-
     settings, memo = study.settings, study.folder.root / "cache" / "pace.json"
     device = choose_device(settings.device).type
     hardware = "the GPU" if device == "cuda" else f"{cores()} CPU core{'s' * (cores() > 1)}"
@@ -68,9 +69,6 @@ def duration(seconds: float) -> str:
 
 def _seconds_per_scan(study: Study, model: str, autoencoder: bool) -> float:
     """Of the second of two real steps: the first also sets things up. The network is dropped."""
-    from neurocae.training.fitting import fit_network
-    from neurocae.training.loop import Watch
-
     settings = study.settings
     job = next(job for job in study.jobs if job.task)
     task = TASKS[job.task]

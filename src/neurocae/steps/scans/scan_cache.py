@@ -143,5 +143,5 @@ def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
             name in shared or (folder.root / name).stat().st_size == size
             for name, size in sizes.items()
         )
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return False

@@ -18,6 +18,10 @@ from neurocae.support.hashing import digest, file_digest
 from neurocae.support.machine import in_threads
 from neurocae.support.progress import say
 from neurocae.tracking.tags import CHECKOUT_TAG, COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
+lazy from neurocae.storage.versioned_data import (
+    VersionedData,  # DVC is slow to import.
+    pinned_and_unchanged,
+)
 
 _IMAGE_SUFFIXES = {".nii", ".gz", ".hdr", ".img", ".mgz", ".mgh"}
 _DICOM_MARK = bytes(128) + b"DICM"
@@ -41,16 +45,14 @@ class LocalScans:
     def origin(self) -> dict[str, str]:
         """Tags by which the data can be found again."""
         table = self.table.parent.resolve() / self.table.name
-        if head := committed_head(table):
-            from neurocae.storage.versioned_data import pinned_and_unchanged
-
-            if pinned_and_unchanged(head.top, tracked_files(head.top, "*.dvc"), table):
-                return {
-                    REPOSITORY_TAG: head.repository,
-                    REVISION_TAG: head.commit,
-                    COHORT_TAG: table.relative_to(head.top).as_posix(),
-                    CHECKOUT_TAG: str(head.top),
-                }
+        head = committed_head(table)
+        if head and pinned_and_unchanged(head.top, tracked_files(head.top, "*.dvc"), table):
+            return {
+                REPOSITORY_TAG: head.repository,
+                REVISION_TAG: head.commit,
+                COHORT_TAG: table.relative_to(head.top).as_posix(),
+                CHECKOUT_TAG: str(head.top),
+            }
         return {COHORT_TAG: str(table)}
 
     def with_keys(self, settings: Preprocess) -> pd.DataFrame:
@@ -94,8 +96,6 @@ class VersionedScans(LocalScans):
         self, repository: str, revision: str, table: str, *, checkout: Path, cloned: bool = False
     ) -> None:
         """With `cloned`, `revision` is a commit that `check_out` has put into `checkout`."""
-        from neurocae.storage.versioned_data import VersionedData  # DVC is slow to import.
-
         self.checkout = checkout.resolve()
         self.commit = revision if cloned else check_out(repository, revision, self.checkout)
         self._origin = (repository, self.commit, table)

@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+lazy import torch
+
 from neurocae.steps.drivers.cluster.workspace import REQUEST, Request, scratch_folder, workspace
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import FITS
@@ -14,6 +16,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.progress import progress
 from neurocae.tracking.registry import Registry, model_name
 from neurocae.tracking.runs import Run
+lazy from neurocae.steps.promote import promote
 
 
 def run_step(
@@ -43,8 +46,6 @@ def copy_report(results: str, page: str) -> None:
 
 def gate(plan: str) -> dict[str, str]:
     """Put each model that this run registered to the gate. Gives each task's decision."""
-    from neurocae.steps.promote import promote
-
     with workspace([plan]) as space:
         settings, source, decisions = space.request.settings, space.scans(), {}
         for task in Study(space.folder).tasks:
@@ -73,8 +74,6 @@ def end_run(request_json: str, *, succeeded: bool) -> None:
 
 def _require_gpu() -> None:
     """A pod that holds a GPU must not quietly train on its CPU. Outside a cluster none is held."""
-    import torch
-
     if "KUBERNETES_SERVICE_HOST" in os.environ and not torch.cuda.is_available():
         raise UserError(
             "This task holds a GPU, but torch finds none. Give the CUDA image with --image or "
