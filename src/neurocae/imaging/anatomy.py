@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from neurocae.imaging.template import Tissue, grid_affine, load_template
+from neurocae.imaging.template import Shape, Tissue, grid_affine, load_template
 from neurocae.imaging.volume import Volume, grid_points
 
 # A 3 mm grid with room for the scalp. Whatever is estimated from a scan is estimated here, so that
@@ -55,6 +55,12 @@ def load_anatomy() -> Anatomy:
         # The plane from the brow to the back of the head.
         vault=z > 0.25 * y - 5,
     )
+
+
+@cache
+def distance_on(shape: Shape) -> np.ndarray:
+    """`Anatomy.distance` on a grid of the template's box."""
+    return Volume(load_anatomy().distance, AFFINE).on_grid(shape, grid_affine(shape), outside=99)
 
 
 def _surface_distance() -> np.ndarray:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
-from neurocae.imaging import anatomy, warp
-from neurocae.imaging.template import Shape, grid_affine, load_template
-from neurocae.imaging.volume import Volume, grid_points
+from neurocae.imaging import anatomy, filters, warp
+from neurocae.imaging.template import grid_affine, load_template
+from neurocae.imaging.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -30,12 +29,13 @@ WINDOW = 5
 STEP = 0.18
 UPDATE_SIGMA = 1.2
 FIELD_SIGMA = 0.5
+_VARIANCE_FLOOR = 1e-3  # It keeps noise in flat white matter from pulling like an edge.
 
 
 def register(head: Volume) -> np.ndarray:
     """The velocity that takes template points to a head that is corrected and affinely aligned."""
     # The template has no scalp, and the warp would draw the head's in to stand for cortex.
-    distance = _distance(head.voxels.shape, head.affine)
+    distance = anatomy.distance_on(head.voxels.shape)
     brain = Volume(head.voxels * np.clip(1 - distance / SCALP_FADE_MM, 0, 1), head.affine)
     velocity = np.zeros((3, *warp.box_shape(STAGES[0].field_mm)), dtype=np.float32)
     for stage in STAGES:
@@ -49,18 +49,16 @@ def unfolded(velocity: np.ndarray) -> np.ndarray:
         stored = velocity.astype(np.float16)
         if not warp.jacobian(warp.displacement(stored, warp.box_shape(2))).min() < MIN_JACOBIAN:
             return stored
-        velocity = _smooth(velocity, 0.7)
+        velocity = filters.gaussian(velocity, 0.7)
 
 
 def _improve(velocity: np.ndarray, brain: Volume, stage: Stage) -> np.ndarray:
-    fixed, inside = _target(stage.image_mm)
-    shape, grid = fixed.shape, grid_affine(fixed.shape)
-    moving = brain.for_voxels_of(stage.image_mm).on_grid(shape, grid)[None]
-    points = grid_points(shape, grid)
+    target, shape = _target(stage.image_mm), warp.box_shape(stage.image_mm)
+    moving = brain.for_voxels_of(stage.image_mm).on_grid(shape, grid_affine(shape))[None]
     for _ in range(stage.steps):
-        warped = warp.sample(moving, points + warp.displacement(velocity, shape, squarings=4))[0]
-        force = _force(fixed, warped, inside)
-        update = _smooth(force, UPDATE_SIGMA * stage.field_mm / stage.image_mm)
+        warped = warp.warped(moving, warp.displacement(velocity, shape, squarings=4))[0]
+        force = _force(target, warped)
+        update = filters.gaussian(force, UPDATE_SIGMA * stage.field_mm / stage.image_mm)
         update = warp.resize(update, velocity.shape[1:])
         length = np.sqrt((update**2).sum(axis=0))
         if not length.any():
@@ -68,39 +66,44 @@ def _improve(velocity: np.ndarray, brain: Volume, stage: Stage) -> np.ndarray:
         # The strongest tenth of the field takes a whole step, the rest in proportion.
         strong = np.float32(np.percentile(length[length > 0], 90))
         update *= STEP * stage.image_mm / np.maximum(length, strong)
-        velocity = _smooth(velocity + update, FIELD_SIGMA)
+        velocity = filters.gaussian(velocity + update, FIELD_SIGMA)
     return velocity
 
 
+@dataclass(frozen=True)
+class _Target:
+    """The template at one voxel size, with its statistics in each window's part of the brain."""
+
+    inside: np.ndarray
+    """Each voxel's fraction inside the brain."""
+    image: np.ndarray
+    per_window: np.ndarray
+    detail: np.ndarray
+    """The image less its local mean."""
+    variance: np.ndarray
+
+
 @cache
-def _target(millimetres: float) -> tuple[np.ndarray, np.ndarray]:
-    """The template at this voxel size, and each voxel's share inside its brain."""
+def _target(millimetres: float) -> _Target:
     shape = warp.box_shape(millimetres)
     grid = grid_affine(shape)
-    fixed = Volume(*load_template()).for_voxels_of(millimetres).on_grid(shape, grid)
-    return fixed, np.clip(0.5 - _distance(shape, grid) / millimetres, 0, 1)
+    image = Volume(*load_template()).for_voxels_of(millimetres).on_grid(shape, grid)
+    inside = np.clip(0.5 - anatomy.distance_on(shape) / millimetres, 0, 1)
+    per_window = 1 / np.maximum(filters.box(inside, WINDOW), 1e-4)
+    mean, squares = filters.box(np.stack([image, image**2]) * inside, WINDOW) * per_window
+    variance = np.maximum(squares - mean**2, 0) + _VARIANCE_FLOOR
+    return _Target(inside, image, per_window, image - mean, variance)
 
 
-def _distance(shape: Shape, grid: np.ndarray) -> np.ndarray:
-    return Volume(anatomy.load_anatomy().distance, anatomy.AFFINE).on_grid(shape, grid, outside=99)
-
-
-def _force(fixed: np.ndarray, warped: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def _force(target: _Target, warped: np.ndarray) -> np.ndarray:
     """The direction that raises the correlation within each window's part of the brain."""
-    share = np.maximum(ndimage.uniform_filter(inside, WINDOW), 1e-4)
-
-    def mean(image: np.ndarray) -> np.ndarray:
-        return ndimage.uniform_filter(image * inside, WINDOW) / share
-
-    fixed_mean, warped_mean = mean(fixed), mean(warped)
-    covariance = np.maximum(mean(fixed * warped) - fixed_mean * warped_mean, 0)
-    # The floor keeps noise in flat white matter from pulling like an edge.
-    fixed_variance = np.maximum(mean(fixed**2) - fixed_mean**2, 0) + 1e-3
-    warped_variance = np.maximum(mean(warped**2) - warped_mean**2, 0) + 1e-3
-    mismatch = fixed - fixed_mean - covariance / warped_variance * (warped - warped_mean)
-    pull = inside * mismatch / np.sqrt(fixed_variance * warped_variance)
+    within = warped * target.inside
+    mean, squares, products = (
+        filters.box(image, WINDOW) * target.per_window
+        for image in (within, within * warped, within * target.image)
+    )
+    covariance = np.maximum(products - (target.image - target.detail) * mean, 0)
+    variance = np.maximum(squares - mean**2, 0) + _VARIANCE_FLOOR
+    mismatch = target.detail - covariance / variance * (warped - mean)
+    pull = target.inside * mismatch / np.sqrt(target.variance * variance)
     return np.array(np.gradient(warped)) * pull
-
-
-def _smooth(field: np.ndarray, sigma: float) -> np.ndarray:
-    return ndimage.gaussian_filter(field, sigma, axes=(1, 2, 3), mode="constant", truncate=3)

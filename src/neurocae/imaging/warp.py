@@ -1,13 +1,13 @@
 """Vector fields over the template's box: shape (3, x, y, z), in millimetres."""
 
-import numpy as np
-lazy import torch
+from functools import cache
 
-from neurocae.imaging.template import BOX_HIGH, BOX_LOW, Shape, grid_affine
-from neurocae.imaging.volume import grid_points
+import numpy as np
+
+from neurocae.imaging.template import BOX_HIGH, BOX_LOW, Shape
+from neurocae.support.jit import compiled
 
 BOX_MM = (BOX_HIGH - BOX_LOW).astype(np.float32)
-BOX_CENTRE = ((BOX_LOW + BOX_HIGH) / 2).astype(np.float32)
 
 
 def box_shape(millimetres: float) -> Shape:
@@ -21,10 +21,9 @@ def detailed_shape(shape: Shape) -> Shape:
 
 def displacement(velocity: np.ndarray, shape: Shape, *, squarings: int = 6) -> np.ndarray:
     """The exponential of a velocity field: how far it moves each voxel of a grid of this shape."""
-    points = grid_points(velocity.shape[1:], grid_affine(velocity.shape[1:]))
     shifts = velocity.astype(np.float32) / 2**squarings
     for _ in range(squarings):
-        shifts = shifts + sample(shifts, points + shifts)
+        shifts = shifts + warped(shifts, shifts)
     return resize(shifts, shape)
 
 
@@ -40,22 +39,55 @@ def jacobian(shifts: np.ndarray) -> np.ndarray:
 
 def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
     """Linear interpolation onto another grid of the box, one axis at a time."""
-    for axis, (old, new) in enumerate(zip(field.shape[1:], shape, strict=True), start=1):
-        if old != new:
-            position = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
-            weights = np.maximum(1 - np.abs(position[:, None] - np.arange(old)), 0)
-            field = np.moveaxis(np.tensordot(weights.astype(np.float32), field, (1, axis)), 0, axis)
-    return np.ascontiguousarray(field)
+    channels, *old = field.shape
+    if tuple(old) == tuple(shape):
+        return field
+    across, forwards, upwards = map(_interpolation, old, shape)
+    field = across @ field.reshape(channels, old[0], -1)
+    field = forwards @ field.reshape(-1, old[1], old[2])
+    return (field.reshape(-1, old[2]) @ upwards.T).reshape(channels, *shape)
 
 
-def sample(field: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Trilinear values of every channel, which torch finds several times faster than scipy."""
-    # Imported late: workers that register affinely never need it.
-    unit = [(points[axis] - BOX_CENTRE[axis]) * (2 / BOX_MM[axis]) for axis in (2, 1, 0)]
-    values = torch.nn.functional.grid_sample(
-        torch.from_numpy(field)[None],
-        torch.from_numpy(np.stack(unit, axis=-1))[None],
-        padding_mode="border",
-        align_corners=False,
-    )
-    return values[0].numpy()
+def warped(field: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Every channel's trilinear value where a displacement on the same grid takes each voxel."""
+    result = np.empty(field.shape, np.float32)
+    per_mm = np.array(shifts.shape[1:], np.float32) / BOX_MM
+    _sample(np.ascontiguousarray(field, np.float32), np.ascontiguousarray(shifts), per_mm, result)
+    return result
+
+
+@cache
+def _interpolation(old: int, new: int) -> np.ndarray:
+    position = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+    return np.maximum(1 - np.abs(position[:, None] - np.arange(old)), 0).astype(np.float32)
+
+
+@compiled
+def _sample(field: np.ndarray, shifts: np.ndarray, per_mm: np.ndarray, result: np.ndarray) -> None:
+    """Beyond the box, its border is repeated."""
+    channels, depth, height, width = field.shape
+    row, plane, one = np.uint64(width), np.uint64(height * width), np.uint64(1)
+    cells, fractions = np.empty((3, width), np.int32), np.empty((3, width), np.float32)
+    for x in range(depth):
+        for y in range(height):
+            for axis in range(3):
+                last = np.float32(field.shape[axis + 1] - 1)
+                start, step = np.float32((x, y, 0)[axis]), np.float32(axis == 2)
+                for z in range(width):
+                    place = start + step * np.float32(z) + shifts[axis, x, y, z] * per_mm[axis]
+                    # In this order, a NaN stays inside too.
+                    place = min(place if place > 0 else np.float32(0), last)
+                    cells[axis, z] = min(np.int32(place), np.int32(last) - 1)
+                    fractions[axis, z] = place - np.float32(cells[axis, z])
+            for channel in range(channels):
+                values = field[channel].ravel()
+                for z in range(width):
+                    near = np.uint64((cells[0, z] * height + cells[1, z]) * width + cells[2, z])
+                    far = near + plane
+                    a, b, c = fractions[0, z], fractions[1, z], fractions[2, z]
+                    p = values[near] + c * (values[near + one] - values[near])
+                    q = values[near + row] + c * (values[near + row + one] - values[near + row])
+                    r = values[far] + c * (values[far + one] - values[far])
+                    s = values[far + row] + c * (values[far + row + one] - values[far + row])
+                    p, r = p + b * (q - p), r + b * (s - r)
+                    result[channel, x, y, z] = p + a * (r - p)

@@ -8,6 +8,7 @@ import torch
 
 from neurocae.support.code_version import code_digest
 from neurocae.support.hashing import digest
+from neurocae.support.jit import compiled
 
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -20,12 +21,8 @@ subroutine: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile on first use. The code runs without the GIL, and checks no bounds."""
     # The name is that of the cache's file. Numba itself overlooks changes to the modules that a
     # kernel calls, and processes that write two variants to one file at once can mix them up.
     variant = [cell.cell_contents for cell in function.__closure__ or ()]
     function.__qualname__ += digest(code_digest(function.__module__), variant, HAS_AVX512)[:12]
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder is writable, so every process compiles for itself.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+    return compiled(function, **_OPTIONS)
