@@ -1,3 +1,4 @@
+import re
 import struct
 import tarfile
 
@@ -23,22 +24,31 @@ def element(group, number, kind, value):
     return struct.pack("<HH", group, number) + kind.encode() + length + value
 
 
-def write_series(folder, number, *, name, repetition, echo, slices=16, origin="ORIGINAL", end=""):
+def write_series(
+    folder, number, *, name, repetition, echo, slices=16, origin="ORIGINAL", end="", **more
+):
     """Axial slices of 8 mm voxels; returns them in RAS order."""
-    voxels = np.random.default_rng(number).integers(1, 999, (16, 18, slices), dtype="<u2")
+    echo_number = more.get("echo_number", 1)
+    seed = more.get("seed", [number, echo_number])
+    voxels = np.random.default_rng(seed).integers(1, 999, (16, 18, slices), dtype="<u2")
     folder.mkdir(exist_ok=True)
     for index in range(slices):
         elements = [
             (0x02, 0x0002, "UI", MR_IMAGE),
             (0x02, 0x0010, "UI", EXPLICIT_LITTLE_ENDIAN),
-            (0x08, 0x0008, "CS", f"{origin}\\PRIMARY\\M"),
-            (0x08, 0x0018, "UI", f"2.25.1.{number}.{index}"),
+            (0x08, 0x0008, "CS", f"{origin}\\PRIMARY\\{more.get('kind', 'M')}"),
+            (0x08, 0x0018, "UI", f"2.25.1.{number}.{echo_number}.{index}"),
+            (0x08, 0x0022, "DA", "20100315" if "time" in more else ""),
+            (0x08, 0x0032, "TM", more.get("time", "")),
             (0x08, 0x0060, "CS", "MR"),
             (0x08, 0x103E, "LO", name),
             (0x10, 0x0010, "PN", "CANARY^NAME"),
+            (0x10, 0x0020, "LO", more.get("patient", "CANARY")),
+            (0x18, 0x0023, "CS", more.get("dimensions", "3D")),
             (0x18, 0x0050, "DS", 8),
             (0x18, 0x0080, "DS", repetition),
             (0x18, 0x0081, "DS", echo),
+            (0x18, 0x0086, "IS", echo_number),
             (0x20, 0x000D, "UI", "2.25.1"),
             (0x20, 0x000E, "UI", f"2.25.1.{number}"),
             (0x20, 0x0011, "IS", number),
@@ -55,7 +65,8 @@ def write_series(folder, number, *, name, repetition, echo, slices=16, origin="O
             (0x7FE0, 0x0010, "OW", voxels[:, :, index].T.tobytes()),
         ]
         content = bytes(128) + b"DICM" + b"".join(element(*parts) for parts in elements)
-        (folder / f"{number}-{index:02}{end}").write_bytes(content)
+        suffix = f"-e{echo_number}" if echo_number > 1 else end
+        (folder / f"{number}-{index:02}{suffix}").write_bytes(content)
     return voxels[::-1, ::-1]  # DICOM's axes point left and back
 
 
@@ -84,9 +95,63 @@ def test_two_t1_series_are_listed_without_their_tags_and_a_file_chooses(tmp_path
     voxels = write_series(tmp_path, 3, **T1, slices=17)
     with pytest.raises(ScanRejectedError) as caught:
         read_scan(tmp_path)
-    assert "number 2, 16×18×16 voxels of 8×8×8 mm; number 3, 16×18×17" in str(caught.value)
+    assert "2, 16×18×16 voxels of 8×8×8 mm, from file 17; number 3, 16×18×17" in str(caught.value)
     assert "CANARY" not in str(caught.value)
     np.testing.assert_array_equal(read_scan(tmp_path / "3-05").voxels, voxels)
+
+
+@pytest.mark.parametrize(
+    ("worse", "better"),
+    [
+        ({"kind": "M\\ND"}, {"kind": "M\\ND\\NORM"}),
+        ({"kind": "M\\ND", "time": "101500"}, {"kind": "M\\DIS3D", "time": "101501"}),
+        ({"kind": "P"}, {}),
+        ({"echo": 5}, {}),
+        ({"kind": "M\\FIL"}, {}),
+        ({"name": "ORIG Sag BRAVO"}, {"name": "Sag BRAVO"}),
+        ({"name": "MP2RAGE_INV1"}, {"name": "MP2RAGE_UNI_Images", "origin": "DERIVED"}),
+        ({"name": "MPRAGE post Gd"}, {"name": "MPRAGE pre-contrast"}),
+        ({"name": "T1 C-SPINE"}, {}),
+        ({"name": "t1_se_tra", "dimensions": "2D"}, {}),
+        ({"slices": 13}, {}),
+    ],
+)
+@pytest.mark.parametrize("place", [1, 2])
+def test_the_better_of_two_t1_series_is_taken(tmp_path, worse, better, place):
+    write_series(tmp_path, 3 - place, **T1 | worse)
+    voxels = write_series(tmp_path, place, **T1 | better)
+    np.testing.assert_array_equal(read_scan(tmp_path).voxels, voxels)
+
+
+def test_of_several_echoes_their_rms_is_taken_or_else_the_first(tmp_path):
+    echoes = [write_series(tmp_path, 1, **T1 | {"echo": 2 * n}, echo_number=n) for n in (1, 2, 3)]
+    np.testing.assert_array_equal(read_scan(tmp_path).voxels, echoes[0])
+    rms = write_series(tmp_path, 2, **T1, origin="DERIVED", kind="OTHER\\MEAN")
+    np.testing.assert_array_equal(read_scan(tmp_path).voxels, rms)
+    np.testing.assert_array_equal(read_scan(tmp_path / "1-04-e2").voxels, echoes[1])
+
+
+def test_a_series_that_was_exported_twice_is_one(tmp_path):
+    for number in (1, 2):
+        voxels = write_series(tmp_path, number, **T1, seed=0)
+    np.testing.assert_array_equal(read_scan(tmp_path).voxels, voxels)
+
+
+@pytest.mark.parametrize(
+    "second", [{"time": "102200", "kind": "M\\NORM"}, {"patient": "CANARY2", "kind": "M\\NORM"}, {}]
+)
+def test_two_scans_are_told_apart_by_a_file_of_each(tmp_path, second):
+    volumes = [
+        write_series(tmp_path, 1, **T1, time="101500", end="CANARY"),
+        write_series(tmp_path, 2, **T1, **second, end="CANARY"),
+    ]
+    with pytest.raises(ScanRejectedError) as caught:
+        read_scan(tmp_path)
+    assert not re.search("CANARY|NORM|MPRAGE|10:?15", str(caught.value))
+    places = re.findall(r"from file (\d+)", str(caught.value))
+    for place, voxels in zip(places, volumes, strict=True):
+        file = sorted(tmp_path.iterdir())[int(place) - 1]
+        np.testing.assert_array_equal(read_scan(file).voxels, voxels)
 
 
 def test_several_series_without_a_t1_are_listed(tmp_path):
