@@ -1,4 +1,4 @@
-"""Downloads of invented subjects. Importers go by names alone, so the images are empty files."""
+"""Downloads of invented subjects. Most images are empty files, as their names tell enough."""
 
 import datetime
 import re
@@ -36,6 +36,19 @@ def adnimerge(root, histories, *, ends=120):
     ]
     header = "RID,PTID,VISCODE,EXAMDATE,DX_bl,DX,AGE,PTGENDER,SITE,MMSE,Month,M"
     return write(root / "ADNIMERGE_01Jan2021.csv", header, *rows)
+
+
+def t1w(root, subject, session="", *, name="T1w.nii.gz"):
+    parts = [f"sub-{subject}", *([f"ses-{session}"] if session else [])]
+    return write(root.joinpath(*parts, "anat", "_".join([*parts, name])))
+
+
+def tsv(path, *lines):
+    return write(path, *(line.replace(",", "\t") for line in lines))
+
+
+def sessions(root, subject, *rows, header="session_id,diagnosis,age,examination_date"):
+    return tsv(root / f"sub-{subject}/sub-{subject}_sessions.tsv", header, *rows)
 
 
 def column(imported, name="diagnosis"):

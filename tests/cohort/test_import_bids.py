@@ -2,20 +2,7 @@ import pytest
 
 from neurocae.cohort.importers import import_study
 from neurocae.support.errors import UserError
-from tests.cohort.studies import column, month, reasons, write
-
-
-def t1w(root, subject, session="", *, name="T1w.nii.gz"):
-    parts = [f"sub-{subject}", *([f"ses-{session}"] if session else [])]
-    return write(root.joinpath(*parts, "anat", "_".join([*parts, name])))
-
-
-def tsv(path, *lines):
-    return write(path, *(line.replace(",", "\t") for line in lines))
-
-
-def sessions(root, subject, *rows, header="session_id,diagnosis,age,examination_date"):
-    return tsv(root / f"sub-{subject}/sub-{subject}_sessions.tsv", header, *rows)
+from tests.cohort.studies import column, month, reasons, sessions, t1w, tsv, write
 
 
 def test_participants_without_sessions(tmp_path):
@@ -75,7 +62,8 @@ def test_the_spellings_of_baseline_are_one_visit(tmp_path):
 def test_progression_from_session_histories(visit, tmp_path):
     for subject, (at, diagnosis) in enumerate([(24, "AD"), (36, "MCI"), (12, "MCI")]):
         t1w(tmp_path, subject, visit(0, "").split(",")[0].removeprefix("ses-"))
-        sessions(tmp_path, subject, visit(0, "MCI"), visit(at, diagnosis))
+        later = [visit(48, "AD")] if diagnosis == "AD" else []
+        sessions(tmp_path, subject, visit(0, "MCI"), visit(at, diagnosis), *later)
     assert column(import_study(tmp_path)) == ["pMCI", "sMCI", "MCI"]
 
 

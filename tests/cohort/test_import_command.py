@@ -47,9 +47,24 @@ def test_next_months_import_keeps_the_users_edits(study, capsys):
     assert cohort["subject"].tolist() == [ONE, TWO, ONE, ONE]
     assert cohort["qc"].tolist() == ["", "rejected", "", ""]
     assert cohort["distinct_from"].tolist() == [(TWO,), (), (TWO,), (TWO,)]
-    assert f"Another diagnosis than before: 1 scan, of {TWO}" in capsys.readouterr().err
+    assert cohort["diagnosis"].tolist() == ["NC", "AD", "NC", "NC"]
+    assert "AD: 1 scan of 1 subject" in capsys.readouterr().err
     import_(study, out)
     assert [backup.read_text() for backup in study.glob("*.bak")] == [before]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_longer_follow_up_arrives_beside_a_correction(study, has_record):
+    out = study / "cohort.csv"
+    adni_image(study, ONE, month(24))
+    import_(study, out)
+    out.write_text(out.read_text().replace(",NC,", ",AD,", 1))
+    if not has_record:
+        (study / "cohort.csv.import.json").unlink()
+    adnimerge(study, {ONE: {0: "CN", 24: "Dementia"}, TWO: {0: "MCI", 24: "AD"}, THREE: {0: "CN"}})
+    import_(study, out)
+    assert read_cohort(out)["diagnosis"].tolist() == ["AD", "AD", "pMCI", "NC"]
+    assert read_cohort(out)["session"].tolist() == ["bl", "m24", "bl", "bl"]
 
 
 def test_edits_follow_a_download_that_has_moved(study):

@@ -12,7 +12,7 @@ lazy from neurocae.cohort.importers import import_study, save_import
 
 def import_(
     source: Annotated[
-        Path, typer.Argument(help="An ADNI, OASIS or BIDS folder, or any folder of scans.")
+        Path, typer.Argument(help="An ADNI, OASIS, BIDS or CAPS folder, or any folder of scans.")
     ],
     out: Annotated[Path, typer.Option(help="The cohort table to write or update.")] = Path(
         "cohort.csv"
@@ -33,5 +33,5 @@ def import_(
 ) -> None:
     """Join a study's scans to their diagnoses, and write the cohort table."""
     imported = import_study(source, table or (), horizon=horizon, window=window, min_age=min_age)
-    changes = save_import(imported, out)
-    say("\n".join([*imported.summary(), *changes, f"Wrote {out}."]))
+    saved, changes = save_import(imported, out)
+    say("\n".join([*saved.summary(), *changes, f"Wrote {out}."]))

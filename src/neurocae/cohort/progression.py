@@ -23,12 +23,14 @@ def label_mci(
     history: Iterable[tuple[float, str]],
     *,
     months_to_last_date: float | None,
+    months_followed: float = 0,
     horizon: float = HORIZON_MONTHS,
 ) -> Label:
     """Label a scan taken at an MCI visit.
 
     `history` holds all of the subject's diagnoses as (months from the scan, NC, MCI or AD).
     `months_to_last_date` runs from the scan to the table's last date; None where it has no dates.
+    `months_followed` runs to the subject's last visit, if that has no diagnosis.
     """
     early, late = horizon - GRACE_MONTHS, horizon + GRACE_MONTHS
     # A recent scan can be seen to progress but never to be stable, so new scanners would mean pMCI.
@@ -36,6 +38,7 @@ def label_mci(
         return Label("MCI", f"the scan is less than {early:g} months older than the table's end")
 
     visits = sorted(history)
+    followed = max([months_followed, *(month for month, _ in visits)])
     mci = [month for month, diagnosis in visits if diagnosis.endswith("MCI")]
     dementia = min((month for month, diagnosis in visits if diagnosis == "AD"), default=None)
     if any(0 < month <= late and diagnosis == "NC" for month, diagnosis in visits):
@@ -43,6 +46,9 @@ def label_mci(
     if dementia is not None and dementia <= late:
         if any(dementia < month <= late for month in mci):
             return Label("MCI", f"MCI after dementia by month {late:g}")
+        # Without dates, only the subject's own visits show that the scan is old enough.
+        if months_to_last_date is None and followed < early:
+            return Label("MCI", f"undated, and follow-up ends before month {early:g}")
         return Label("pMCI")
     if any(month >= early and (dementia is None or month < dementia) for month in mci):
         return Label("sMCI")

@@ -11,8 +11,9 @@ from neurocae.cohort.importers import history
 from neurocae.cohort.importers.adni_images import AdniImage, identify
 from neurocae.cohort.importers.adni_sheets import find_adni_tables, rid
 from neurocae.cohort.importers.adni_tables import AdniTables, read_adni_tables
+from neurocae.cohort.importers.date_checks import is_in_future
 from neurocae.cohort.importers.download import Download
-from neurocae.cohort.importers.findings import Findings, Scan
+from neurocae.cohort.importers.findings import Findings, Former, Scan
 from neurocae.cohort.importers.history import Visit
 from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.progression import Label
@@ -50,7 +51,8 @@ def import_adni(download: Download, paths: Sequence[Path], rules: Rules) -> Find
     findings.notes.append("One T1 is taken per visit: the most corrected, first before repeat.")
     if tables.visits:
         findings.notes.append(f"A scan takes the nearest diagnosis within {rules.window:g} days.")
-        findings.notes.append(history.progression_note(tables.last_date, rules))
+        findings.notes.append(history.progression_note(tables.end.date, rules))
+        findings.notes += tables.end.notes
     else:
         findings.notes.append(
             "The collection's Group holds at enrolment only. For later scans, and for pMCI and "
@@ -79,6 +81,8 @@ def _t1s_by_subject(
             findings.leave_out(path, f"not a T1 scan: {image.description}")
         elif not image.date:
             findings.leave_out(path, "no scan date in its folders: add the collection's CSV")
+        elif is_in_future(image.date):
+            findings.leave_out(path, f"its date, {image.date}, is in the future: correct it")
         else:
             subjects[rid(image.subject)].append(image)
     for images in subjects.values():
@@ -106,7 +110,7 @@ def _by_visit(images: list[AdniImage]) -> list[list[AdniImage]]:
 def _scans(images: list[AdniImage], tables: AdniTables, rules: Rules) -> list[Scan]:
     """One subject's scans."""
     subject = images[0].subject
-    visits = tables.visits.get(rid(subject), [])
+    visits, end = tables.visits.get(rid(subject), []), tables.end
     matches = [(image, history.nearest_diagnosed(visits, _date(image), rules)) for image in images]
     # Where two scans share a diagnosis, the nearer gets the visit's name.
     matches.sort(key=lambda pair: abs((_visit_date(pair[1]) - _date(pair[0])).days))
@@ -117,7 +121,8 @@ def _scans(images: list[AdniImage], tables: AdniTables, rules: Rules) -> list[Sc
         names = [record.session for record in (visit, listed) if record] + [date.isoformat()]
         session = next(name for name in names if session_key(name) not in sessions)
         sessions.add(session_key(session))
-        label = _label(date, visit, visits, tables, rules) if tables.visits else _enrolled(listed)
+        label = _label(date, visit, visits, end.date, rules) if tables.visits else _enrolled(listed)
+        uncensored = _label(date, visit, visits, end.stated, rules)
         age = _age(date, visits)
         scans.append(
             Scan(
@@ -128,7 +133,9 @@ def _scans(images: list[AdniImage], tables: AdniTables, rules: Rules) -> list[Sc
                 age=listed.age if listed and math.isnan(age) else age,
                 sex=history.first_known(v.sex for v in [*visits, listed] if v),
                 site=history.first_known(v.site for v in visits) or str(int(subject[:3])),
-                **label._asdict(),
+                diagnosis=label.diagnosis,
+                reason=label.reason,
+                former=Former(diagnosis=uncensored.diagnosis),
             )
         )
     return scans
@@ -139,12 +146,16 @@ def _visit_date(visit: Visit | None) -> datetime.date:
 
 
 def _label(
-    date: datetime.date, visit: Visit | None, visits: list[Visit], tables: AdniTables, rules: Rules
+    date: datetime.date,
+    visit: Visit | None,
+    visits: list[Visit],
+    end: datetime.date | None,
+    rules: Rules,
 ) -> Label:
     if not visit:
         return history.outside_window(rules) if visits else Label("", "not in the diagnosis tables")
-    if visit.diagnosis == "MCI" and tables.last_date:
-        return history.label_by_date(visits, date, tables.last_date, rules)
+    if visit.diagnosis == "MCI" and end:
+        return history.label_by_date(visits, date, end, rules)
     return Label(visit.diagnosis)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from dateutil.relativedelta import relativedelta
 
 from neurocae.cohort.importers.adni_sheets import is_collection, read_clinical, read_collection
+from neurocae.cohort.importers.date_checks import TableEnd, check_dates
 from neurocae.cohort.importers.history import Visit
 from neurocae.cohort.tables.names import session_key, session_months
 from neurocae.cohort.tables.sheet import raise_problems
@@ -20,7 +21,7 @@ class AdniTables:
     """By RID, in order of date. Each `age` is the age at baseline."""
     images: dict[int, Visit] = field(default_factory=dict)
     """By image ID. Each `diagnosis` is the enrolment group."""
-    last_date: datetime.date | None = None
+    end: TableEnd = field(default_factory=TableEnd)
     undated: int = 0
     """Diagnoses that could not be placed in time."""
 
@@ -40,7 +41,7 @@ def read_adni_tables(paths: Sequence[Path]) -> AdniTables:
                     screened.append((subject, visit, screening))
         sheets.append(sheet)
     everyone = [visit for visits in tables.visits.values() for visit in visits]
-    tables.last_date = max((visit.date for visit in everyone if visit.date), default=None)
+    tables.end = check_dates(tables.visits.values(), _schedule)
     for subject, visits in tables.visits.items():
         _fill_dates(visits)
         tables.visits[subject] = _one_diagnosis_a_day(visits)
@@ -51,6 +52,11 @@ def read_adni_tables(paths: Sequence[Path]) -> AdniTables:
     tables.undated = sum(bool(visit.diagnosis and not visit.date) for visit in everyone)
     raise_problems(*sheets)
     return tables
+
+
+def _schedule(visits: Sequence[Visit]) -> list[float | None]:
+    """Codes such as y1 count from the start of a phase, and not from baseline."""
+    return [None if v.session.startswith("y") else session_months(v.session) for v in visits]
 
 
 def _fill_dates(visits: list[Visit]) -> None:
@@ -74,8 +80,15 @@ def _one_diagnosis_a_day(visits: list[Visit]) -> list[Visit]:
     diagnosed: dict[datetime.date | None, Visit] = {}
     for visit in (visit for visit in ordered if visit.diagnosis):
         earlier = diagnosed.setdefault(visit.date, visit)
-        if session_key(earlier.session) == session_key("sc") != session_key(visit.session):
+        if earlier is visit:
+            continue
+        if (
+            session_key(earlier.session) == session_key("sc") != session_key(visit.session)
+            or earlier.mistyped_date
+        ):
             earlier.diagnosis, diagnosed[visit.date] = "", visit
+        elif visit.mistyped_date:
+            visit.diagnosis = ""
         elif earlier.diagnosis != visit.diagnosis:
             visit.contradicts(earlier)
     return ordered

@@ -12,6 +12,17 @@ from neurocae.cohort.tables.values import DIAGNOSES
 from neurocae.support.plurals import counted
 
 
+@dataclass
+class Former:
+    """What 0.1.0 made of a scan. In a table that it wrote, these values are not the user's."""
+
+    path: Path | None = None
+    diagnosis: str = ""
+    date: str = ""
+    copies: list[Path] = field(default_factory=list)
+    """The visit's other images, each of which got a row too."""
+
+
 @dataclass(kw_only=True)
 class Scan:
     """One row of the cohort table, and the `reason` for plain MCI or for no diagnosis."""
@@ -29,6 +40,7 @@ class Scan:
     distinct_from: tuple[str, ...] = ()
     simulated: bool = False
     reason: str = ""
+    former: Former = field(default_factory=Former)
 
 
 class LeftOut(NamedTuple):
@@ -63,6 +75,9 @@ class Imported:
     notes: list[str]
     tables: list[Path]
     """The tables that were read."""
+    root: Path
+    former: dict[str, Former]
+    """By the scan's path."""
 
     def summary(self) -> list[str]:
         """Lines for the user. The counts come last, as the left-out scans may fill many screens."""

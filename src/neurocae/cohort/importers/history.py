@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.progression import Label, label_mci, months_between
+from neurocae.cohort.progression import GRACE_MONTHS, Label, label_mci, months_between
 from neurocae.cohort.tables import values
 from neurocae.cohort.tables.dates import parse_dates
 from neurocae.cohort.tables.sheet import Sheet
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Visit:
     sheet: Sheet
     row: int
@@ -22,6 +22,10 @@ class Visit:
     age: float = math.nan
     sex: str = ""
     site: str = ""
+    mistyped_date: datetime.date | None = None
+    """What the table has, where `date` has been put in its place."""
+    is_doubtful: bool = False
+    """The date may be mistyped, so the visit is no evidence of progression."""
 
     def contradicts(self, other: Visit) -> None:
         """Note in the sheet that `other` gives this visit another diagnosis."""
@@ -80,7 +84,7 @@ def label_by_date(
     history = [
         (months_between(date, visit.date), visit.diagnosis)
         for visit in visits
-        if visit.diagnosis and visit.date
+        if visit.diagnosis and visit.date and not visit.is_doubtful
     ]
     months = months_between(date, last_date)
     return label_mci(history, months_to_last_date=months, horizon=rules.horizon)
@@ -94,4 +98,5 @@ def progression_note(last_date: datetime.date | None, rules: Rules) -> str:
     note = f"pMCI is dementia within {rules.horizon:g} months of the scan"
     if last_date:
         return f"{note}; the tables end on {last_date}."
-    return f"{note}. The tables have no dates, so recent scans cannot be held back as plain MCI."
+    months = rules.horizon - GRACE_MONTHS
+    return f"{note}. The tables have no dates, so pMCI, like sMCI, needs {months:g} months' visits."

@@ -95,19 +95,27 @@ def _label_by_rating(findings: Findings, rules: Rules) -> None:
         if not visit.diagnosis:
             scan.reason = "no CDR"
         elif visit.age < rules.min_age:
-            scan.reason = f"under {rules.min_age:g} years old"
+            scan.reason = too_young(rules)
         elif math.isnan(visit.age) and rules.min_age:
             scan.reason = f"no age, so maybe under {rules.min_age:g}"
         else:
             scan.diagnosis = visit.diagnosis
     findings.notes.append("CDR 0 is NC, and a CDR above 0 is AD.")
-    if rules.min_age:
-        findings.notes.append(
-            f"Only people of {rules.min_age:g} and over are labelled, so that a model cannot pass "
-            "by telling young from old; --min-age changes that."
-        )
+    findings.notes += min_age_notes(rules)
     if visits:
         findings.notes.append(f"No scan was found for {counted(len(visits), 'row')} of the table.")
+
+
+def too_young(rules: Rules) -> str:
+    return f"under {rules.min_age:g} years old"
+
+
+def min_age_notes(rules: Rules) -> list[str]:
+    note = (
+        f"Only people of {rules.min_age:g} and over are labelled, so that a model cannot pass "
+        "by telling young from old; --min-age changes that."
+    )
+    return [note] if rules.min_age else []
 
 
 def _read_visits(paths: Sequence[Path]) -> dict[str, Visit]:

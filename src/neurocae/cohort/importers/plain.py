@@ -9,6 +9,7 @@ from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, columns_or_none
 from neurocae.cohort.importers.findings import Findings, Scan
+from neurocae.cohort.importers.record import record_of
 from neurocae.cohort.label_rules import Rules
 from neurocae.cohort.table import HEADINGS, parse_cohort, require_sound
 from neurocae.cohort.tables.names import person, person_key, session_key
@@ -52,6 +53,7 @@ def _the_table(download: Download, paths: Sequence[Path]) -> Path:
         and (table.stem == "cohort" or columns_or_none(table, HEADINGS).issuperset(_LABELS))
     ]
     if not paths:
+        tables = [table for table in tables if not record_of(table).exists()] or tables
         tables = [table for table in tables if table.stem == "cohort"] or tables
     if not tables:
         raise UserError(

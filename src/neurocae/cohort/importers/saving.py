@@ -1,122 +1,146 @@
 """Writing an imported cohort over last month's, without losing what the user did to that."""
 
+import math
+import re
 import shutil
-from collections import defaultdict
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
 from neurocae.cohort.importers.findings import Imported
-from neurocae.cohort.importers.plain import PLAIN
-from neurocae.cohort.table import read_cohort, write_cohort
+from neurocae.cohort.importers.merging import Merge, merge
+from neurocae.cohort.importers.record import Entry, read_record, write_record
+from neurocae.cohort.importers.rows import Row, rows_of
+from neurocae.cohort.table import (
+    HEADINGS,
+    REQUIRED,
+    parse_cohort,
+    require_sound,
+    write_cohort,
+)
+from neurocae.cohort.tables.consistency import contradictions
+from neurocae.cohort.tables.sheet import read_sheet
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.plurals import counted
 
-_MEND = "Give --out another name, or move the file away."
+_FIX = "Give --out another name, or move the file away."
+_EMPTY = {"age": math.nan, "distinct_from": (), "simulated": False}
+_NEGATIVE = re.compile(r"-(0|[1-9]\d*)(\.\d+)?")
+_CONFLICTS_LISTED = 50
 
 
-def save_import(imported: Imported, out: Path) -> list[str]:
-    """Write the cohort to `out`, and return notes on what became of a table that was there."""
+def save_import(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
+    """Write the cohort to `out`, merged with the edits to a table that is there.
+
+    Returns the cohort as it was written, and notes on what became of that table.
+    """
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"{out} is not the name of a CSV file. Give --out one, such as cohort.csv.")
     try:
         if out.exists():
             return _replace(imported, out)
         write_cohort(imported.cohort, out)
+        write_record(out, [Entry(row) for row in rows_of(imported.cohort)])
     except OSError as error:
         raise UserError(f"{out} cannot be written: {error.strerror}.") from error
-    return []
+    return imported, []
 
 
-def _replace(imported: Imported, out: Path) -> list[str]:
+def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
     if any(out.samefile(table) for table in imported.tables):
-        raise UserError(f"{out} is a table that is being imported. {_MEND}")
+        raise UserError(f"{out} is a table that is being imported. {_FIX}")
     try:
-        previous = read_cohort(out)
+        previous = _read_whole(out)
     except UserError as error:
-        raise UserError(f"{out} exists, and is left as it is. {_MEND}\n{error}") from error
-    earlier = _earlier_rows(imported.cohort, previous)
-    if earlier.empty:
-        raise UserError(f"{out} exists, and lists other scans than these. {_MEND}")
+        raise UserError(f"{out} exists, and is left as it is. {_FIX}\n{error}") from error
+    record = read_record(out)
+    removed = _removed_columns(record or [], previous)
+    merged = merge(imported, rows_of(previous), record)
+    if not merged.is_same_study:
+        raise UserError(f"{out} exists, and lists other scans than these. {_FIX}")
+    for entry in merged.new:
+        entry.edits |= dict.fromkeys(removed)
+    cohort = _as_cohort(merged.rows, [*HEADINGS, "reason", *previous.columns.drop("row")])
+    if problems := [f"  {problem}" for problem, _ in contradictions(cohort)]:
+        headline = f"{out} is left as it is, because its edits contradict the source's updates:"
+        raise UserError("\n".join([headline, *problems]))
 
-    cohort = imported.cohort.copy()
-    # A plain folder's table is the user's own, so what it says is newer than last month's copy.
-    from_layout = imported.study != PLAIN
-    _keep_verdicts(cohort, earlier, overrule=from_layout)
-    if from_layout:
-        _keep_merged_ids(cohort, earlier, previous)
-    _keep_distinctions(cohort, previous)
-    notes = _changes(cohort, earlier, previous)
     names = (out.with_name(f"{out.name}.{number}.bak") for number in count(1))
     backup = next(name for name in names if not name.exists())
     shutil.copy2(out, backup)
     write_cohort(cohort, out)
+    # In this order: after a crash between the two, the table's news agree with the source.
+    write_record(out, merged.entries)
+    notes = [*_changes(merged), f"The previous table is kept as {backup}."]
     if backup.read_bytes() == out.read_bytes():
         backup.unlink()
-        return [f"{out} was up to date."]
-    return [*notes, f"The previous table is kept as {backup}."]
+        notes = [f"{out} was up to date.", *_conflicts(merged)]
+    listed = set(cohort["path"])
+    left_out = [scan for scan in imported.left_out if str(scan.path) not in listed]
+    return replace(imported, cohort=cohort, left_out=left_out), notes
 
 
-def _earlier_rows(cohort: pd.DataFrame, previous: pd.DataFrame) -> pd.DataFrame:
-    """The previous table's row for each scan that it had, indexed as in `cohort`."""
-
-    def identities(table: pd.DataFrame) -> list[tuple]:
-        names = (Path(path).name for path in table["path"])
-        return list(zip(table["subject"], table["session"], names, strict=True))
-
-    by_path = dict(zip(previous["path"], previous.index, strict=True))
-    by_name = dict(zip(identities(previous), previous.index, strict=True))  # the download has moved
-    places = {
-        index: by_path.get(path, by_name.get(identity))
-        for index, path, identity in zip(
-            cohort.index, cohort["path"], identities(cohort), strict=True
-        )
+def _read_whole(path: Path) -> pd.DataFrame:
+    """The columns that the table has, the user's own among them."""
+    sheet = read_sheet(path, HEADINGS, required=REQUIRED, with_others=True)
+    cohort = parse_cohort(sheet)
+    require_sound(cohort, sheet)
+    others = {
+        f"{name}.1" if name in cohort else name: cells for name, cells in sheet.others.items()
     }
-    found = {index: place for index, place in places.items() if place is not None}
-    return previous.loc[list(found.values())].set_axis(list(found))
+    return pd.concat([cohort[["row", *sheet.columns]], pd.DataFrame(others)], axis=1)
 
 
-def _keep_verdicts(cohort: pd.DataFrame, earlier: pd.DataFrame, *, overrule: bool) -> None:
-    for column in ("qc", "orientation"):
-        is_open = overrule | (cohort.loc[earlier.index, column] == "")
-        edited = earlier.loc[is_open & (earlier[column] != ""), column]
-        cohort.loc[edited.index, column] = edited
+def _removed_columns(record: list[Entry], table: pd.DataFrame) -> set[str]:
+    """These stay out for new scans too. A column also goes when its only cell is cleared."""
+    filled = Counter(name for entry in record if entry.state == "listed" for name in entry.source)
+    return {name for name, cells in filled.items() if cells > 1} - {*table, "reason"}
 
 
-def _keep_merged_ids(cohort: pd.DataFrame, earlier: pd.DataFrame, previous: pd.DataFrame) -> None:
-    """An ID that was changed by hand merges two IDs of one person, their new scans included."""
-    imported_ids = cohort.loc[earlier.index, "subject"]
-    merged = earlier[earlier["subject"] != imported_ids]
-    still_used = set(previous["subject"])
-    renamed = zip(imported_ids[merged.index], merged["subject"], strict=True)
-    new_ids = {old: new for old, new in renamed if old not in still_used}
-    cohort["subject"] = [new_ids.get(subject, subject) for subject in cohort["subject"]]
-    cohort.loc[merged.index, ["subject", "session"]] = merged[["subject", "session"]]
+def _as_cohort(rows: list[Row], columns: list[str]) -> pd.DataFrame:
+    names = dict.fromkeys([*columns, *(name for row in rows for name in row)])
+    cohort = pd.DataFrame(
+        {name: [row.get(name, _EMPTY.get(name, "")) for row in rows] for name in names}
+    )
+    for name in names.keys() - {*HEADINGS, "reason"}:
+        # As text, the user's negative numbers would be quoted like formulas.
+        cohort[name] = [
+            Decimal(cell) if _NEGATIVE.fullmatch(cell) else cell for cell in cohort[name]
+        ]
+    cohort.insert(0, "row", range(2, len(cohort) + 2))
+    return cohort
 
 
-def _keep_distinctions(cohort: pd.DataFrame, previous: pd.DataFrame) -> None:
-    """These are said of the person, so they outlive the scan in whose row they were written."""
-    others = defaultdict(set)
-    for table in (previous, cohort):
-        for subject, declared in zip(table["subject"], table["distinct_from"], strict=True):
-            others[subject].update(declared)
-    cohort["distinct_from"] = [tuple(sorted(others[subject])) for subject in cohort["subject"]]
+def _changes(merged: Merge) -> list[str]:
+    notes = [f"{counted(len(merged.new), 'new scan')}."]
+    groups = {f"Another {column} than before": rows for column, rows in merged.updated.items()}
+    for what, rows in sorted((groups | {"No longer listed": merged.dropped}).items()):
+        if rows:
+            subjects = some_of({row["subject"] for row in rows})
+            notes.append(f"{what}: {counted(len(rows), 'scan')}, of {subjects}.")
+    listed = [entry for entry in merged.entries if entry.state == "listed"]
+    cells = Counter(column for entry in listed for column in entry.edits if column != "reason")
+    deleted = sum(entry.state == "deleted" for entry in merged.entries)
+    kept = [f"{column} in {counted(number, 'row')}" for column, number in cells.items()]
+    for number, what in ((len(merged.own_rows), "added row"), (deleted, "deleted row")):
+        if number:
+            kept.append(counted(number, what))
+    if kept:
+        notes.append(f"Your edits are kept: {', '.join(kept)}.")
+    return notes + _conflicts(merged)
 
 
-def _changes(cohort: pd.DataFrame, earlier: pd.DataFrame, previous: pd.DataFrame) -> list[str]:
-    notes = [
-        f"{counted(len(cohort) - len(earlier), 'new scan')}. Edits to qc, orientation "
-        "and distinct_from are carried over."
-    ]
-    relabelled = earlier[earlier["diagnosis"] != cohort.loc[earlier.index, "diagnosis"]]
-    dropped = previous[~previous["row"].isin(earlier["row"])]
-    for what, rows in (
-        ("Another diagnosis than before", relabelled),
-        ("No longer listed", dropped),
-    ):
-        if len(rows):
-            notes.append(
-                f"{what}: {counted(len(rows), 'scan')}, of {some_of(set(rows['subject']))}."
-            )
-    return notes
+def _conflicts(merged: Merge) -> list[str]:
+    notes = []
+    for entry, column in merged.conflicts[:_CONFLICTS_LISTED]:
+        scan = " ".join(filter(None, (entry.row["subject"], entry.row.get("session"))))
+        ours, theirs = (row.get(column, "none") for row in (entry.row, entry.source))
+        notes.append(f"  {scan}: {column} {ours} in the table, {theirs} in the source")
+    if len(merged.conflicts) > len(notes):
+        notes.append(f"  and {len(merged.conflicts) - len(notes)} more")
+    headline = "These keep the table's value. Write the source's in where that is the right one:"
+    return [headline, *notes] if notes else []

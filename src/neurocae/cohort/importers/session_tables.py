@@ -1,11 +1,14 @@
 """Tables of people and of their named sessions, as BIDS keeps them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurocae.cohort.importers import history
+from neurocae.cohort.importers.download import columns_or_none
 from neurocae.cohort.importers.history import Visit
 from neurocae.cohort.table import HEADINGS
 from neurocae.cohort.tables import values
@@ -13,45 +16,116 @@ from neurocae.cohort.tables.names import person_key, session_key
 from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet
 from neurocae.support.errors import UserError
 
-# Clinica's participants.tsv marks what was recorded at baseline or screening.
-_HEADINGS = {
-    **{column: HEADINGS[column] for column in ("subject", "session", "date", "sex", "site")},
-    "diagnosis": (*HEADINGS["diagnosis"], "diagnosis_bl", "DX_bl", "diagnosis_sc"),
-    "age": (*HEADINGS["age"], "age_bl"),
-}
-_OF_ONE_PERSON = "_sessions.tsv"
 
-type Person = dict[tuple, Visit]
-"""Visits by session key. The key of no session holds what is said of the person as a whole."""
-WHOLE = session_key("")
+def _marked(names: Sequence[str], *marks: str) -> tuple[str, ...]:
+    """Such as diagnosis_bl, diagnosis_at_baseline and baseline_diagnosis."""
+    forms = ("{name}_{mark}", "{name}_at_{mark}", "{mark}_{name}")
+    return tuple(
+        form.format(name=name, mark=mark) for mark in marks for name in names for form in forms
+    )
+
+
+_DIAGNOSIS = HEADINGS["diagnosis"]
+_ENTRY = ("bl", "baseline", "M00", "M000", "entry", "enrolment", "enrollment", "initial")
+_HEADINGS = {
+    **{column: HEADINGS[column] for column in ("subject", "session", "date", "sex", "site", "age")},
+    "diagnosis": _DIAGNOSIS,
+    "baseline": _marked(_DIAGNOSIS, *_ENTRY),
+    "screening": _marked(_DIAGNOSIS, "sc", "screening"),
+    "baseline_age": _marked(["age"], *_ENTRY),
+}
+_DIAGNOSES = {"diagnosis", "baseline", "screening"}
+_OF_ONE_PERSON = "_sessions.tsv"
+_IN_BRACKETS = re.compile(rf"[(\[].*\b({'|'.join(_ENTRY)}|screening)\b", re.IGNORECASE)
+_ADNI_ID = re.compile(r"\d{3}_s_\d+")
+
+
+@dataclass
+class Person:
+    visits: dict[tuple, Visit] = field(default_factory=dict)
+    """By session key."""
+    whole: Visit | None = None
+    """What is said of the person, with no session named."""
+    baseline: str = ""
+    """The diagnosis at baseline or screening, which says nothing of later visits."""
+    baseline_age: float = math.nan
+
+
+def has_diagnoses(table: Path) -> bool:
+    columns = columns_or_none(table, _HEADINGS)
+    return bool(columns & _DIAGNOSES) and ("subject" in columns or _is_of_one_person(table))
+
+
+def _is_of_one_person(path: Path) -> bool:
+    return path.name.startswith("sub-") and path.name.endswith(_OF_ONE_PERSON)
 
 
 def read_people(paths: Sequence[Path]) -> dict[str, Person]:
-    people: dict[str, Person] = defaultdict(dict)
+    people: dict[str, Person] = defaultdict(Person)
+    at_entry: dict[tuple[str, str], Visit] = {}
     sheets = []
     for path in paths:
-        of_one = path.name.startswith("sub-") and path.name.endswith(_OF_ONE_PERSON)
+        of_one = _is_of_one_person(path)
         required = ["session" if of_one else "subject"]
         sheet = read_sheet(path, _HEADINGS, required=required, may_be_empty=of_one)
         sheets.append(sheet)
         owner = path.name.removesuffix(_OF_ONE_PERSON)
-        for subject, visit in zip(sheet.text("subject"), _visits(sheet), strict=True):
-            if not of_one and not subject:
+        keys = [person_key(owner if of_one else subject) for subject in sheet.text("subject")]
+        _move_baseline_column(sheet, keys)
+        visits, ages = _visits(sheet), sheet.parse("baseline_age", values.age, math.nan)
+        for key, visit, age in zip(keys, visits, ages, strict=True):
+            if not key:
                 sheet.complain("no subject. Write the person's ID, or delete the row.", visit.row)
-            person = people[person_key(owner if of_one else subject)]
-            _merge(person.setdefault(session_key(visit.session), visit), visit)
+            _add(people[key], visit, age)
+        for column in ("baseline", "screening"):
+            for key, stated in zip(keys, _at_entry(sheet, column), strict=True):
+                _merge(at_entry.setdefault((key, column), stated), stated)
     raise_problems(*sheets)
-    if not any("diagnosis" in sheet.columns for sheet in sheets):
+    if not any(_DIAGNOSES & sheet.columns.keys() for sheet in sheets):
         raise UserError(
             f"{paths[0]} has no column named diagnosis, DX or Group, and no other table has. "
             "Add one, or name a table of participant_id and diagnosis with --table."
         )
+    for key, person in people.items():
+        person.baseline = (
+            at_entry[key, "baseline"].diagnosis or at_entry[key, "screening"].diagnosis
+        )
     return people
+
+
+def _move_baseline_column(sheet: Sheet, subjects: list[str]) -> None:
+    """For `Diagnosis (baseline)`, and for a group at enrolment, as ADNI's `Group` is."""
+    heading = sheet.headings.get("diagnosis", "").casefold()
+    is_adni_group = heading == "group" and all(map(_ADNI_ID.fullmatch, subjects))
+    is_enrolment = is_adni_group or heading.startswith("research")
+    stated = set(zip(subjects, sheet.text("diagnosis"), strict=True))
+    never_changes = len(stated) == len(set(subjects))
+    if _IN_BRACKETS.search(heading) or (is_enrolment and never_changes):
+        sheet.columns["screening"] = sheet.columns.pop("diagnosis")
 
 
 def _visits(sheet: Sheet) -> list[Visit]:
     sessions = sheet.parse("session", values.optional_text, "")
     return history.visits_of(sheet, sessions, sheet.parse("diagnosis", values.diagnosis, ""))
+
+
+def _at_entry(sheet: Sheet, column: str) -> list[Visit]:
+    """Beside a better column this one only stands in, so what is wrong with it stops nothing."""
+    better = {"diagnosis"} if column == "baseline" else {"diagnosis", "baseline"}
+    if better & sheet.columns.keys():
+        sheet = replace(sheet, problems={})
+    diagnoses = zip(sheet.rows, sheet.parse(column, values.diagnosis, ""), strict=True)
+    return [Visit(sheet=sheet, row=row, diagnosis=diagnosis) for row, diagnosis in diagnoses]
+
+
+def _add(person: Person, visit: Visit, baseline_age: float) -> None:
+    if visit.session:
+        _merge(person.visits.setdefault(session_key(visit.session), visit), visit)
+    else:
+        person.whole = person.whole or visit
+        _merge(person.whole, visit)
+    ages = (person.baseline_age, math.nan if visit.session else visit.age, baseline_age)
+    person.baseline_age = next((age for age in ages if not math.isnan(age)), math.nan)
 
 
 def _merge(known: Visit, visit: Visit) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurocae.cohort.importers import adni, bids, oasis, plain
+from neurocae.cohort.importers import adni, bids, caps, oasis, oasis3, plain
 from neurocae.cohort.importers.download import Download, survey
 from neurocae.cohort.importers.findings import Findings, Imported
 from neurocae.cohort.label_rules import Rules
@@ -22,6 +22,8 @@ _LAYOUTS: tuple[tuple[Callable[[Download], bool], Importer], ...] = (
     (bids.recognises, bids.import_bids),
     (adni.recognises, adni.import_adni),
     (oasis.recognises, oasis.import_oasis),
+    (oasis3.recognises, oasis3.import_oasis3),
+    (caps.recognises, caps.import_caps),
 )
 _LEFT_OUT_IN_ERROR = 10
 
@@ -52,6 +54,7 @@ def import_study(source: Path, tables: Sequence[Path] = (), **options: float) ->
     cohort = in_visit_order(
         pd.DataFrame([vars(scan) | {"path": str(scan.path)} for scan in findings.scans])
     ).reset_index(drop=True)
+    former = dict(zip(cohort["path"], cohort.pop("former"), strict=True))
     cohort.insert(0, "row", range(2, len(cohort) + 2))  # as in the file, below its header
     # An age counted on from a mistyped date would make the table unreadable.
     cohort["age"] = cohort["age"].where(cohort["age"].between(0, MAX_AGE))
@@ -61,11 +64,15 @@ def import_study(source: Path, tables: Sequence[Path] = (), **options: float) ->
     notes = [f"Read {source} as {findings.study}, with {names}.", *findings.notes]
     if not cohort["diagnosis"].any():
         notes.append("No scan has a diagnosis. Check that the tables belong to these scans.")
-    return Imported(findings.study, cohort, left_out, notes, findings.tables)
+    return Imported(findings.study, cohort, left_out, notes, findings.tables, root, former)
 
 
 def _importer(download: Download, tables: Sequence[Path]) -> Importer:
     if any(columns_of(table, HEADINGS).issuperset(REQUIRED) for table in tables):
         return plain.import_plain  # a table that names its scans needs no layout
+    # OASIS-3 can be downloaded as BIDS, with its ratings still in tables of its own.
+    is_oasis3 = oasis3.recognises(download) and oasis3.is_rated(download, tables)
+    if is_oasis3 and (tables or not (bids.recognises(download) and bids.is_labelled(download))):
+        return oasis3.import_oasis3
     recognised = (importer for recognises, importer in _LAYOUTS if recognises(download))
     return next(recognised, plain.import_plain)

@@ -8,6 +8,7 @@ DAYS_PER_MONTH = 365.25 / 12
 
 _ADNI = re.compile(r"(?i)(?:sub-)?(?:ADNI_?)?(\d{3})_?S_?(\d{4,5})")
 _OASIS = re.compile(r"(?i)(?:sub-)?OAS(?:IS)?([12])_?(\d{4})(?:_MR\d+)?")
+_OASIS3 = re.compile(r"(?i)(?:sub-)?(OAS3\d{4})")
 _SCREENING = frozenset({"sc", "scmri", "screening"})
 _BASELINE = frozenset({"bl", "baseline"})
 _MONTHS_PER = {"m": 1, "month": 1, "y": 12, "year": 12, "d": 1 / DAYS_PER_MONTH}
@@ -25,6 +26,8 @@ def person(name: str) -> str:
         return f"{adni[1]}_S_{adni[2]}"
     if oasis := _OASIS.fullmatch(name):
         return f"OAS{oasis[1]}_{oasis[2]}"
+    if oasis3 := _OASIS3.fullmatch(name):
+        return oasis3[1].upper()
     return name
 
 

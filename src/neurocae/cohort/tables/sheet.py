@@ -27,6 +27,10 @@ class Sheet:
     rows: list[int] = field(default_factory=list)
     columns: dict[str, list[str]] = field(default_factory=dict)
     problems: dict[str, list[int]] = field(default_factory=dict)
+    headings: dict[str, str] = field(default_factory=dict)
+    """Each column's heading, as the table has it."""
+    others: dict[str, list[str]] = field(default_factory=dict)
+    """The remaining columns by their headings, if they were asked for."""
 
     def text(self, column: str) -> list[str]:
         return self.columns.get(column) or [""] * len(self.rows)
@@ -68,7 +72,12 @@ def name_rows(rows: Iterable[int], *, limit: int = 12) -> str:
 
 
 def read_sheet(
-    path: Path, headings: Headings, *, required: Sequence[str], may_be_empty: bool = False
+    path: Path,
+    headings: Headings,
+    *,
+    required: Sequence[str],
+    may_be_empty: bool = False,
+    with_others: bool = False,
 ) -> Sheet:
     """Read the columns in `headings`, from below the first row that names all of `required`."""
     closest: tuple[tuple[int, int], list[str], list[str]] = ((-1, -1), list(required), [])
@@ -77,7 +86,8 @@ def read_sheet(
             places = _places(header, headings)
             missing = [column for column in required if column not in places]
             if not missing:
-                sheet = _read_rows(path, row, header, places, records)
+                others = _other_places(header, places) if with_others else {}
+                sheet = _read_rows(path, row, header, places, others, records)
                 if not sheet.rows and not may_be_empty:
                     raise UserError(f"{path} has a header but no rows. Add them below row {row}.")
                 return sheet
@@ -122,6 +132,15 @@ def _places(header: list[str], headings: Headings) -> dict[str, list[int]]:
     return places
 
 
+def _other_places(header: list[str], places: dict[str, list[int]]) -> dict[str, int]:
+    taken = {place for found in places.values() for place in found}
+    others: dict[str, int] = {}
+    for place, heading in enumerate(map(trimmed, header)):
+        if heading and place not in taken:
+            others[f"{heading}.{place}" if heading in others else heading] = place
+    return others
+
+
 def trimmed(cell: str) -> str:
     return cell.strip().strip("\ufeff\u200b").strip()
 
@@ -131,9 +150,15 @@ def _clean(cell: str) -> str:
 
 
 def _read_rows(
-    path: Path, header_row: int, header: list[str], places: dict[str, list[int]], records: Records
+    path: Path,
+    header_row: int,
+    header: list[str],
+    places: dict[str, list[int]],
+    other_places: dict[str, int],
+    records: Records,
 ) -> Sheet:
     sheet = Sheet(path, columns={column: [] for column in places})
+    sheet.headings = {column: trimmed(header[found[0]]) for column, found in places.items()}
     width = len(header)
     numbered = True  # R's write.table starts each row with a number that has no heading
     for row, cells in records:
@@ -155,6 +180,8 @@ def _read_rows(
             )
         cells += [""] * (width - len(cells))
         sheet.rows.append(row)
+        for heading, place in other_places.items():
+            sheet.others.setdefault(heading, []).append(_clean(cells[place]))
         for column, (place, *others) in places.items():
             value = _clean(cells[place])
             if "\n" in value:
