@@ -1,4 +1,6 @@
 # The defaults. The commented-out keys are left to `--preset demo` in dvc.yaml.
+# Written by neurocae 0.2.0. Chosen: cv.folds, preprocess.shape, saliency.scans.
+# A command's --preset replaces the values that you have not edited.
 
 # Names the MLflow experiment, and each registered model as <name>-<task>.
 name: neurocae

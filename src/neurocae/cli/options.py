@@ -9,7 +9,9 @@ lazy from neurocae.config import Settings, load_settings
 
 Preset = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Settings to start from: demo, tiny, paper or rao."),
+    typer.Option(
+        metavar="NAME", help="demo, tiny, paper or rao. Your edits to params.yaml still apply."
+    ),
 ]
 Params = Annotated[
     Path | None,

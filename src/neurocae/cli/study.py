@@ -8,8 +8,7 @@ import typer
 
 from neurocae.cli.options import Overrides, Preset
 from neurocae.support.progress import say
-lazy from neurocae.config import load_settings
-lazy from neurocae.config.listing import commented_yaml
+lazy from neurocae.config.listing import initial_params
 lazy from neurocae.steps.drivers.dvc_stages import COHORT, dvc_yaml
 lazy from neurocae.steps.registry import reproduce as step
 lazy from neurocae.storage.study_folder import make_study_folder
@@ -22,12 +21,15 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Make a study folder for git and DVC: params.yaml, dvc.yaml and .dvcignore."""
-    params = commented_yaml(load_settings(preset=preset, overrides=overrides or ()))
+    params = initial_params(preset, overrides or ())
     for name in make_study_folder(folder, {"params.yaml": params, "dvc.yaml": dvc_yaml()}):
         say(f"Kept {folder / name} as it is.")
+        if name == "params.yaml" and (preset or overrides):
+            say("--preset and --set apply only to a new one: delete it, and run this again.")
     say(
         f"The study is in {folder}. Put the scans under data/ and their table at {COHORT} "
-        "(or try `neurocae simulate data`), then run `dvc add data` and `dvc repro` there."
+        "(or try `neurocae simulate data`), then run `dvc add data` and `dvc repro` there, and "
+        "commit with git."
     )
 
 

@@ -1,6 +1,7 @@
 """The schema as a commented YAML file, and as the tables of the manual."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ import yaml
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from neurocae.config.loading import PRESETS, flatten, load_settings
+from neurocae.config.loading import PRESETS, load_settings, overridden_keys, preset_changes
+from neurocae.config.provenance import Provenance
 from neurocae.config.schema import Settings
 
 _MARKER = "<!-- `make generated` writes the rest of this page from the schema and the presets. -->"
@@ -19,6 +21,15 @@ _KINDS = {
     "string": "text",
     "null": "`null`",
 }
+
+
+def initial_params(
+    preset: str | None = None, overrides: Sequence[str] = (), *, commented_out: Sequence[str] = ()
+) -> str:
+    """A study's `params.yaml`, under a header by which the user's edits can be told later."""
+    settings = load_settings(preset=preset, overrides=overrides)
+    origin = Provenance(version("neurocae"), preset, [*overridden_keys(overrides), *commented_out])
+    return origin.header() + commented_yaml(settings, commented_out=commented_out)
 
 
 def commented_yaml(values: BaseModel, *, commented_out: Collection[str] = ()) -> str:
@@ -33,7 +44,8 @@ def _lines(values: BaseModel, prefix: str, commented_out: Collection[str]) -> It
             yield from _lines(section, f"{prefix}{name}.", commented_out)
         else:
             yield f"{indent}# {_meaning(field)}"
-            yield f"{indent}{'# ' * (prefix + name in commented_out)}{name}: {_inline(plain[name])}"
+            mark = "# " if prefix + name in commented_out else ""
+            yield f"{indent}{mark}{name}: {_inline(plain[name])}"
 
 
 def refresh_page(page: Path) -> None:
@@ -71,12 +83,10 @@ def _takes(schema: dict[str, Any]) -> str:
 
 
 def _presets() -> Iterator[str]:
-    defaults = dict(flatten(Settings().model_dump(mode="json")))
     yield "\n## Presets\n\n| preset | is | differs from the defaults in |\n| --- | --- | --- |"
     for file in sorted(PRESETS.glob("*.yaml")):
         purpose = file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
-        values = flatten(load_settings(preset=file.stem).model_dump(mode="json"))
-        changes = [f"`{key}={_inline(value)}`" for key, value in values if value != defaults[key]]
+        changes = [f"`{key}={_inline(value)}`" for key, value in preset_changes(file.stem).items()]
         yield f"| `{file.stem}` | {purpose} | {', '.join(changes)} |"
 
 

@@ -1,4 +1,7 @@
-"""Settings come from a preset, then a file, then `KEY=VALUE` overrides; the later one wins."""
+"""Settings come from a preset, then a file, then `KEY=VALUE` overrides; the later one wins.
+
+Against a preset, a file that `init` wrote counts only where the user has edited it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -8,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from neurocae.config import migration
+from neurocae.config.provenance import Provenance, infer_preset
 from neurocae.config.schema import Settings
-from neurocae.config.yaml_text import parse_yaml, read_yaml
+from neurocae.config.yaml_text import parse_yaml, read_yaml, read_yaml_text
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
 
@@ -20,12 +24,28 @@ def load_settings(
     *, preset: str | None = None, params: Path | None = None, overrides: Sequence[str] = ()
 ) -> Settings:
     base = _read_preset(preset) if preset else {}
-    settings = load(Settings, base=base, file=params, overrides=overrides)
-    if base and params:
-        in_file = dict(_current(_read_file(params)))
-        if lost := [key for key, value in flatten(base) if in_file.get(key, value) != value]:
-            say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
-    return settings
+    if not (preset and params):
+        return load(Settings, base=base, file=params, overrides=overrides)
+    edits, of_preset = _edits(params, asked=preset), _plain(load(Settings, base=base))
+    if lost := [key for key, value in edits.items() if value != of_preset[key]]:
+        say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
+    return load(Settings, base=dict(_current(base)) | edits, overrides=overrides)
+
+
+def preset_changes(name: str) -> dict[str, Any]:
+    """Where a preset differs from the defaults."""
+    defaults, values = _plain(Settings()), _plain(load_settings(preset=name))
+    return {key: value for key, value in values.items() if value != defaults[key]}
+
+
+def overridden_keys(overrides: Sequence[str]) -> list[str]:
+    return sorted({key for given in overrides for key, _ in _current(_read_override(given))})
+
+
+def for_cache_key(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flat, and without newer settings whose value does what was done before they existed."""
+    added = migration.ADDED
+    return {k: v for k, v in flatten(settings, prefix) if k not in added or v != added[k]}
 
 
 def stored_settings(stored: Mapping[str, Any], *, source: object) -> Settings:
@@ -97,6 +117,41 @@ def _current(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield current, value
 
 
+def _plain(settings: Settings) -> dict[str, Any]:
+    """In one spelling, so that `1e-4` equals `0.0001` and `tcae` equals `[tcae]`."""
+    return dict(flatten(settings.model_dump(mode="json")))
+
+
+def _edits(params: Path, *, asked: str) -> dict[str, Any]:
+    """The file's values, without those that are still as `init` wrote them."""
+    checked = _plain(load(Settings, file=params))
+    values = {key: checked[key] for key, _ in _current(_read_file(params)) if key in checked}
+    origin = Provenance.read(read_yaml_text(params)) or _infer_provenance(values, asked)
+    if origin is None:
+        return values
+    defaults, presets = _shipped_with(origin.release)
+    listed = defaults | presets.get(origin.preset or "", {})
+    chosen = set(map(migration.current_key, origin.chosen))
+    return {k: v for k, v in values.items() if k in chosen or k not in listed or v != listed[k]}
+
+
+def _infer_provenance(values: dict[str, Any], asked: str) -> Provenance | None:
+    """0.1.0 wrote no header, and a tool may drop one. None for a file that a person typed."""
+    first, _ = _shipped_with("0.1.0")
+    if len(values) <= len(first) / 2:
+        return None
+    release = "0.1.0" if values.keys() <= first.keys() else "today"
+    return Provenance(release, infer_preset(values, _shipped_with(release)[1], asked=asked))
+
+
+def _shipped_with(release: str) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Its defaults, and where each preset differs from them; today's, if it is no earlier one."""
+    if release in migration.DEFAULTS:
+        presets = {name: dict(_current(p)) for name, p in migration.PRESETS[release].items()}
+        return dict(_current(migration.DEFAULTS[release])), presets
+    return _plain(Settings()), {name: preset_changes(name) for name in _presets()}
+
+
 def _as_meant(value: Any, default: Any) -> Any:
     """`name: 2024` is text. So is `epochs: yes`, which pydantic would otherwise take for 1."""
     is_text = type(value) is int and isinstance(default, str)
@@ -119,8 +174,12 @@ def _not_a_setting(key: str, known: list[str]) -> str:
     return f"there is no setting {key}. Did you mean {' or '.join(nearest)}?"
 
 
+def _presets() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(PRESETS.glob("*.yaml"))}
+
+
 def _read_preset(name: str) -> Mapping[str, Any]:
-    presets = {file.stem: file for file in PRESETS.glob("*.yaml")}
+    presets = _presets()
     if name not in presets:
         raise UserError(f"There is no preset {name!r}. Choose from {some_of(presets)}.")
     return _read_file(presets[name])

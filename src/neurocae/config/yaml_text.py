@@ -13,11 +13,21 @@ MAX_VALUES = 10_000
 
 
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(_read_bytes(path), source=str(path))
+
+
+def read_yaml_text(path: Path) -> str:
+    """With its comments, in the encoding that the parser finds."""
+    content = _read_bytes(path)
+    return content.decode(str(yaml.reader.Reader(content).encoding)).removeprefix("\ufeff")
+
+
+def _read_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         content = file.read(MAX_KILOBYTES * 1024 + 1)
     if len(content) > MAX_KILOBYTES * 1024:
         raise UserError(f"{path} is over the limit of {MAX_KILOBYTES} KB. Is it the settings file?")
-    return parse_yaml(content, source=str(path))
+    return content
 
 
 def parse_yaml(text: str | bytes, *, source: str) -> Any:

@@ -4,8 +4,7 @@ from typing import Any
 
 import yaml
 
-from neurocae.config import Settings
-from neurocae.config.listing import commented_yaml
+from neurocae.config.listing import initial_params
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import FITS, STEPS
 from neurocae.steps.jobs.run_folder import receipt_name
@@ -38,18 +37,20 @@ def dvc_yaml(*, checkout: bool = False) -> str:
             "deps": [f"src/neurocae/cohort/{name}.py" for name in ("phantom", "simulate")],
             "outs": ["data"],
         }
+    preset, code = (" --preset demo", ["src/neurocae"]) if checkout else ("", [])
     for before, step in zip([None, *STEPS], STEPS, strict=False):
         stage: dict[str, Any] = {
-            "cmd": f"neurocae {step} {COHORT} --out out{' --preset demo' * checkout}",
+            "cmd": f"neurocae {step} {COHORT} --out out{preset}",
             "deps": [f"out/{_OUTPUTS[before][0]}" if before else "data"],
         }
         if step == "preprocess":
-            stage["deps"] += ["src/neurocae"] * checkout
+            stage["deps"] += code
             stage["params"] = ["preprocess"]
         elif step == "plan":
             stage |= {"params": [{"params.yaml": None}], "always_changed": True}
         else:
-            stage["deps"] = [f"out/{layout.job_keys(step)}", *stage["deps"] * (before != "plan")]
+            earlier = [] if before == "plan" else stage["deps"]
+            stage["deps"] = [f"out/{layout.job_keys(step)}", *earlier]
         receipts = f"receipts/{step}" if step in FITS else receipt_name(step)
         stage["outs"] = [{f"out/{name}": {"persist": True}} for name in [*_OUTPUTS[step], receipts]]
         stages[step] = stage
@@ -65,7 +66,5 @@ def dvc_yaml(*, checkout: bool = False) -> str:
 
 def checkout_params() -> str:
     """The defaults, so that commands typed in the checkout are as anywhere else."""
-    header = "# The defaults. The commented-out keys are left to `--preset demo` in dvc.yaml.\n\n"
-    return header + commented_yaml(
-        Settings(), commented_out={"preprocess.shape", "cv.folds", "saliency.scans"}
-    )
+    note = "# The defaults. The commented-out keys are left to `--preset demo` in dvc.yaml.\n"
+    return note + initial_params(commented_out=["cv.folds", "preprocess.shape", "saliency.scans"])
