@@ -8,14 +8,14 @@ from pydantic import BaseModel, ConfigDict
 from neurocae.config import Settings, stored_settings
 from neurocae.evaluation.calibration import Calibration
 from neurocae.inference.files import DESCRIPTION
-from neurocae.support.code_version import code_digest
+from neurocae.support.code_version import preprocessing_digest
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.formats import MODEL_FORMAT, require_format
 
 
 def preprocessing_code() -> str:
-    return code_digest("neurocae.imaging.normalise")
+    return preprocessing_digest()
 
 
 class Description(BaseModel):
@@ -37,7 +37,7 @@ class Description(BaseModel):
     data_fingerprint: str
     code_version: str
     preprocessing_code: str
-    """A hash of the code that made the training scans."""
+    """A hash of the code and the libraries that made the training scans."""
 
     def save(self, folder: Path) -> None:
         write_json(folder / DESCRIPTION, self.model_dump(mode="json"))

@@ -18,7 +18,7 @@ from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import RunFolder, no_usable_scan
 from neurocae.steps.planning.expansion import expand
 from neurocae.steps.scans.scan_cache import sketches_of
-from neurocae.support.code_version import code_version
+from neurocae.support.code_version import code_version, environment_digest
 from neurocae.support.files import write_json, write_text
 from neurocae.support.formats import RUN_FORMAT
 from neurocae.support.hashing import digest, file_digest
@@ -36,8 +36,9 @@ def check_cohort(cohort: pd.DataFrame, table: Path, settings: Settings) -> None:
 
 def plan_job(settings: Settings, folder: RunFolder) -> Job:
     manifest = file_digest(folder.root / layout.MANIFEST)
-    # The plan holds every step's key, so any change of code or given weights may change it.
-    code = code_version(), [outside_inputs(model, settings) for model in settings.models]
+    # The plan holds every step's key, so any change of code, library or weights may change it.
+    outside = [outside_inputs(model, settings) for model in settings.models]
+    code = code_version(), environment_digest(), outside
     return Job("plan", digest(manifest, settings.of_the_run(), code), ["preprocess"])
 
 

@@ -1,53 +1,88 @@
-"""Hashes of our own code, so that a cache goes stale exactly when the code behind it changes."""
+"""Hashes of code and libraries, so that a cache goes stale when what is behind it changes.
 
-import ast
+An entry point is `package.module:function`, or a module for all that it defines.
+"""
+
+import re
+import sys
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
 
+from neurocae.support.code_graph import CodeGraph
 from neurocae.support.hashing import digest, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 
+DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "dateutil": "python-dateutil",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+"""A module → its distribution, where the names differ."""
+
+# They compute no result. Every other library that the code reaches counts.
+_NEUTRAL_LIBRARIES = {
+    "boto3", "botocore", "dvc", "dvc_data", "filelock", "huggingface_hub", "joblib", "mlflow",
+    "pydantic", "requests", "rich", "safetensors", "sqlalchemy", "threadpoolctl", "urllib3", "yaml",
+}  # fmt: skip
+
 
 @cache
-def code_digest(module: str) -> str:
-    """A hash of a module and of all of ours that it imports, however indirectly."""
-    found: set[Path] = set()
-    waiting = _sources(module)
-    while waiting:
-        if (file := waiting.pop()) not in found:
-            found.add(file)
-            waiting += _imported_by(file)
-    templates = {page for file in found for page in (file.parent / "templates").glob("*")}
-    return _digest_files(found | templates)
+def code_digest(*entry_points: str) -> str:
+    """A hash of the definitions that the entry points reach, however indirectly."""
+    return _graph(entry_points, frozenset()).digest
+
+
+@cache
+def result_digest(*entry_points: str, other_choices: frozenset[str] = frozenset()) -> str:
+    """As `code_digest`, with the versions of the libraries that this code uses.
+
+    Code that is reached only by one of `other_choices`, such as another network's name in a
+    table, does not count.
+    """
+    graph = _graph(entry_points, other_choices)
+    while needed := graph.looked_up & other_choices:  # One network may be built from another.
+        other_choices -= needed
+        graph = _graph(entry_points, other_choices)
+    libraries = graph.libraries - sys.stdlib_module_names - _NEUTRAL_LIBRARIES
+    return digest(graph.digest, {library: library_version(library) for library in libraries})
+
+
+def preprocessing_digest() -> str:
+    """Of what turns a raw scan into the values that a model sees."""
+    return result_digest(
+        "neurocae.imaging.normalise:normalise", "neurocae.imaging.stored:as_stored"
+    )
+
+
+@cache
+def library_version(module: str) -> str:
+    """Without the build, as in `+cpu`: pods with and without CUDA share one cache."""
+    try:
+        return version(DISTRIBUTIONS.get(module, module)).partition("+")[0]
+    except PackageNotFoundError:  # Then no code that needs it runs here.
+        return ""
+
+
+@cache
+def environment_digest() -> str:
+    """A hash of the versions of all dependencies, which needs no source to be parsed."""
+    lines = (line for line in requires("neurocae") or () if "extra ==" not in line)
+    return digest([library_version(re.split(r"[^\w.-]", line)[0]) for line in lines])
 
 
 @cache
 def code_version() -> str:
     """The release, and a hash of the whole package that tells a changed checkout from it."""
     sources = {file for file in PACKAGE.rglob("*.*") if file.parent.name != "__pycache__"}
-    return f"{version('neurocae')}+{_digest_files(sources)[:12]}"
+    hashes = {file.relative_to(PACKAGE).as_posix(): file_digest(file) for file in sources}
+    return f"{version('neurocae')}+{digest(hashes)[:12]}"
 
 
 @cache
-def _imported_by(file: Path) -> list[Path]:
-    names = []
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return [source for name in names for source in _sources(name)]
-
-
-def _sources(module: str) -> list[Path]:
-    top, *parts = module.split(".")
-    if top != PACKAGE.name:
-        return []
-    base = PACKAGE.joinpath(*parts)
-    return [file for file in (base.with_suffix(".py"), base / "__init__.py") if file.is_file()]
-
-
-def _digest_files(files: set[Path]) -> str:
-    return digest({file.relative_to(PACKAGE).as_posix(): file_digest(file) for file in files})
+def _graph(entry_points: tuple[str, ...], other_choices: frozenset[str]) -> CodeGraph:
+    roots = [tuple(entry.replace(":", ".").split(".")) for entry in entry_points]
+    return CodeGraph(PACKAGE, roots, other_choices)

@@ -7,14 +7,25 @@ import pandas as pd
 
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
+from neurocae.config.loading import for_cache_key
+from neurocae.config.network_names import NETWORKS
 from neurocae.networks.traits import follows_dropout_setting, pretrains
-from neurocae.steps.jobs.job import Job, changed
+from neurocae.steps.jobs.job import FITS, Job, changed
 from neurocae.steps.jobs.study import Split
 from neurocae.steps.planning.arms import Arm
-from neurocae.support.code_version import code_digest
+from neurocae.support.code_version import result_digest
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest
 from neurocae.support.records import to_json
+
+# Every setting that is not listed here is part of each fit's key.
+_NOT_IN_A_FIT = (
+    # No fit reads these.
+    "name", "device", "tasks", "models", "experiments", "ablation", "saliency", "shrinkage",
+    "promotion",
+    # The key has what comes of these: the scans, the split, the candidates and the given weights.
+    "preprocess", "cv.folds", "cv.repeats", "cv.holdout", "cv.inner_folds", "search", "weights",
+)  # fmt: skip
 
 
 class FoldFits:
@@ -47,7 +58,7 @@ class FoldFits:
     def _autoencoder(self, arm: Arm, settings: Settings) -> Job:
         scans = len(self._split.train) * settings.pretrain.epochs
         # Only a classifier's loss has the penalties, so a sweep of them needs one autoencoder.
-        matters = _common(settings, "pretrain", exclude={"training": {"l1", "l2"}})
+        matters = _fit_settings(settings, "pretrain", "training.l1", "training.l2")
         job = replace(self._place, step="pretrain", scans=scans)
         return self._once(job, arm, [], matters, self._all_scans)
 
@@ -62,7 +73,7 @@ class FoldFits:
         job = replace(
             self._place, step=step, task=task.name, scans=scans, inner_fits=candidates * inner_folds
         )
-        return self._once(job, arm, parents, _common(settings, step), searched, data)
+        return self._once(job, arm, parents, _fit_settings(settings, step), searched, data)
 
     def _once(self, job: Job, arm: Arm, parents: list[Job], *matters: Any) -> Job:
         """The first arm that needs a fit gives it its name, and so its seed."""
@@ -87,18 +98,24 @@ class FoldFits:
         for name in task.classes:
             learnt_from = (task.cases(train)["label"] == name).sum()
             if learnt_from < needed or name not in set(test["label"]):
+                folds = "cv.folds or cv.inner_folds" if needed > 1 else "cv.folds"
                 raise UserError(
                     f"The cohort has too few subjects: fold {self._place.fold} of {task.name} is "
-                    f"short of {name}. Add subjects, or lower "
-                    f"cv.folds{' or cv.inner_folds' * (needed > 1)}."
+                    f"short of {name}. Add subjects, or lower {folds}."
                 )
 
 
 def keyed(job: Job, inputs: list[Job], *matters: Any) -> Job:
-    code = code_digest(f"neurocae.steps.{job.step}")
+    others = frozenset(NETWORKS) - {job.model} if job.model else frozenset()
+    code = result_digest(f"neurocae.steps.{job.step}:{job.step}", other_choices=others)
     key = digest(job.name, code, [parent.key for parent in inputs], matters)
     return replace(job, key=key, inputs=[parent.name for parent in inputs])
 
 
-def _common(settings: Settings, step: str, exclude: Any = None) -> dict[str, Any]:
-    return settings.model_dump(include={"seed", "training", "augment", step}, exclude=exclude)
+def _fit_settings(settings: Settings, step: str, *unread: str) -> dict[str, Any]:
+    left_out = {*_NOT_IN_A_FIT, *unread, *FITS} - {step}
+    return {
+        key: value
+        for key, value in for_cache_key(settings.model_dump(mode="json")).items()
+        if left_out.isdisjoint((key, key.partition(".")[0]))
+    }
