@@ -52,6 +52,13 @@ def blob_cohort(folder, *, subjects=60, diagnoses=("NC", "AD", "sMCI", "pMCI"), 
     return folder / "cohort.csv"
 
 
+def flip_a_bit(file):
+    """Damage that leaves the file's size and modification time as they were."""
+    content, state = file.read_bytes(), file.stat()
+    file.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    os.utime(file, ns=(state.st_atime_ns, state.st_mtime_ns))
+
+
 def read_table(path):
     return pd.read_csv(path, dtype={"subject": str, "fold": str}, keep_default_na=False)
 

@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from neurocae.support import code_version
 from neurocae.support.errors import UserError
-from tests.cohorts import read_table, run, write_blob
+from tests.cohorts import flip_a_bit, read_table, run, write_blob
 
 FITS = {"pretrain", "finetune", "transfer"}
 AFTER = {"evaluate", "saliency", "report", "register"}
@@ -90,25 +89,16 @@ def test_damaged_outputs_and_cache_entries_are_made_again(finished, study):
     ).read_text()
 
 
-def test_a_steps_code_hash_follows_its_own_imports_alone(tmp_path, monkeypatch):
-    package = shutil.copytree(code_version.PACKAGE, tmp_path / "neurocae")
-    monkeypatch.setattr(code_version, "PACKAGE", package)
-
-    def touched_by(file):
-        modules = ["scans.scan_cache", "pretrain", "evaluate", "report"]
-        digest = code_version.code_digest.__wrapped__
-        before = {module: digest(f"neurocae.steps.{module}") for module in modules}
-        (package / file).write_text((package / file).read_text() + "\n")
-        return [
-            module for module in modules if digest(f"neurocae.steps.{module}") != before[module]
-        ]
-
-    assert touched_by("report/templates/results.html")[-1:] == ["report"]
-    assert "pretrain" not in touched_by("report/curves.py")
-    assert "pretrain" in touched_by("networks/layers.py")
-    assert "scans.scan_cache" in touched_by("imaging/affine.py")
-    assert "scans.scan_cache" not in touched_by("training/loop.py")
-    assert "scans.scan_cache" not in touched_by("report/templates/results.html")
+def test_a_cached_scan_that_is_changed_but_keeps_its_size_and_date_is_made_again(finished, study):
+    table, out = study
+    entries = sorted(out.glob("cache/scans/*"))
+    for entry, name in zip(entries, ["volume.nii", "sketch.npy", "overlay.jpg"], strict=False):
+        flip_a_bit(entry / name)
+    record = entries[3] / "record.json"
+    record.write_text(record.read_text().replace('"smoothness": 0.', '"smoothness": 1.'))
+    assert redone(table, out, until="evaluate") == set()
+    for file in out.glob("cache/scans/*/*"):
+        assert file.read_bytes() == (finished.out / file.relative_to(out)).read_bytes()
 
 
 def test_a_file_that_we_did_not_write_is_never_overwritten(finished, workdir):

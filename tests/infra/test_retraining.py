@@ -142,14 +142,10 @@ def assert_failed_clearly(site, result, message):
         ("data/scans/sim0-0040.nii.gz", "damaged"),
         ("data/scans/sim0-0040.nii.gz", "missing"),
         ("data/cohort.csv", "damaged"),
-        ("a cached scan", "damaged"),
     ],
 )
 def test_a_bad_object_fails_the_run_and_registers_nothing(site, third_commit, name, fault):
-    if name.startswith("data/"):
-        key = site.dvc_key(name)
-    else:
-        key = next(key for key in site.keys("shared/cache/scans/") if key.endswith("record.json"))
+    key = site.dvc_key(name)
     place = {"Bucket": site.bucket, "Key": key}
     stored = site.s3.get_object(**place)
     body, metadata, before = stored["Body"].read(), stored["Metadata"], site.statuses()

@@ -1,14 +1,17 @@
 """The S3 cache, on real MinIO."""
 
+import boto3
 import pytest
 
+from neurocae.config import Preprocess
 from neurocae.steps.drivers.cluster import preparing
 from neurocae.steps.drivers.cluster.running import run_step
 from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.steps.scans.scan_cache import RawScan, add_scan, missing_keys
 from neurocae.storage.mirrors import open_mirror
 from neurocae.support.errors import ServiceError
 from neurocae.training import checkpoint
-from tests.cohorts import QUICK, blob_cohort, run
+from tests.cohorts import QUICK, blob_cohort, run, write_blob
 from tests.studies import StudyFolder
 
 
@@ -34,6 +37,23 @@ def test_a_missing_object_or_wrong_key_is_told_and_leaves_no_file(cache, tmp_pat
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(ServiceError, match="SignatureDoesNotMatch"):
         open_mirror(cache).names("")
+
+
+@pytest.mark.parametrize("name", ["volume.nii", "record.json"])
+def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
+    mirror, scan = open_mirror(cache), write_blob(tmp_path / "scan.nii", seed=0)
+    for key in "ab":
+        names = add_scan(tmp_path, RawScan(key, scan, ""), Preprocess(registration="none"))
+        mirror.upload(tmp_path, names)
+    bucket, _, prefix = cache.removeprefix("s3://").partition("/")
+    s3, place = (
+        boto3.Session().client("s3"),
+        {"Bucket": bucket, "Key": f"{prefix}/cache/scans/a/{name}"},
+    )
+    stored = s3.get_object(**place)
+    body = stored["Body"].read()
+    s3.put_object(**place, Body=body[:-1] + bytes([body[-1] ^ 1]), Metadata=stored["Metadata"])
+    assert missing_keys(RunFolder(tmp_path / "pod", mirror), {"a", "b"}) == {"a"}
 
 
 def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, monkeypatch):

@@ -1,6 +1,7 @@
 """What S3 and DVC may hold besides that which neurocae and today's DVC write."""
 
 import hashlib
+import io
 
 import boto3
 import pytest
@@ -29,6 +30,16 @@ def test_a_listing_takes_every_page_and_no_folder_marker(s3):
     last = {"Contents": [{"Key": "p/cache/b"}]}
     s3.add_response("list_objects_v2", last, asked | {"ContinuationToken": "2"})
     assert open_mirror("s3://b/p").names("cache/") == ["cache/a", "cache/b"]
+
+
+def test_an_object_is_read_only_where_its_etag_is_not_its_hash(s3):
+    md5 = hashlib.md5(b"scan").hexdigest()
+    for etag, body, intact in [(md5, None, {"a"}), ("kms", b"scan", {"a"}), ("x", b"scam", set())]:
+        s3.add_response("list_objects_v2", {"Contents": [{"Key": "a", "ETag": f'"{etag}"'}]})
+        if body:
+            s3.add_response("get_object", {"Body": io.BytesIO(body)})
+        assert open_mirror("s3://b").intact({"a": md5, "absent": md5}) == intact
+        s3.assert_no_pending_responses()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """The cache that a pipeline's tasks share: normalised scans and checkpoints, by content's key."""
 
+import hashlib
+import posixpath
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,10 +12,11 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from neurocae.support.errors import ServiceError, UserError, refuse_credentials
+from neurocae.support.errors import DamagedError, ServiceError, UserError, refuse_credentials
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
+from neurocae.support.stored_hashes import forget_md5, stored_md5
 
 _PATIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
 _HASTY = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
@@ -45,6 +48,10 @@ class BaseMirror(ABC):
     def names(self, prefix: str) -> list[str]: ...
 
     @abstractmethod
+    def intact(self, md5s: Mapping[str, str]) -> set[str]:
+        """Those of the named files that are there, and have these hashes."""
+
+    @abstractmethod
     def _put(self, file: Path, name: str) -> None: ...
 
     @abstractmethod
@@ -71,13 +78,36 @@ class S3Mirror(BaseMirror):
             raise UserError(f"S3 cannot be used: {error}\nCheck the AWS_* variables.") from None
 
     def names(self, prefix: str) -> list[str]:
+        return list(self._etags(prefix))
+
+    def intact(self, md5s: Mapping[str, str]) -> set[str]:
+        if not md5s:
+            return set()
+        etags = self._etags(posixpath.commonpath(md5s))
+
+        def matches(name: str) -> bool:
+            # An ETag is the content's MD5, except where the store encrypts or has it in parts.
+            return name in etags and (etags[name] == md5s[name] or self._md5(name) == md5s[name])
+
+        return {name for name, whole in zip(md5s, in_threads(matches, md5s), strict=True) if whole}
+
+    def _etags(self, prefix: str) -> dict[str, str]:
         with self._explained(prefix):
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + prefix
             )
-            keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
-        # Consoles and sync tools add empty objects that stand for folders.
-        return [key.removeprefix(self._prefix) for key in keys if not key.endswith("/")]
+            return {
+                entry["Key"].removeprefix(self._prefix): entry.get("ETag", "").strip('"')
+                for page in pages
+                for entry in page.get("Contents", [])
+                # Consoles and sync tools add empty objects that stand for folders.
+                if not entry["Key"].endswith("/")
+            }
+
+    def _md5(self, name: str) -> str:
+        with self._explained(name):
+            answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+            return hashlib.md5(answer["Body"].read()).hexdigest()
 
     def _put(self, file: Path, name: str) -> None:
         metadata = {"sha256": file_digest(file)}
@@ -91,7 +121,7 @@ class S3Mirror(BaseMirror):
             shutil.copyfileobj(answer["Body"], target)
         metadata = {key.lower(): value for key, value in answer["Metadata"].items()}
         if file_digest(file) != metadata.get("sha256"):
-            raise ServiceError(
+            raise DamagedError(
                 f"{self._address(name)} is damaged: it does not match its hash. "
                 "Delete the folder that it is in; the next run makes it anew."
             )
@@ -124,9 +154,21 @@ class FolderMirror(BaseMirror):
         files = (file for file in (self._folder / prefix).rglob("[!.]*") if file.is_file())
         return [file.relative_to(self._folder).as_posix() for file in files]
 
+    def intact(self, md5s: Mapping[str, str]) -> set[str]:
+        there = (name for name in md5s if (self._folder / name).is_file())
+        return {name for name in there if stored_md5(self._folder, name) == md5s[name]}
+
     def _put(self, file: Path, name: str) -> None:
         with atomic_file(self._folder / name) as temporary:
             shutil.copyfile(file, temporary)
+        stored_md5(self._folder, name)
 
     def _get(self, name: str, file: Path) -> None:
+        expected = stored_md5(self._folder, name)
         shutil.copyfile(self._folder / name, file)
+        if file_digest(file, algorithm="md5") != expected:  # It has decayed without being written.
+            forget_md5(self._folder, name)
+            raise DamagedError(
+                f"{self._folder / name} is damaged: it does not match its hash. "
+                "The next run makes it anew."
+            )

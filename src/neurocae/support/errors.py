@@ -22,6 +22,10 @@ class ServiceError(UserError):
     """MLflow, S3 or git failed, or gave back something damaged."""
 
 
+class DamagedError(ServiceError):
+    """A file in the shared cache does not match its hash."""
+
+
 class ScanRejectedError(Exception):
     """One scan is unusable. The message is the reason listed beside it; the others go on."""
 

@@ -19,3 +19,9 @@ def derive_seed(*values: Any) -> int:
 def file_digest(path: Path, *, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def file_stamp(path: Path) -> str:
+    """Changes with every write, even one that puts the size and mtime back, as ctime does."""
+    state = path.stat()
+    return digest(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Protocol
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, Outcome
 from neurocae.support.errors import UserError
-from neurocae.support.files import read_json, write_json
+from neurocae.support.files import flush, make_folder, move_into_place, read_json, write_json
 from neurocae.support.formats import RUN_FORMAT, require_format
 from neurocae.support.hashing import file_digest
 
@@ -24,6 +24,7 @@ class Mirror(Protocol):
     """A store shared between machines, with files under their names in the run folder."""
 
     def names(self, prefix: str) -> list[str]: ...
+    def intact(self, md5s: Mapping[str, str]) -> set[str]: ...
     def upload(self, root: Path, names: Iterable[str]) -> None: ...
     def download(self, root: Path, names: Iterable[str]) -> None: ...
 
@@ -54,9 +55,12 @@ class RunFolder:
 
     def ensure_mark(self) -> str:
         """The mark is the name of an empty file, which no fault can leave half-written."""
-        mark = self.mark or f"folder-{uuid.uuid4().hex}"
-        (self.root / "receipts").mkdir(parents=True, exist_ok=True)
+        if mark := self.mark:
+            return mark
+        mark = f"folder-{uuid.uuid4().hex}"
+        make_folder(self.root / "receipts")
         (self.root / "receipts" / mark).touch()
+        flush(self.root / "receipts")
         return mark
 
     def need(self, names: Iterable[str]) -> None:
@@ -105,8 +109,8 @@ class RunFolder:
         # A receipt without a key claims the files first, in case we are killed half-way.
         self._write_receipt(job, Receipt("", former | receipt.files))
         for name in receipt.files:
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (staged / name).replace(self.root / name)
+            make_folder((self.root / name).parent)
+            move_into_place(staged / name, self.root / name)
         for name in former.keys() - receipt.files.keys():
             (self.root / name).unlink(missing_ok=True)
             with suppress(OSError):  # Folders go too, for as long as they are empty.

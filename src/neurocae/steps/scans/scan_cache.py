@@ -1,7 +1,8 @@
-"""Normalised scans, stored under a hash of the raw files, the settings and the code."""
+"""Normalised scans, stored under a hash of the raw files, the settings, code and libraries."""
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,20 @@ import pandas as pd
 from skimage.measure import block_reduce
 
 from neurocae.config import Preprocess
+from neurocae.config.loading import for_cache_key
 from neurocae.imaging.normalise import Normalised, normalise, use_threads
 from neurocae.imaging.overlay import overlay_jpeg
 from neurocae.imaging.stored import save_volume
 from neurocae.imaging.template import template_on_grid
 from neurocae.steps.jobs.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
 from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.support.code_version import code_digest
-from neurocae.support.errors import ScanRejectedError, UserError, is_out_of_memory
+from neurocae.support.code_version import code_digest, preprocessing_digest
+from neurocae.support.errors import DamagedError, ScanRejectedError, UserError, is_out_of_memory
 from neurocae.support.files import atomic_file, read_json, write_json
 from neurocae.support.hashing import digest
+from neurocae.support.machine import in_threads
 from neurocae.support.records import write_array
+from neurocae.support.stored_hashes import stored_md5
 
 _SKETCH_VOXELS = 40_000
 _RETRY = "retry"
@@ -36,13 +40,23 @@ class RawScan:
 
 
 def scan_key(file_hashes: Sequence[str], orientation: str, settings: Preprocess) -> str:
-    return digest(file_hashes, orientation, settings.model_dump(), code_digest(__name__))
+    # The libraries that only draw the overlay or write the files do not count.
+    code = preprocessing_digest(), code_digest(f"{__name__}:{add_scan.__name__}")
+    values = for_cache_key(settings.model_dump(mode="json"), "preprocess.")
+    return digest(file_hashes, orientation, values, code)
 
 
 def missing_keys(folder: RunFolder, keys: set[str]) -> set[str]:
-    shared = set(folder.mirror.names("cache/scans/")) if folder.mirror else set()
-    folder.need(name for key in keys if (name := cached(key, RECORD)) in shared)
-    return {key for key in keys if not _whole(folder, key, shared)}
+    """Those of scans that are absent, damaged or due another try, here and in the shared cache."""
+    if folder.mirror:
+        _fetch_records(folder, keys, shared=set(folder.mirror.names("cache/scans/")))
+    listed = {key: md5s for key in keys if (md5s := _listed_files(folder, key)) is not None}
+    expected = {name: md5 for md5s in listed.values() for name, md5 in md5s.items()}
+    here = {name for name in expected if (folder.root / name).is_file()}
+    intact = {name for name in here if stored_md5(folder.root, name) == expected[name]}
+    if folder.mirror:
+        intact |= folder.mirror.intact({name: expected[name] for name in expected.keys() - here})
+    return keys - {key for key, md5s in listed.items() if md5s.keys() <= intact}
 
 
 def read_record(folder: RunFolder, key: str) -> dict[str, Any]:
@@ -106,7 +120,8 @@ def _failure(error: Exception) -> dict[str, Any]:
 
 
 def _write_record(root: Path, scan: RawScan, record: dict[str, Any]) -> list[str]:
-    write_json(root / cached(scan.key, RECORD), record)
+    record["md5"] = {name: stored_md5(root, cached(scan.key, name)) for name in record["sizes"]}
+    write_json(root / cached(scan.key, RECORD), record | {"checksum": digest(record)})
     return [cached(scan.key, name) for name in [*record["sizes"], RECORD]]
 
 
@@ -135,13 +150,22 @@ def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
     return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
 
 
-def _whole(folder: RunFolder, key: str, shared: set[str]) -> bool:
+def _fetch_records(folder: RunFolder, keys: set[str], *, shared: set[str]) -> None:
+    def fetch(name: str) -> None:
+        with suppress(DamagedError):  # Its scan then counts as missing.
+            folder.need([name])
+
+    in_threads(fetch, shared.intersection(cached(key, RECORD) for key in keys))
+
+
+def _listed_files(folder: RunFolder, key: str) -> dict[str, str] | None:
+    """The MD5 of each of a scan's files; None where there is no record to trust."""
     try:
         record = read_record(folder, key)
-        sizes = {cached(key, name): size for name, size in record["sizes"].items()}
-        return _RETRY not in record and all(
-            name in shared or (folder.root / name).stat().st_size == size
-            for name, size in sizes.items()
-        )
     except FileNotFoundError, ValueError:
-        return False
+        return None
+    if not isinstance(record, dict) or record.pop("checksum", None) != digest(record):
+        return None
+    if _RETRY in record:
+        return None
+    return {cached(key, name): md5 for name, md5 in record["md5"].items()}
