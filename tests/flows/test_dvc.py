@@ -2,13 +2,12 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
 from neurocae.steps.registry.reproduce import reproduce
 from neurocae.support.errors import UserError
-from tests.cohorts import QUICK, blob_cohort, run
+from tests.cohorts import QUICK, blob_cohort, command, read_table, run
 from tests.studies import StudyFolder
 
 
@@ -17,8 +16,9 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dvc")
     study = StudyFolder(folder / "study", *QUICK, remote=folder / "remote")
     blob_cohort(study.folder / "data")
-    study.publish()
+    study("dvc", "add", "data")  # In the order of init's hint: the first commit comes last.
     study("dvc", "repro")
+    study("dvc", "push")
     study.commit()
     return study
 
@@ -43,6 +43,16 @@ def test_git_holds_no_patient_data_and_init_keeps_what_is_there(study):
     assert study("git", "status", "--porcelain").stdout == ""
 
 
+def test_repro_in_a_fresh_clone_rebuilds_the_scans_and_trains_nothing(study):
+    clone = study.folder.parent / "clone"
+    study("git", "clone", ".", clone)
+    command("dvc", "pull", cwd=clone, env=study.env)
+    assert stages_run(command("dvc", "repro", cwd=clone, env=study.env)) == ["plan"]
+    for path in read_table(clone / "out/preprocessed/qc.csv")["path"]:
+        ours, theirs = (top / "out/preprocessed" / path for top in (clone, study.folder))
+        assert ours.read_bytes() == theirs.read_bytes()
+
+
 def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compared(study):
     result = study("dvc", "exp", "run", "--set-param", "transfer.epochs=0")
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
@@ -53,8 +63,9 @@ def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compar
 
 
 def test_a_version_is_reproduced_after_its_data_and_settings_have_changed(study):
-    shutil.rmtree(study.folder / "data")
+    blob_cohort(study.folder / "data", subjects=8, effect=0)
     study.edit("params.yaml", "seed: 0", "seed: 5")
+    study.publish()
     out = study.folder.parent / "again"
     result = study("neurocae", "reproduce", "models:/neurocae-pmci_vs_smci/1", "--out", out)
     assert "are reproduced" in result.stderr

@@ -13,12 +13,13 @@ _SECONDS = 45
 _TOKEN_HELPER = '!f() { echo "username=${GIT_USERNAME:-git}"; echo "password=$GIT_TOKEN"; }; f'
 
 
-def git(*arguments: str, folder: Path) -> str:
+def git(*arguments: str, folder: Path, given: str | None = None) -> str:
     helper = ["-c", f"credential.helper={_TOKEN_HELPER}"] if os.environ.get("GIT_TOKEN") else []
     try:
         return subprocess.run(
             ["git", *helper, *arguments],
             cwd=folder,
+            input=given,
             env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
             capture_output=True,
             text=True,
@@ -39,11 +40,16 @@ def refuse_git_credentials(repository: str) -> None:
     refuse_credentials(repository, what="The repository's URL", mend=mend)
 
 
-def check_out(repository: str, revision: str, folder: Path) -> str:
-    """Put a branch, tag or commit into a scratch folder of ours, and give the commit's hash."""
+def clone(repository: str, folder: Path) -> None:
+    """Into a scratch folder of ours, with no files checked out."""
     refuse_git_credentials(repository)
     shutil.rmtree(folder, ignore_errors=True)
     git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
+
+
+def check_out(repository: str, revision: str, folder: Path) -> str:
+    """Put a branch, tag or commit into a scratch folder of ours, and give the commit's hash."""
+    clone(repository, folder)
     for name in (f"origin/{revision}", revision):
         try:
             arguments = ["--verify", "--end-of-options", f"{name}^{{commit}}"]
@@ -63,21 +69,37 @@ class Head:
     """Where others can clone it from, if it says; else its own path."""
 
 
-def committed_head(table: Path) -> Head | None:
-    """The checkout around a table, if neither it nor a `.dvc` file has changed since the commit."""
+def checkout_around(file: Path) -> Path | None:
+    """The top folder of the git checkout that the file is in, or was in."""
+    folder = next(parent for parent in file.absolute().parents if parent.is_dir())
     try:
-        top = Path(git("rev-parse", "--show-toplevel", folder=table.parent))
-        pinned = git("ls-files", "--", "*.dvc", folder=top)
-        if not pinned or git("status", "--porcelain", "--", "*.dvc", str(table), folder=top):
-            return None
-        has_remote = "origin" in git("remote", folder=top).split()
-        repository = git("remote", "get-url", "origin", folder=top) if has_remote else str(top)
-        return Head(top, git("rev-parse", "HEAD", folder=top), without_credentials(repository))
+        return Path(git("rev-parse", "--show-toplevel", folder=folder))
     except ServiceError:
         return None
 
 
-def tracked_files(top: Path, pattern: str) -> list[Path]:
-    return [
-        top / name for name in git("ls-files", "-z", "--", pattern, folder=top).split("\0") if name
-    ]
+def clone_address(top: Path) -> str:
+    has_remote = "origin" in git("remote", folder=top).split()
+    address = git("remote", "get-url", "origin", folder=top) if has_remote else str(top)
+    return without_credentials(address)
+
+
+def committed_head(table: Path) -> Head | None:
+    """The checkout around a table, if neither it nor a `.dvc` file has changed since the commit."""
+    if not (top := checkout_around(table)):
+        return None
+    try:
+        pinned = git("ls-files", "--", "*.dvc", folder=top)
+        changes = ["--porcelain", "--untracked-files=all", "--", "*.dvc", str(table)]
+        if not pinned or git("status", *changes, folder=top):
+            return None
+        return Head(top, git("rev-parse", "HEAD", folder=top), clone_address(top))
+    except ServiceError:
+        return None
+
+
+def first_commit_since(top: Path, seconds: int, pattern: str) -> str | None:
+    """The first commit after a Unix time that changes a matching file."""
+    since = f"--since=@{seconds}"
+    commits = git("log", "--all", "--format=%H", "--reverse", since, "--", pattern, folder=top)
+    return commits.partition("\n")[0] or None

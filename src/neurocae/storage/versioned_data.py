@@ -8,15 +8,18 @@ import logging
 import os
 import shutil
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dvc.config import Config
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc_data.hashfile.hash import file_md5
 
+from neurocae.storage.git import git
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.files import atomic_file, read_json
 from neurocae.support.machine import in_threads
@@ -36,13 +39,14 @@ class _Stored:
 class VersionedData:
     def __init__(self, checkout: Path, *, cloned_from: Path) -> None:
         """Where `cloned_from` is a folder on this machine, its cache is tried before the remote."""
-        self._local_cache = cloned_from / ".dvc" / "cache" / "files" / "md5"
+        self._local_cache = _cache_of(cloned_from)
         self._root = checkout.resolve()
         self._remotes: dict[tuple[str | None, str], Any] = {}
         self._opening = threading.Lock()
         self._files: dict[Path, _Stored] = {}
         self._unlisted: dict[Path, Any] = {}
         if (self._root / ".dvc").is_dir():
+            _adopt_later_remote(self._root)
             config = {"core": {"site_cache_dir": str(self._root / ".dvc/tmp")}}
             try:
                 self._repo = Repo(str(self._root), config=config)
@@ -55,13 +59,9 @@ class VersionedData:
 
     def hashes_near(self, paths: Iterable[Path]) -> dict[Path, str]:
         """The MD5 of every tracked file in, at or beside these paths. No scan is downloaded."""
-        paths = set(paths)
-        above = {folder for path in paths for folder in (path, *path.parents)}
-        beside = {path.parent for path in paths}
-        for place, out in list(self._unlisted.items()):
-            is_sibling = place.parent in beside and not out.hash_info.isdir
-            if place in above or is_sibling or not paths.isdisjoint(place.parents):
-                self._list(place, self._unlisted.pop(place))
+        is_near = _near(set(paths))
+        for place in [place for place, out in self._unlisted.items() if is_near(out)]:
+            self._list(place, self._unlisted.pop(place))
         return {path: stored.md5 for path, stored in self._files.items()}
 
     def fetch(self, paths: Iterable[Path]) -> None:
@@ -121,12 +121,49 @@ class VersionedData:
             return self._remotes[name, hash_name]
 
 
-def pinned_and_unchanged(top: Path, pointers: list[Path], table: Path) -> bool:
-    """Whether one of the `.dvc` files covers the table or its scans, and all match the disk."""
+def matching_pointers(top: Path, table: Path, scans: Iterable[str]) -> list[Path]:
+    """The `.dvc` files that cover the table or its scans; none unless they all match the disk."""
+    if not (top / ".dvc").is_dir():
+        return []
+    is_near = _near({table, *(Path(scan).parent.resolve() / Path(scan).name for scan in scans)})
     try:
         with Repo(str(top)) as repo:
-            places = [Path(out.fs_path) for out in repo.index.outs]
-            near = any(table.is_relative_to(p) or p.is_relative_to(table.parent) for p in places)
-            return near and not repo.status(targets=[str(pointer) for pointer in pointers])
+            pointers = {
+                Path(out.stage.path)
+                for out in repo.index.outs
+                if out.stage.is_data_source and is_near(out)
+            }
+            changed = pointers and repo.status(targets=list(map(str, pointers)))
+            return [] if changed else sorted(pointers)
     except DvcException:
-        return False
+        return []
+
+
+def _near(paths: set[Path]) -> Callable[[Any], bool]:
+    """A test of whether a file or folder that DVC tracks is in, at or beside one of the paths."""
+    above = {folder for path in paths for folder in (path, *path.parents)}
+    beside = {path.parent for path in paths}
+
+    def is_near(out: Any) -> bool:
+        place = Path(out.fs_path)
+        is_sibling = place.parent in beside and not out.hash_info.isdir
+        return place in above or is_sibling or not paths.isdisjoint(place.parents)
+
+    return is_near
+
+
+def _adopt_later_remote(checkout: Path) -> None:
+    """A commit from before the study had a remote takes the default branch's."""
+    config = checkout / ".dvc" / "config"
+    if config.is_file() and "remote" not in config.read_text(encoding="utf-8"):
+        with suppress(ServiceError):
+            git("restore", "--source=origin/HEAD", "--", ".dvc/config", folder=checkout)
+
+
+def _cache_of(study: Path) -> Path:
+    """Where a study on this machine keeps its data, which `dvc cache dir` may have moved."""
+    folder = study / ".dvc" / "cache"
+    if folder.parent.is_dir():
+        with suppress(DvcException):
+            folder = Path(Config(str(folder.parent))["cache"].get("dir", folder))
+    return folder / "files" / "md5"

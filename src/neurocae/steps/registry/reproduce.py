@@ -1,6 +1,7 @@
 """From a registered version back to its data and settings, and through the steps again."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from neurocae.steps.drivers.local import locked, run_steps
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.jobs.study import Study
-from neurocae.steps.scans.sources import scans_from_tags
+from neurocae.steps.scans.sources import LocalScans, VersionedScans, scans_from_tags
+from neurocae.storage.git import checkout_around, first_commit_since
 from neurocae.support.code_version import code_version
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json
 from neurocae.support.progress import say
 from neurocae.tracking.registry import Registry
+from neurocae.tracking.tags import COHORT_TAG, POINTERS_TAG, REVISION_TAG
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,16 @@ def reproduce(model: str, out: Path) -> Reproduction:
     if original.code_version != code_version():
         say(f"The version was made by neurocae {original.code_version}; this is {code_version()}.")
     settings = original.settings.model_copy(update={"device": "auto"})
+    made = version.creation_timestamp // 1000
 
-    with locked(out):
-        source = scans_from_tags(version.tags, checkout=out / "cache" / "study")
-    run_steps(source, out, settings, until="plan")
-    if Study(RunFolder(out)).data_fingerprint != original.data_fingerprint:
+    def gives_its_data(source: LocalScans) -> bool:
+        run_steps(source, out, settings, until="plan")
+        return Study(RunFolder(out)).data_fingerprint == original.data_fingerprint
+
+    source = next(filter(gives_its_data, _sources(version.tags, made, out)), None)
+    if source is None:
         raise UserError(
-            f"{source.table} no longer gives the data that {model} was made from. "
+            f"{version.tags[COHORT_TAG]} no longer gives the data that {model} was made from. "
             "Only a cohort committed with `dvc add` and git can be brought back once it changes."
         )
     run_steps(source, out, settings, until="evaluate")
@@ -57,3 +63,20 @@ def reproduce(model: str, out: Path) -> Reproduction:
         if name.endswith(".value")
     ]
     return Reproduction(pd.DataFrame(rows, columns=["metric", "registered", "reproduced"]))
+
+
+def _sources(tags: dict[str, str], made: int, out: Path) -> Iterator[LocalScans]:
+    """Where the data may be, for a version that was made at a Unix time."""
+    table, checkout = Path(tags[COHORT_TAG]), out / "cache" / "study"
+    # One that names only a path, as those of 0.1.0 do, was most likely committed right after.
+    top = None if tags.keys() & {REVISION_TAG, POINTERS_TAG} else checkout_around(table)
+    commit = top and first_commit_since(top, made, "*.dvc")
+    if not commit or table.exists():
+        with locked(out):
+            source = scans_from_tags(tags, checkout=checkout)
+        yield source
+    if top and commit:
+        with locked(out):
+            relative = table.relative_to(top).as_posix()
+            source = VersionedScans(str(top), commit, relative, checkout=checkout)
+        yield source

@@ -11,16 +11,23 @@ from neurocae.cohort.table import read_cohort
 from neurocae.config import Preprocess
 from neurocae.imaging.reading import scan_files
 from neurocae.steps.scans.scan_cache import scan_key
-from neurocae.storage.git import check_out, committed_head, tracked_files
+from neurocae.storage.git import check_out, checkout_around, clone_address, committed_head
+from neurocae.storage.pins import check_out_pinned, pin_files
 from neurocae.support.errors import ScanRejectedError
 from neurocae.support.files import read_json, write_json
-from neurocae.support.hashing import digest, file_digest
+from neurocae.support.hashing import file_digest, file_stamp
 from neurocae.support.machine import in_threads
 from neurocae.support.progress import say
-from neurocae.tracking.tags import CHECKOUT_TAG, COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
+from neurocae.tracking.tags import (
+    CHECKOUT_TAG,
+    COHORT_TAG,
+    POINTERS_TAG,
+    REPOSITORY_TAG,
+    REVISION_TAG,
+)
 lazy from neurocae.storage.versioned_data import (
     VersionedData,  # DVC is slow to import.
-    pinned_and_unchanged,
+    matching_pointers,
 )
 
 _IMAGE_SUFFIXES = {".nii", ".gz", ".hdr", ".img", ".mgz", ".mgh"}
@@ -45,15 +52,15 @@ class LocalScans:
     def origin(self) -> dict[str, str]:
         """Tags by which the data can be found again."""
         table = self.table.parent.resolve() / self.table.name
-        head = committed_head(table)
-        if head and pinned_and_unchanged(head.top, tracked_files(head.top, "*.dvc"), table):
-            return {
-                REPOSITORY_TAG: head.repository,
-                REVISION_TAG: head.commit,
-                COHORT_TAG: table.relative_to(head.top).as_posix(),
-                CHECKOUT_TAG: str(head.top),
-            }
-        return {COHORT_TAG: str(table)}
+        top = checkout_around(table)
+        if top is None or not (pointers := matching_pointers(top, table, self.cohort["path"])):
+            return {COHORT_TAG: str(table)}
+        place = {REPOSITORY_TAG: clone_address(top), CHECKOUT_TAG: str(top)}
+        if head := committed_head(table):
+            relative = table.relative_to(top).as_posix()
+            return place | {REVISION_TAG: head.commit, COHORT_TAG: relative}
+        # `dvc add`, `dvc repro`, `git commit`: the commit is still to come, but not its content.
+        return place | {POINTERS_TAG: pin_files(top, pointers, table), COHORT_TAG: str(table)}
 
     def with_keys(self, settings: Preprocess) -> pd.DataFrame:
         """The cohort with each scan's cache `key` or, where it cannot be read, its `problem`."""
@@ -61,19 +68,22 @@ class LocalScans:
             with suppress(FileNotFoundError, ValueError):
                 self._remembered = read_json(self._memo)
 
-        def identify(scan: tuple[str, str]) -> tuple[str, str]:
+        def hashes_or_problem(path: str) -> list[str] | str:
             try:
-                hashes = [self._md5(file) for file in scan_files(Path(scan[0]))]
+                return [self._md5(file) for file in scan_files(Path(path))]
             except ScanRejectedError as rejection:
-                return "", str(rejection)
+                return str(rejection)
             except OSError as error:
-                return "", f"The scan cannot be read: {error.strerror}."
-            return scan_key(hashes, scan[1], settings), ""
+                return f"The scan cannot be read: {error.strerror}."
 
-        scans = zip(self.cohort["path"], self.cohort["orientation"], strict=True)
-        keys, problems = zip(*in_threads(identify, scans), strict=True)
+        found = in_threads(hashes_or_problem, self.cohort["path"])
         if self._memo:
             write_json(self._memo, self._remembered)
+        keys = [
+            scan_key(hashes, orientation, settings) if isinstance(hashes, list) else ""
+            for hashes, orientation in zip(found, self.cohort["orientation"], strict=True)
+        ]
+        problems = [problem if isinstance(problem, str) else "" for problem in found]
         return self.cohort.assign(key=keys, problem=problems)
 
     def fetch(self, scans: Sequence[Path]) -> None:
@@ -81,9 +91,7 @@ class LocalScans:
 
     def _md5(self, file: Path) -> str:
         """MD5 is DVC's hash, so a scan has one key wherever it is."""
-        # No write leaves ctime as it was, even one that puts the size and mtime back.
-        state = file.stat()
-        stamp = digest(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+        stamp = file_stamp(file)
         if stamp not in self._remembered:
             self._remembered[stamp] = file_digest(file, algorithm="md5")
         return self._remembered[stamp]
@@ -127,9 +135,21 @@ class VersionedScans(LocalScans):
 
 def scans_from_tags(tags: dict[str, str], *, checkout: Path) -> LocalScans:
     """The cohort that a run or a model version was made from."""
-    if REVISION_TAG not in tags:
-        return LocalScans(Path(tags[COHORT_TAG]))
+    table = Path(tags[COHORT_TAG])
+    if REVISION_TAG in tags:
+        return VersionedScans(_repository(tags), tags[REVISION_TAG], str(table), checkout=checkout)
+    if POINTERS_TAG in tags:
+        repository, relative = _repository(tags), table.relative_to(tags[CHECKOUT_TAG]).as_posix()
+        if commit := check_out_pinned(repository, tags[POINTERS_TAG], checkout):
+            return VersionedScans(repository, commit, relative, checkout=checkout, cloned=True)
+    return LocalScans(table)
+
+
+def _repository(tags: dict[str, str]) -> str:
     # The checkout that it ran in has the commit and the data even if they were never pushed.
-    own = tags.get(CHECKOUT_TAG, "")
-    repository = own if own and Path(own, ".git").exists() else tags[REPOSITORY_TAG]
-    return VersionedScans(repository, tags[REVISION_TAG], tags[COHORT_TAG], checkout=checkout)
+    own, named = tags.get(CHECKOUT_TAG, ""), tags[REPOSITORY_TAG]
+    if own and Path(own, ".git").exists():
+        return own
+    if named == own and (here := checkout_around(Path.cwd() / "params.yaml")):
+        return str(here)  # It had no remote then, and has since been moved or cloned.
+    return named
