@@ -51,9 +51,11 @@ def test_an_untouched_file_changes_no_preset(read, written_with, capsys):
     assert capsys.readouterr().err == ""
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_an_edit_wins_even_where_it_goes_back_to_the_default(read, encoding, capsys):
-    text = edited(initial_params("tiny"), " folds: 2", " folds: 5").replace("\n", "\r\n")
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_an_edit_wins_even_where_it_goes_back_to_the_default(read, encoding, end, capsys):
+    text = edited(initial_params("tiny"), " folds: 2", " folds: 5").replace("\n", end)
     expected = load_settings(preset="demo", overrides=["cv.folds=5", "seed=2"])
     assert read(text, "demo", "seed=2", encoding=encoding) == expected
     assert "overrides --preset demo in cv.folds." in capsys.readouterr().err

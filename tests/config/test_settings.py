@@ -63,6 +63,7 @@ def test_a_mistake_names_the_key_and_the_mend(override, message):
     [
         "finetune:\n  learning_rate: 1e-4\ntasks: AD_vs_NC\ncv:\n",
         "finetune.learning_rate: 0.0001\r\n\r\ntasks: [ad_vs_nc, ad_vs_nc]\r\n".encode("utf-8-sig"),
+        "finetune:\n\xa0\xa0learning_rate:\xa01e-4\ntasks: ad_vs_nc",
         "finetune: {learning_rate: '0.0001'}\ntasks:\n- ad_vs_nc".encode("utf-16"),
     ],
 )

@@ -17,9 +17,15 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_yaml_text(path: Path) -> str:
-    """With its comments, in the encoding that the parser finds."""
-    content = _read_bytes(path)
-    return content.decode(str(yaml.reader.Reader(content).encoding)).removeprefix("\ufeff")
+    """With its comments, and with plain line ends."""
+    return "\n".join(_decoded(_read_bytes(path)).splitlines())
+
+
+def _decoded(content: str | bytes) -> str:
+    """In the encoding that the parser finds. Lines pasted from a web page have no-break spaces."""
+    if isinstance(content, bytes):
+        content = content.decode(str(yaml.reader.Reader(content).encoding)).removeprefix("\ufeff")
+    return re.sub(r"(?m)(^ *|:)\xa0[ \xa0]*", lambda gap: gap[0].replace("\xa0", " "), content)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -32,7 +38,7 @@ def _read_bytes(path: Path) -> bytes:
 
 def parse_yaml(text: str | bytes, *, source: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(_decoded(text), _Loader)
     except RecursionError:
         raise UserError(f"{source}: not valid YAML: it is nested too deeply.") from None
     # A tag that does not fit its value, as in `!!bool 3`, fails with Python's own errors.

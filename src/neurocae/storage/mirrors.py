@@ -16,7 +16,7 @@ from neurocae.support.errors import DamagedError, ServiceError, UserError, refus
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
-from neurocae.support.stored_hashes import forget_md5, stored_md5
+from neurocae.support.stored_hashes import stored_md5
 
 _PATIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
 _HASTY = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
@@ -167,7 +167,7 @@ class FolderMirror(BaseMirror):
         expected = stored_md5(self._folder, name)
         shutil.copyfile(self._folder / name, file)
         if file_digest(file, algorithm="md5") != expected:  # It has decayed without being written.
-            forget_md5(self._folder, name)
+            (self._folder / name).unlink(missing_ok=True)
             raise DamagedError(
                 f"{self._folder / name} is damaged: it does not match its hash. "
                 "The next run makes it anew."

@@ -43,7 +43,7 @@ class CodeGraph:
         self._methods: dict[str, list[Definition]] = defaultdict(list)
         self._waiting: list[Definition] = []
         for root in roots:
-            if not (found := list(self._resolve(root))):
+            if not (found := list(self._resolve(root))) and root[0] == package.name:
                 raise LookupError(f"There is no {'.'.join(root)}.")
             self._waiting += found
 

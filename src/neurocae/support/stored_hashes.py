@@ -8,7 +8,8 @@ from neurocae.support.hashing import file_digest, file_stamp
 
 def stored_md5(root: Path, name: str) -> str:
     """Of the file `name` in a run folder or a shared cache."""
-    stamp, note = file_stamp(root / name), _note(root, name)
+    stamp = file_stamp(root / name)
+    note = root / "cache" / "hashes" / f"{name.removeprefix('cache/')}.md5"
     # One note for each file needs no lock. The stamp comes last, so half a note matches nothing.
     with suppress(OSError, ValueError):
         md5, noted = note.read_text(encoding="ascii").split()
@@ -19,11 +20,3 @@ def stored_md5(root: Path, name: str) -> str:
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_text(f"{md5} {stamp}", encoding="ascii")
     return md5
-
-
-def forget_md5(root: Path, name: str) -> None:
-    _note(root, name).unlink(missing_ok=True)
-
-
-def _note(root: Path, name: str) -> Path:
-    return root / "cache" / "hashes" / f"{name.removeprefix('cache/')}.md5"
