@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from neurocae.cohort.phantom import simulate_head
-from neurocae.imaging.quality import verdict
+from neurocae.imaging.quality import CHECKS, UNCHECKED_MEASURES, verdict
 from neurocae.support.errors import ScanRejectedError
 from tests.imaging.helpers import in_template, motion
 
@@ -96,3 +96,8 @@ def test_what_cannot_hold_a_head_is_not_registered(run, head):
 
 def test_noise_is_rejected_without_registration_too(run, variants):
     assert "noise" in run(variants["noise"][:, :10], np.eye(4), registration="none").reason
+
+
+def test_every_measure_of_a_scan_has_a_meaning(plain):
+    explained = {check.measure for check in CHECKS} | set(UNCHECKED_MEASURES)
+    assert set(plain.measures) - explained == {"quality"}

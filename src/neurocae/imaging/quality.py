@@ -17,10 +17,17 @@ MAX_STRIPPED_SCALP = 0.2
 
 @dataclass(frozen=True)
 class Check:
+    """A limit on one measure. `qc.html` ranks scans by `CHECKS`, and explains them from it."""
+
     measure: str
     ideal: float
     limit: float
     reason: str
+    """What a scan beyond the limit is told."""
+    meaning: str
+    """What the measure is and what it catches, in plain words."""
+    registered_only: bool = False
+    """For a measure that unregistered scans have too, though the limit is not meant for them."""
 
     def margin(self, measures: Measures) -> float:
         """1 at the ideal, 0 at the limit, negative beyond it."""
@@ -47,29 +54,99 @@ _MISSHAPEN = (
     "voxel size is wrong. Check the header, and that the whole brain is in the scan."
 )
 
+_SCALE = (
+    "The brain's size over the template's. Far from 1, the header's voxel size is wrong or the "
+    "registration failed."
+)
+
 # The first that fails gives the reason, so causes come before their symptoms.
 CHECKS = (
-    Check("smoothness", ideal=1, limit=0.1, reason=_NOISE),
-    Check("voxel_mm", ideal=1, limit=8.5, reason=_COARSE),
-    Check("tissue_order", ideal=1, limit=0.68, reason=_NOT_T1),
-    Check("tissue_contrast", ideal=0.15, limit=0.03, reason=_NOT_T1),
-    Check("tilt", ideal=0, limit=65, reason=_TURNED),
-    Check("coverage", ideal=1, limit=0.96, reason=_CUT_OFF),
-    Check("rim", ideal=0, limit=0.7, reason=_NO_RIM),
-    Check("scale", ideal=0.9, limit=0.68, reason=_MISSHAPEN),
-    Check("scale", ideal=1, limit=1.25, reason=_MISSHAPEN),
-    Check("stretch", ideal=1, limit=1.4, reason=_MISSHAPEN),
+    Check(
+        "smoothness",
+        ideal=1,
+        limit=0.1,
+        reason=_NOISE,
+        meaning="The correlation of neighbouring voxels. It is near 0 in an image of pure noise.",
+    ),
+    Check(
+        "voxel_mm",
+        ideal=1,
+        limit=8.5,
+        reason=_COARSE,
+        meaning="The longest side of a voxel, in mm. It is large in localisers and thick slices.",
+        registered_only=True,
+    ),
+    Check(
+        "tissue_order",
+        ideal=1,
+        limit=0.68,
+        reason=_NOT_T1,
+        meaning="How often white matter is brighter than grey matter, where the template has them. "
+        "0.5 is chance. It is low in noisy or badly registered scans, and in those that are no T1.",
+    ),
+    Check(
+        "tissue_contrast",
+        ideal=0.15,
+        limit=0.03,
+        reason=_NOT_T1,
+        meaning="How much brighter white matter is than grey matter, as a fraction of white "
+        "matter's intensity. It is low in blurred or badly registered scans.",
+    ),
+    Check(
+        "tilt",
+        ideal=0,
+        limit=65,
+        reason=_TURNED,
+        meaning="The angle between the head and the header's axes, in degrees. Near 90 or 180, the "
+        "header's orientation is wrong.",
+    ),
+    Check(
+        "coverage",
+        ideal=1,
+        limit=0.96,
+        reason=_CUT_OFF,
+        meaning="The fraction of the template's brain tissue that the scan shows. It is under 1 "
+        "where part of the brain is cut off.",
+    ),
+    Check(
+        "rim",
+        ideal=0,
+        limit=0.7,
+        reason=_NO_RIM,
+        meaning="The darkest intensity just outside the brain, as a fraction of white matter's. "
+        "CSF and bone are dark, so it is high where scalp was taken for brain.",
+    ),
+    Check("scale", ideal=0.9, limit=0.68, reason=_MISSHAPEN, meaning=_SCALE),
+    Check("scale", ideal=1, limit=1.25, reason=_MISSHAPEN, meaning=_SCALE),
+    Check(
+        "stretch",
+        ideal=1,
+        limit=1.4,
+        reason=_MISSHAPEN,
+        meaning="The registration's largest scaling over its smallest. It is high where the voxel "
+        "size is wrong along one axis, or the registration failed.",
+    ),
 )
+
+UNCHECKED_MEASURES = {
+    "scalp": "The intensity 6 to 18 mm outside the brain, as a fraction of white matter's. Under "
+    f"{MAX_STRIPPED_SCALP}, the scan counts as skull-stripped.",
+    "min_jacobian": "The smallest local change of volume in the diffeomorphic warp. 1 is no "
+    "change, and at 0 the warp would fold.",
+}
+"""The meanings of the measures that have no limit."""
 
 
 def verdict(measures: Measures) -> str:
     """Why the scan is unusable, or nothing. Checks whose measure is absent do not apply."""
-    return next((check.reason for check in _applicable(measures) if check.margin(measures) < 0), "")
+    failed = (check for check in applicable_checks(measures) if check.margin(measures) < 0)
+    return next((check.reason for check in failed), "")
 
 
 def with_quality(measures: Measures) -> Measures:
     """Adds `quality`, the smallest margin of any check, which is negative for a rejected scan."""
-    return {"quality": min(check.margin(measures) for check in _applicable(measures)), **measures}
+    margins = [check.margin(measures) for check in applicable_checks(measures)]
+    return {"quality": min(margins), **measures}
 
 
 def is_skull_stripped(measures: Measures) -> bool:
@@ -90,5 +167,11 @@ def require_room_for_a_head(scan: Volume) -> None:
         )
 
 
-def _applicable(measures: Measures) -> list[Check]:
-    return [check for check in CHECKS if check.measure in measures]
+def applicable_checks(measures: Measures) -> list[Check]:
+    """The checks that judge a scan with these measures, in the order of `CHECKS`."""
+    registered = "tilt" in measures
+    return [
+        check
+        for check in CHECKS
+        if check.measure in measures and (registered or not check.registered_only)
+    ]

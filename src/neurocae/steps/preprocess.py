@@ -10,6 +10,7 @@ import pandas as pd
 from neurocae.cohort.table import in_visit_order
 from neurocae.config import Preprocess
 from neurocae.report.quality_page import quality_page
+from neurocae.report.quality_ranking import rank_scans
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import RunFolder
@@ -98,9 +99,11 @@ def preprocess(
     volumes = {key: f"../{layout.cached(key, layout.VOLUME)}" for key in imaged}
     measures = pd.DataFrame(
         [records.get(key, {}).get("measures", {}) for key in scans["key"]], index=scans.index
-    ).round(4)
+    )
+    ranking = rank_scans(measures)
     table = scans[["subject", "session", "status", "reason"]].assign(path=scans["key"].map(volumes))
-    write_csv(work.out / layout.QC_TABLE, table.join(measures))
+    table = table.join(measures.assign(quality=ranking["quality"]).round(4))
+    write_csv(work.out / layout.QC_TABLE, table.assign(weakest=ranking["weakest"]))
 
     folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
     overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}
