@@ -1,7 +1,10 @@
 """The path that a GPU takes. What needs no GPU is tried without one."""
 
+from functools import partial
+
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from benchmarks.gpu_checks import CHECKS, GRID
 from benchmarks.workload import simulated_scans
@@ -26,11 +29,37 @@ def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, cla
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
     monkeypatch.setattr(fitting, "choose_device", lambda setting: torch.device("meta"))
     monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: Portions(10))
-    seen = []
-    with pytest.raises(RuntimeError, match=r"item.*meta") as raised:
-        fit(scans[:20], model=model, classes=classes, watch=Watch(on_scans=seen.append))
-    assert seen == [10, 10]
-    assert "take_steps" not in [entry.name for entry in raised.traceback]
+    events = []
+    watch = Watch(on_scans=events.append, on_epoch=lambda history: events.append("epoch"))
+    with (
+        register_optimizer_step_post_hook(lambda *_: events.append("step")),
+        pytest.raises(RuntimeError, match=r"item.*meta"),
+    ):
+        fit(scans[:20], "training.batch_size=10", model=model, classes=classes, watch=watch)
+    # The whole first epoch, to its last update of the weights, is queued before the first fetch.
+    assert events == [10, "step", 10, "step"]
+
+
+def torch_flags():
+    return (
+        torch.get_num_threads(),
+        torch.backends.cudnn.deterministic,
+        torch.backends.cudnn.allow_tf32,
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+        torch.utils.deterministic.fill_uninitialized_memory,
+    )
+
+
+def test_a_borrowed_gpu_is_repeatable_and_put_back_even_after_an_error(monkeypatch, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    monkeypatch.setattr(device, "cores", lambda: 2)
+    before = torch_flags()
+    with pytest.raises(KeyError), device.borrowed(torch.device("cuda")):
+        assert torch_flags() == (2, True, False, True, True, False)
+        raise KeyError
+    assert torch_flags() == before
 
 
 @pytest.mark.parametrize("fast", [True, False])

@@ -1,9 +1,12 @@
 """Where the arithmetic runs, and in what precision."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,23 +15,78 @@ from torch import Tensor, nn
 from neurocae.support.errors import UserError
 from neurocae.support.machine import cores, keep_freed_memory
 
+_NO_REPEATABLE_FORM = ".*does not have a deterministic implementation"
+_BORROWING = threading.RLock()
 
-def choose_device(setting: str) -> torch.device:
-    """Resolve the `device` setting, and set torch up for repeatable work on it."""
+
+def find_device(setting: str) -> torch.device:
+    """Resolve the `device` setting. Nothing in the process changes."""
     if setting == "cuda" and not torch.cuda.is_available():
         raise UserError("device=cuda, but torch finds no CUDA device. Use --set device=cpu.")
+    return torch.device("cpu" if setting == "cpu" or not torch.cuda.is_available() else "cuda")
+
+
+def choose_device(setting: str) -> torch.device:
+    """`find_device`, and set the process up for fast, repeatable work on it, for good."""
+    device = find_device(setting)
+    use_whole_machine()
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        _CudaFlags().apply()
+        warnings.filterwarnings("ignore", _NO_REPEATABLE_FORM)
+    return device
+
+
+def use_whole_machine() -> None:
+    """For a process that is ours, as a command's is. The allocator cannot be put back."""
     torch.set_num_threads(cores())
     keep_freed_memory()
-    if setting == "cpu" or not torch.cuda.is_available():
-        return torch.device("cpu")
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.backends.cudnn.deterministic = True
-    torch.backends.cudnn.allow_tf32 = False  # Or scores would differ from a CPU's.
-    # Where torch has no repeatable form, as of the gradient of 3D pooling, nobody can mend it.
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    warnings.filterwarnings("ignore", ".*does not have a deterministic implementation")
-    return torch.device("cuda")
+
+
+@contextmanager
+def borrowed(device: torch.device) -> Iterator[None]:
+    """Set torch up for repeatable work in someone else's program, and put it back afterwards."""
+    with ExitStack() as undo:
+        # In a container, torch starts with the whole node's cores. Fewer are the caller's choice.
+        if (threads := torch.get_num_threads()) > cores():
+            undo.callback(torch.set_num_threads, threads)
+            torch.set_num_threads(cores())
+        if device.type == "cuda":
+            # Or a second thread would take our flags for the caller's, and restore those.
+            undo.enter_context(_BORROWING)
+            undo.callback(_CudaFlags.current().apply)
+            _CudaFlags().apply()
+            undo.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", _NO_REPEATABLE_FORM)
+            warnings.filterwarnings("ignore", ".*CUBLAS_WORKSPACE_CONFIG")
+        yield
+
+
+@dataclass(frozen=True)
+class _CudaFlags:
+    """torch's process-wide flags. The defaults make results on a GPU repeat."""
+
+    cudnn_deterministic: bool = True
+    allow_tf32: bool = False  # Or scores would differ from a CPU's.
+    deterministic: bool = True
+    warn_only: bool = True  # The gradient of 3D pooling has no repeatable form.
+    fill_memory: bool = False
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls(
+            torch.backends.cudnn.deterministic,
+            torch.backends.cudnn.allow_tf32,
+            torch.are_deterministic_algorithms_enabled(),
+            torch.is_deterministic_algorithms_warn_only_enabled(),
+            torch.utils.deterministic.fill_uninitialized_memory,  # type: ignore[attr-defined]
+        )
+
+    def apply(self) -> None:
+        torch.backends.cudnn.deterministic = self.cudnn_deterministic
+        torch.backends.cudnn.allow_tf32 = self.allow_tf32
+        torch.use_deterministic_algorithms(self.deterministic, warn_only=self.warn_only)
+        torch.utils.deterministic.fill_uninitialized_memory = self.fill_memory  # type: ignore[attr-defined]
 
 
 def free_bytes(gpu: torch.device) -> int:
