@@ -52,7 +52,7 @@ class Explainer:
         mean = self.baseline(target)
 
         def baseline(of: Tensor) -> Tensor:
-            return _with_histogram(mean, of) if self.reads_tissues else mean
+            return with_histogram(mean, of) if self.reads_tissues else mean
 
         if method == "grad_cam":
             return grad_cam(lead, scans, baseline(scans), self.network.encoder)
@@ -73,7 +73,7 @@ class Explainer:
         return mean_of_others(self.class_means, target)
 
 
-def _with_histogram(image: Tensor, model: Tensor) -> Tensor:
+def with_histogram(image: Tensor, model: Tensor) -> Tensor:
     """The image's voxels in their order of brightness, with the model's intensities."""
     own, wanted = (
         np.quantile(values.flatten()[:: values.numel() // 2**16 | 1].cpu(), np.linspace(0, 1, 257))
