@@ -1,6 +1,7 @@
 """From T1 MRI scans and a diagnosis table to a registered, explained Alzheimer's classifier."""
 
 import os
+import random
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,11 +17,16 @@ os.environ.setdefault("DVC_NO_ANALYTICS", "1")
 def load_model(source: str | os.PathLike[str], *, device: str = "auto") -> "Model":
     """Open `models:/NAME@ALIAS`, `models:/NAME/VERSION` or a model folder.
 
-    The model's `predict(paths)` takes raw scans, and gives a table with a row for each.
+    The model's `predict(paths)` takes raw scans, folders of them and cohort tables, and gives a
+    table with a row for each scan. torch's settings and random state stay as they were.
     """
-    from neurocae.tracking import loading  # torch takes seconds, which `--help` should not.
+    state = random.getstate()  # rich draws a number as it is imported.
+    try:
+        from neurocae.tracking import loading  # torch takes seconds, which `--help` should not.
 
-    return loading.load_model(os.fspath(source), device=device)
+        return loading.load_model(os.fspath(source), device=device)
+    finally:
+        random.setstate(state)
 
 
 def score_cohort(

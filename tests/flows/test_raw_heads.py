@@ -64,7 +64,7 @@ def test_predict_on_raw_scans_gives_the_hold_outs_probabilities(study):
     )
     (study / "empty.nii").touch()
     rows = predict(study, "empty.nii", *(f"data/scans/{s}.nii.gz" for s in expected["subject"]))
-    assert list(rows.columns) == ["path", "status", "reason", "prediction", "p_AD", "p_NC"]
+    assert list(rows.columns)[:6] == ["path", "status", "reason", "prediction", "p_AD", "p_NC"]
     assert (rows["status"][0], rows["prediction"][0], rows["p_AD"][0]) == ("rejected", "", "")
     np.testing.assert_allclose(rows["p_AD"][1:].astype(float), expected["p_AD"], atol=1e-4)
 

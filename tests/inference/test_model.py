@@ -53,7 +53,7 @@ def test_a_scan_far_from_the_training_scans_is_scored_and_flagged(trained, tmp_p
     voxels = nib.load(write_blob(tmp_path / "a.nii", seed=500)).get_fdata()
     noisy = save(tmp_path / "b.nii", voxels * np.random.default_rng(0).normal(1, 0.15, GRID))
     result = CliRunner().invoke(app, ["predict", str(trained("good").folder), str(noisy)])
-    assert result.stdout.startswith("path,status,reason,prediction,p_AD,p_NC\n")
+    assert result.stdout.startswith("path,status,reason,prediction,p_AD,p_NC,subject,")
     row = pd.read_csv(io.StringIO(result.stdout)).iloc[0]
     assert row["status"] == "ok" and 0 < row["p_AD"] < 1 and "fine detail" in row["reason"]
     assert "Unlike the training scans" in result.stderr
@@ -141,10 +141,11 @@ def test_a_method_that_cannot_be_had_is_refused_before_any_scan_is_read(trained,
         ({"methods": "occlusion"}, "Add --saliency"),
         ({"methods": "lime", "saliency": maps}, "no saliency method 'lime'. Use gradient"),
         ({"methods": "occlusion", "saliency": maps}, "class-means.safetensors is missing"),
+        ({"saliency": maps}, "use --method gradient"),
     ]:
         with pytest.raises(UserError, match=message):
             model.predict("no-such-scan.nii", **options)
-    model.predict(trained("good").scans[0], saliency=maps)
+    model.predict(trained("good").scans[0], saliency=maps, methods="gradient")
     assert len(list(maps.iterdir())) == 1
 
 
@@ -157,7 +158,7 @@ def test_saliency_goes_on_the_template_and_back_on_the_raw_scan(trained, tmp_pat
     table = simulate_cohort(tmp_path / "heads", subjects=1, seed=0, effect=1, voxel_mm=4)
     raw = table.parent / read_table(table)["path"][0]
 
-    neurocae.load_model(folder).predict(raw, saliency=tmp_path / "maps")
+    neurocae.load_model(folder).predict(raw, saliency=tmp_path / "maps", methods="gradient")
     (mni,), (native,) = (
         (tmp_path / "maps").glob(f"*-{space}.nii.gz") for space in ("mni", "native")
     )
@@ -199,6 +200,7 @@ def test_uploads_are_bounded_and_name_no_file(model, trained, monkeypatch):
     table = predict_uploads(model, [content for content, _ in cases])
     for (_, words), row in zip(cases, table.itertuples(), strict=True):
         assert words in row.reason and (row.p_AD is None) == bool(words)
+    assert list(table) == ["status", "reason", "prediction", "p_AD", "p_NC", "trained_on"]
 
 
 def test_a_registered_model_keeps_its_baselines_once_its_download_is_gone(shelf, trained, tmp_path):

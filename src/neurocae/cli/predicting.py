@@ -1,7 +1,6 @@
 """`predict`."""
 
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +8,22 @@ import typer
 
 from neurocae.cli.options import ModelSource
 from neurocae.support.errors import UserError
-from neurocae.support.progress import progress, say
+from neurocae.support.progress import say
+lazy from neurocae.inference.listed_scan import with_progress
+lazy from neurocae.inference.listing import list_scans
 lazy from neurocae.support.spreadsheets import to_csv
 lazy from neurocae.tracking.loading import load_model
+lazy from neurocae.training.device import use_whole_machine
 
 
 def predict(
     model: ModelSource,
-    scans: Annotated[list[Path], typer.Argument(help="Raw T1 scans: files or DICOM folders.")],
+    scans: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Raw T1 scans (files or DICOM folders), folders of scans, or cohort tables."
+        ),
+    ],
     saliency: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scan's saliency map here.")
     ] = None,
@@ -24,17 +31,22 @@ def predict(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="With --saliency: gradient (the default), integrated_gradients, grad_cam or "
-            "occlusion. Repeatable.",
+            help="With --saliency: personal (the default), gradient, integrated_gradients, "
+            "grad_cam or occlusion. Repeatable.",
         ),
     ] = None,
     orientation: Annotated[
-        str | None, typer.Option(help="Where the voxel axes point, overriding the header: ASL.")
+        str | None,
+        typer.Option(
+            help="Where the voxel axes point, overriding the header but not a table: ASL."
+        ),
     ] = None,
 ) -> None:
     """Print each scan's class probabilities as CSV."""
     if saliency and saliency.is_file():
         raise UserError(f"--saliency {saliency} is a file. Give a folder.")
+    listed = list_scans(scans, orientation=orientation)
+    use_whole_machine()
     loaded = load_model(model)
     classes, thresholds = loaded.description.classes, loaded.description.calibration.thresholds
     shares = ", ".join(
@@ -44,15 +56,7 @@ def predict(
     if loaded.description.simulated:
         say("This model was trained on simulated data. It says nothing about real patients.")
 
-    def counted() -> Iterator[Path]:
-        with progress("predict", total=len(scans)) as advance:
-            for scan in scans:
-                yield scan
-                advance(1)
-
-    table = loaded.predict(
-        counted(), orientation=orientation, saliency=saliency, methods=method or ()
-    )
+    table = loaded.predict_listed(with_progress(listed), saliency=saliency, methods=method or ())
     sys.stdout.write(to_csv(table))
     usable = table[table["status"] == "ok"]
     for row in usable[usable["reason"] != ""].itertuples():

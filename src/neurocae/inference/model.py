@@ -1,5 +1,6 @@
 """A whole model: raw scan in, probability out."""
 
+import os
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
@@ -10,18 +11,20 @@ import pandas as pd
 import torch
 from safetensors import SafetensorError
 
-from neurocae.config.schema import axis_codes
 from neurocae.evaluation.predictions import probability_columns
 from neurocae.imaging.normalise import Normalised, normalise
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
+from neurocae.inference.listed_scan import ListedScan
+from neurocae.inference.recognition import TrainingScans, with_other_visits
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
 from neurocae.inference.signatures import Signatures
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
-from neurocae.training.device import choose_device
+from neurocae.training.device import borrowed, find_device
 from neurocae.training.weights import Trained
+lazy from neurocae.inference.listing import list_scans  # A served model needs no importers.
 
 
 class Model:
@@ -30,13 +33,18 @@ class Model:
         self.reference = Reference.load(folder)
         self.signatures = Signatures.load(folder)
         self._class_means = ClassMeans(folder)
-        self._device = choose_device(device)
+        self._device = find_device(device)
         try:
-            members = [Trained.load(folder / n, self._device) for n in self.description.networks]
+            # Building a network draws its first weights, from the calling program's generator.
+            with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+                members = [
+                    Trained.load(folder / n, self._device) for n in self.description.networks
+                ]
         except (SafetensorError, FileNotFoundError) as error:
             raise UserError(f"{folder} is damaged ({error}). Copy the model again.") from None
         self._networks = [member.network.requires_grad_(False) for member in members]
         self.lineage = reduce(or_, (member.lineage for member in members))
+        self._training_scans = TrainingScans(self.lineage, self.signatures)
         if self.description.preprocessing_code != preprocessing_code():
             say(
                 f"This model was made by neurocae {self.description.code_version}, whose "
@@ -52,49 +60,89 @@ class Model:
         saliency: Path | str | None = None,
         methods: Iterable[str] | str = (),
     ) -> pd.DataFrame:
-        """A row for each scan: `path, status, reason, prediction, p_<class>…`.
+        """Score scans, folders of scans and cohort tables.
 
-        An `ok` row has a reason only where its scan lies far outside the training scans.
-        `saliency` is a folder for each usable scan's map of the predicted class, by each of the
-        `methods`; by the gradient where none is named.
+        Gives a row for each scan: `path, status, reason, prediction, p_<class>…, subject, session,
+        trained_on`. An `ok` row has a reason only where its score is to be doubted.
+        `orientation` overrides the headers of the scans for which no table gives one.
+        `saliency` is a folder for each usable scan's map by each of the `methods`; for its personal
+        map where none is named. A last column, `saliency`, then has the start of the files' names.
         """
-        try:
-            orientation = orientation and axis_codes(orientation)
-        except ValueError as error:
-            raise UserError(f"The orientation cannot be {orientation!r}: {error}.") from None
-        classes, calibration = self.description.classes, self.description.calibration
-        if isinstance(paths, str | Path):
+        if isinstance(paths, str | os.PathLike):
             paths = [paths]
-        maps = ScanMaps(saliency, methods, self._networks, self._class_means, self.description)
-        rows = []
-        for path in paths:
-            name = str(path).encode(errors="backslashreplace").decode()  # It may not be UTF-8.
-            row: dict[str, object] = {"path": name, "status": "ok", "reason": ""}
-            try:
-                scan = self.prepare(Path(path), orientation=orientation)
-            except ScanRejectedError as rejection:
-                rows.append(
-                    row | {"status": "rejected", "reason": str(rejection), "prediction": ""}
-                )
-                continue
-            probabilities = self.probabilities(scan.volume)
-            predicted = int(calibration.decide(probabilities)[0])
-            row["reason"] = self.reference.warning(as_stored(scan.volume), scan.measures)
-            row["prediction"] = classes[predicted]
-            rows.append(row | probability_columns(probabilities[0], classes))
-            if saliency:
-                maps.write(Path(path), scan, self._tensor(scan.volume), predicted)
-        return self.table(rows)
+        scans = list_scans([Path(path) for path in paths], orientation=orientation)
+        return self.predict_listed(scans, saliency=saliency, methods=methods)
+
+    def predict_listed(
+        self,
+        scans: Iterable[ListedScan],
+        *,
+        saliency: Path | str | None = None,
+        methods: Iterable[str] | str = (),
+    ) -> pd.DataFrame:
+        """`predict`, for scans that `list_scans` has found."""
+        maps = None
+        if saliency:
+            maps = ScanMaps(saliency, methods, self._networks, self._class_means, self.description)
+        elif methods:
+            raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
+        scans_and_rows = [(scan, self.score(scan, maps=maps)) for scan in scans]
+        rows = [row for _, row in scans_and_rows]
+        table = self.table(rows)
+        if maps:
+            table["saliency"] = [row.get("saliency", "") for row in rows]
+        return with_other_visits(table, [scan.subject_id for scan, _ in scans_and_rows])
+
+    def score(
+        self, listed: ListedScan, *, maps: ScanMaps | None = None, name_subjects: bool = True
+    ) -> dict[str, object]:
+        """One row. With `name_subjects`, its reason names a training subject that it matches."""
+        row: dict[str, object] = {
+            "path": _printable(str(listed.path)),
+            "subject": _printable(listed.subject_id or listed.name),
+            "session": listed.session,
+        }
+        try:
+            scan = self._prepare(listed)
+        except ScanRejectedError as rejection:
+            unscored = {"prediction": "", "trained_on": ""}
+            return row | {"status": "rejected", "reason": str(rejection)} | unscored
+        classes = self.description.classes
+        probabilities = self.probabilities(scan.volume)
+        predicted = int(self.description.calibration.decide(probabilities)[0])
+        known = self._training_scans.recognise(scan, listed, name_subjects=name_subjects)
+        doubts = [
+            known.reason,
+            f"Accepted in the table's qc column, despite this: {scan.reason}"
+            if scan.reason
+            else "",
+            self.reference.warning(as_stored(scan.volume), scan.measures),
+        ]
+        row |= {"status": "ok", "reason": " ".join(filter(None, doubts))}
+        row |= {"prediction": classes[predicted], "trained_on": known.trained_on}
+        if maps:
+            # Gradients are needed even where the calling program has turned them off.
+            with borrowed(self._device), torch.inference_mode(False), torch.enable_grad():
+                stem = maps.write(listed.path, scan, self._tensor(scan.volume), predicted)
+            row["saliency"] = _printable(str(stem))
+        return row | probability_columns(probabilities[0], classes)
 
     def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
         scores = {f"p_{name}": float for name in self.description.classes}
+        # New columns go last, as programs may take the others by their places.
         columns = ["path", "status", "reason", "prediction", *scores]
+        columns += ["subject", "session", "trained_on"]
         return pd.DataFrame(rows, columns=columns).astype(scores)
 
-    def prepare(self, path: Path, *, orientation: str | None = None) -> Normalised:
+    def _prepare(self, listed: ListedScan) -> Normalised:
         """Preprocess a scan as in training; raise ScanRejectedError unless it can be scored."""
-        scan = normalise(path, self.description.settings.preprocess, orientation=orientation)
-        if reason := scan.reason or self.objection(scan.volume, skull_stripped=scan.skull_stripped):
+        if listed.rejection:
+            raise ScanRejectedError(listed.rejection)
+        settings = self.description.settings.preprocess
+        with borrowed(self._device):
+            scan = normalise(listed.path, settings, orientation=listed.orientation or None)
+        verdict = "" if listed.accepted else scan.reason
+        if reason := verdict or self.objection(scan.volume, skull_stripped=scan.skull_stripped):
             raise ScanRejectedError(reason)
         return scan
 
@@ -124,7 +172,8 @@ class Model:
 
     def probabilities(self, volume: np.ndarray) -> np.ndarray:
         """One row of calibrated probabilities for a preprocessed scan."""
-        logits = self._mean_logits(self._tensor(volume))
+        with borrowed(self._device):
+            logits = self._mean_logits(self._tensor(volume))
         return self.description.calibration.probabilities(logits.cpu().numpy())
 
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
@@ -133,3 +182,8 @@ class Model:
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)
+
+
+def _printable(name: str) -> str:
+    """A file's name may not be UTF-8."""
+    return name.encode(errors="backslashreplace").decode()

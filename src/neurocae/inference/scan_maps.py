@@ -1,7 +1,9 @@
 """The saliency maps of single scans, for `predict`."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
@@ -11,9 +13,11 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from neurocae.cohort.tables.values import DIAGNOSES
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.grad_cam import NoSpatialMapsError
 from neurocae.explain.methods import Explainer, as_map, smoothed, summed
+from neurocae.explain.personal import personal_map
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.normalise import Normalised
 from neurocae.inference import files
@@ -22,12 +26,16 @@ from neurocae.networks.assembly import Network
 from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
+from neurocae.support.hashing import digest
 from neurocae.support.progress import say
 from neurocae.support.spreadsheets import write_csv
 from neurocae.training.weights import read_tensors, write_tensors
 
 # A class's map evens out the coarseness of its scans' maps. One scan's has to be fine by itself.
 _EFFORT = 4
+_PERSONAL = "personal"
+# Programs find both the default map and the gradient's as *-saliency-native.nii.gz.
+_FILE_NAMES = {_PERSONAL: "saliency", "gradient": "gradient-saliency"}
 
 
 def save_class_means(model_folder: Path, means: Tensor) -> None:
@@ -47,7 +55,7 @@ class ClassMeans:
         if self._means is None:
             raise UserError(
                 f"{self._path} is missing or damaged, and every method but the gradient needs it. "
-                "Copy or train the model again, or use the gradient."
+                "Copy or train the model again, or use --method gradient."
             )
         return self._means
 
@@ -55,43 +63,67 @@ class ClassMeans:
 class ScanMaps:
     def __init__(
         self,
-        out: Path | str | None,
+        out: Path | str,
         methods: Iterable[str] | str,
         networks: Sequence[Network],
         class_means: ClassMeans,
         description: Description,
     ) -> None:
         """Refuses what cannot be done, before any scan is read."""
-        names = _known([methods] if isinstance(methods, str) else methods)
-        if names and not out:
-            raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
-        self._out, self._methods = Path(out or ""), names or ["gradient"]
+        self._out = Path(out)
+        self._methods = _known([methods] if isinstance(methods, str) else methods) or [_PERSONAL]
         self._networks = networks
+        self._model = _model_digest(networks, description)
         self._sides = tells_sides_apart(description.architecture, description.settings)
-        self._means = class_means.require() if set(names) - {"gradient"} else None
+        self._means = class_means.require() if self._methods != ["gradient"] else None
+        classes = description.classes
+        by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
+        self._controls, self._most_ill = by_severity[0], by_severity[-1]
 
-    def write(self, path: Path, scan: Normalised, voxels: Tensor, target: int) -> None:
-        # With the image's hash, as scans in different folders often have one name.
-        name = f"{path.name.split('.')[0]}-{scan.content_hash[:8]}"
+    def write(self, path: Path, scan: Normalised, voxels: Tensor, predicted: int) -> Path:
+        """Gives what the files' paths start with."""
+        # Scans in different folders often have one name, and one scan has a map from each model.
+        source = digest(scan.content_hash, scan.stored_affine.tolist(), self._model)
+        start = self._out / f"{path.name.split('.')[0]}-{source[:8]}"
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
-        means = None if self._means is None else self._means.to(voxels.device)
-        tissues = reads_intensities(self._networks[0].blueprint.architecture)
-        members = [
-            Explainer(network, means, spacing, _EFFORT, tissues) for network in self._networks
-        ]
         for method in self._methods:
-            total = torch.zeros_like(voxels)
             try:
-                for seed, member in enumerate(members):
-                    total += member.attribute(method, voxels, target, seed=seed)
+                total = self._attribute(method, voxels, predicted, spacing)
             except NoSpatialMapsError as error:
                 say(f"{path}: no {method} map. {error}")
                 continue
-            stem = self._out / f"{name}-{'saliency' if method == 'gradient' else method}"
-            values = as_map(smoothed(summed(method, total), spacing))
+            stem = Path(f"{start}-{_FILE_NAMES.get(method, method)}")
+            values = as_map(smoothed(total, spacing))
             self._save(values, scan, stem)
-            empty = " is empty: nothing speaks for the predicted class" * (not values.any())
+            empty = "" if values.any() else " is empty: nothing in the scan raises that score"
             say(f"{path}: saliency in {stem}-*{empty}")
+        return start
+
+    def _attribute(
+        self, method: str, voxels: Tensor, predicted: int, spacing: Sequence[float]
+    ) -> np.ndarray:
+        """The whole ensemble's values, before smoothing."""
+        means = None if self._means is None else self._means.to(voxels.device)
+        tissues = reads_intensities(self._networks[0].blueprint.architecture)
+        if method == _PERSONAL:
+            assert means is not None
+            # A healthy person's map means what a patient's does, so that a small lesion shows too.
+            disease = self._most_ill if predicted == self._controls else predicted
+            explain = partial(
+                personal_map,
+                disease=disease,
+                control=self._controls,
+                spacing=spacing,
+                reads_tissues=tissues,
+            )
+            each = [explain(net, voxels[0], means[self._controls]) for net in self._networks]
+            return torch.cat(each).sum(dim=0).cpu().numpy()
+        method = cast(SaliencyMethod, method)
+        total = torch.zeros_like(voxels)
+        for seed, network in enumerate(self._networks):
+            member = Explainer(network, means, spacing, _EFFORT, tissues)
+            total += member.attribute(method, voxels, predicted, seed=seed)
+        return summed(method, total)
 
     def _save(self, values: np.ndarray, scan: Normalised, stem: Path) -> None:
         images = {"native": scan.to_native(values)}
@@ -104,9 +136,18 @@ class ScanMaps:
                 image.to_filename(temporary)
 
 
-def _known(names: Iterable[str]) -> list[SaliencyMethod]:
-    chosen, known = list(dict.fromkeys(names)), get_args(SaliencyMethod)
+def _known(names: Iterable[str]) -> list[str]:
+    chosen, known = list(dict.fromkeys(names)), (*get_args(SaliencyMethod), _PERSONAL)
     for name in chosen:
         if name not in known:
             raise UserError(f"There is no saliency method {name!r}. Use {', '.join(known)}.")
-    return cast(list[SaliencyMethod], chosen)
+    return chosen
+
+
+def _model_digest(networks: Sequence[Network], description: Description) -> str:
+    """The same for a model's folder and its registered version, and for no other model."""
+    weights = hashlib.sha256()
+    for network in networks:
+        for tensor in network.state_dict().values():
+            weights.update(tensor.cpu().numpy().tobytes())
+    return digest(weights.hexdigest(), description.model_dump(mode="json"))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from neurocae.imaging import dicom, formats
 from neurocae.imaging.geometry import MGH_VERSION
+from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
 from neurocae.support.records import with_none
 
@@ -23,16 +24,15 @@ _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} 
 
 
 def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
-    """As `Model.predict`, without the column `path`, and with None for NaN."""
+    """As `Model.predict`, without `path`, `subject` and `session`, and with None for NaN."""
     rows: list[dict[str, object]] = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "upload"  # Formats are told by content.
         for content in uploads:
-            if reason := _save(content, path):
-                rows.append({"status": "rejected", "reason": reason, "prediction": ""})
-            else:
-                rows += model.predict([path]).to_dict("records")
-    return with_none(model.table(rows).drop(columns="path"))
+            scan = ListedScan(path, rejection=_save(content, path))
+            # A client is not told who is in the training cohort.
+            rows.append(model.score(scan, name_subjects=False))
+    return with_none(model.table(rows).drop(columns=["path", "subject", "session"]))
 
 
 def _save(content: object, path: Path) -> str:

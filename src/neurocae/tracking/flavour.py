@@ -17,7 +17,8 @@ from neurocae.support.code_version import PACKAGE
 # travels inside the model.
 _REQUIREMENTS = (
     "dcm2niix", "joblib", "llvmlite", "mlflow", "nibabel", "nilearn", "numba", "numpy", "pandas",
-    "pydantic", "pyyaml", "rich", "safetensors", "scipy", "simpleitk", "threadpoolctl", "torch",
+    "pydantic", "pyyaml", "rich", "safetensors", "scikit-image", "scipy", "simpleitk",
+    "threadpoolctl", "torch",
 )  # fmt: skip
 
 
@@ -26,6 +27,7 @@ def save_pyfunc(folder: Path, target: Path) -> str:
     outputs = [ColSpec("string", name) for name in ("status", "reason", "prediction")]
     classes = Description.load(folder).classes
     outputs += [ColSpec("double", f"p_{name}", required=False) for name in classes]
+    outputs.append(ColSpec("string", "trained_on"))
     # The warnings are advice on input examples, and an example would be a patient's scan.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         code = Path(scratch) / PACKAGE.name

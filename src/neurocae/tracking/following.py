@@ -8,12 +8,14 @@ from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from neurocae.tracking.loading import is_registered, load_model
 from neurocae.tracking.registry import Registry, parse_uri
+from neurocae.training.device import use_whole_machine
 
 
 class Follower:
     """Holds the model that `source` names now. A request keeps the one that it started with."""
 
     def __init__(self, source: str) -> None:
+        use_whole_machine()  # The process is the server's own.
         self._source = source
         self._complaint = ""
         self.current: Loaded | None = None
@@ -25,8 +27,8 @@ class Follower:
             source = name = Registry().pin(source)
         if self.current is None or self.current.name != name:
             self.current = Loaded(name, load_model(source))
-            simulated = ", trained on simulated data" * self.current.model.description.simulated
-            say(f"Serving {name}{simulated}.")
+            simulated = self.current.model.description.simulated
+            say(f"Serving {name}, trained on simulated data." if simulated else f"Serving {name}.")
 
     def follow(self, stop: threading.Event, seconds: float) -> None:
         while self.can_change:

@@ -5,16 +5,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurocae.inference.listed_scan import with_progress
+from neurocae.inference.listing import table_scans
+from neurocae.inference.recognition import with_other_visits
 from neurocae.steps.drivers.cluster.workspace import scratch_folder
-from neurocae.steps.scans.sources import VersionedScans
+from neurocae.steps.scans.sources import LocalScans, VersionedScans
 from neurocae.storage.git import check_out
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
-from neurocae.support.progress import progress
 from neurocae.support.records import read_records, write_records
 from neurocae.support.spreadsheets import write_csv
 from neurocae.tracking.loading import load_model
 from neurocae.tracking.registry import Registry
+from neurocae.training.device import use_whole_machine
 
 
 def pin(model: str, repository: str, revision: str, out: str) -> None:
@@ -27,23 +30,34 @@ def pin(model: str, repository: str, revision: str, out: str) -> None:
 
 def predict_shard(pinned: str, cohort: str, *, shard: int, shards: int, out: str) -> None:
     model, repository, commit = read_json(Path(pinned))
+    use_whole_machine()
     with scratch_folder() as root:
-        source = VersionedScans(repository, commit, cohort, checkout=root / "study")
-        rows, loaded = source.cohort.iloc[shard::shards], load_model(model)
-        source.fetch([Path(path) for path in rows["path"]])
-        parts = [loaded.predict([])]
-        with progress("predict", total=len(rows)) as advance:
-            for row in rows.itertuples():
-                scored = loaded.predict([row.path], orientation=row.orientation or None)
-                path = row.path.removeprefix(f"{source.checkout}/")
-                parts.append(scored.assign(path=path, row=row.row, subject=row.subject))
-                advance(1)
-        write_records(Path(out), pd.concat(parts))
+        source = _VersionedTable(repository, commit, cohort, checkout=root / "study")
+        scans = source.scans[shard::shards]
+        source.fetch([scan.path for scan in scans if not scan.rejection])
+        table = load_model(model).predict_listed(with_progress(scans))
+        table["path"] = [path.removeprefix(f"{source.checkout}/") for path in table["path"]]
+        write_records(Path(out), table.assign(row=range(len(source.scans))[shard::shards]))
 
 
 def gather(shards: Sequence[str], out: str) -> None:
     with scratch_folder():
         table = pd.concat([read_records(Path(shard)) for shard in shards]).sort_values("row")
-        write_csv(Path(out), table.drop(columns="row"))
+        # One person's visits may have gone to different shards.
+        table = with_other_visits(table.drop(columns="row"), table["subject"].tolist())
+        write_csv(Path(out), table)
         if not (table["status"] == "ok").any():
             raise UserError(f"No scan is usable. The first: {table['reason'].iloc[0]}")
+
+
+class _Table(LocalScans):
+    """A table as `predict` reads it, which needs no diagnoses."""
+
+    def __init__(self, table: Path) -> None:
+        self.table = table / "cohort.csv" if table.is_dir() else table
+        self.scans = table_scans(self.table)
+        self.cohort = pd.DataFrame({"path": [str(scan.path) for scan in self.scans]})
+
+
+class _VersionedTable(VersionedScans, _Table):
+    """`VersionedScans` checks the table out, and `_Table` then reads it."""
