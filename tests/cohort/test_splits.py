@@ -1,11 +1,13 @@
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurocae.cohort.splits import in_holdout, make_splits
+from benchmarks.fold_stability import MIXES, growth
+from neurocae.cohort.splits import deal, in_holdout, make_splits
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation, load_settings
@@ -75,10 +77,45 @@ def test_folds_are_stratified_and_follow_the_seed_and_the_repeat_but_not_the_row
     scans, cv = cohort(NC=53, AD=21, sMCI=32, pMCI=14), CrossValidation(repeats=2, holdout=0)
     splits = make_splits(scans, cv, seed=0)
     sizes = splits.merge(scans).groupby(["repeat", "diagnosis", "fold"]).size().unstack()
-    assert (sizes.max(axis=1) - sizes.min(axis=1)).max() == 1
+    assert sizes.notna().all(axis=None)
+    assert sizes.sub(sizes.mean(axis=1), axis=0).abs().max(axis=None) < 3
     assert splits.equals(make_splits(scans[::-1], cv, seed=0))
     assert not splits.equals(make_splits(scans, cv, seed=1))
     assert (splits.groupby("subject")["fold"].nunique() == 2).mean() > 0.6
+
+
+@pytest.mark.parametrize("mix", MIXES)
+@pytest.mark.parametrize(("subjects", "furthest_off"), [(60, 5), (104, 3.4), (320, 2)])
+def test_ten_newcomers_move_at_most_a_tenth_of_the_others(mix, subjects, furthest_off):
+    for seed in range(4):
+        found = growth(subjects, MIXES[mix], seed)
+        assert found["moved"] <= subjects / 10
+        assert found["fewest"] >= 1 and found["off"] < furthest_off
+
+
+@pytest.mark.parametrize("count", [5, 6, 7, 9])
+def test_a_small_class_is_in_every_fold_and_leaves_enough_for_the_inner_folds(count):
+    scans, cv = cohort(NC=30, AD=count), CrossValidation(holdout=0, repeats=20)
+    sizes = make_splits(scans, cv, seed=0).merge(scans).query("diagnosis == 'AD'")
+    sizes = sizes.groupby(["repeat", "fold"]).size()
+    assert len(sizes) == 20 * 5
+    assert count - sizes.max() >= min(cv.inner_folds, count - np.ceil(count / 5))
+
+
+def test_overlapping_classes_with_nobody_to_spare_reach_every_fold():
+    courses = ["pMCI AD", "NC sMCI", "NC pMCI AD", "AD", "NC", "sMCI", "sMCI", "pMCI"]
+    scans = table([(f"s{n}", name) for n, visits in enumerate(courses) for name in visits.split()])
+    splits = make_splits(scans, CrossValidation(folds=3, holdout=0, repeats=60), seed=0)
+    for task in TASKS.values():
+        cases = task.cases(scans).merge(splits).groupby(["repeat", "label"])["fold"]
+        assert (cases.nunique()[cases.size() >= 3] == 3).all()
+
+
+def test_inner_folds_are_exactly_stratified():
+    labels = cohort(NC=13, AD=4).set_index("subject")["diagnosis"]
+    sizes = pd.crosstab(labels, deal(labels, 5, seed=0))
+    assert list(sizes.max(axis=1) - sizes.min(axis=1)) == [1, 1]
+    assert sorted(sizes.sum()) == [3, 3, 3, 4, 4]
 
 
 def test_a_task_counts_the_earliest_scan_with_one_of_its_labels_and_trains_on_all():

@@ -2,10 +2,11 @@
 
 import hashlib
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pandas as pd
 
+from neurocae.cohort.stable_folds import stable_folds
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation
 from neurocae.support.hashing import derive_seed
@@ -22,41 +23,33 @@ def in_holdout(subject: str, share: float) -> bool:
 
 def make_splits(scans: pd.DataFrame, cv: CrossValidation, *, seed: int) -> pd.DataFrame:
     """Rows of `subject, repeat, fold`, for scans in visit order. `fold` is text."""
-    strata = _strata(scans)
-    held_out = strata.index.map(lambda subject: in_holdout(subject, cv.holdout)).to_numpy(bool)
+    members = _class_members(scans)
+    held_out = members.index.map(lambda subject: in_holdout(subject, cv.holdout)).to_numpy(bool)
     repeats = []
     for repeat in range(cv.repeats):
-        folds = deal(strata[~held_out], cv.folds, seed=derive_seed(seed, "folds", repeat))
-        fold = folds.astype(str).reindex(strata.index, fill_value=HOLDOUT)
+        folds = stable_folds(members[~held_out], cv.folds, seed=derive_seed(seed, "folds", repeat))
+        fold = folds.astype(str).reindex(members.index, fill_value=HOLDOUT)
         repeats.append(pd.DataFrame({"subject": fold.index, "repeat": repeat, "fold": fold.array}))
     return pd.concat(repeats, ignore_index=True)
 
 
 def deal(labels: pd.Series, folds: int, *, seed: int) -> pd.Series:
-    """Give each subject, in a shuffled order, to the fold with the fewest of their labels.
+    """Exactly stratified folds, for a cross-validation that no later cohort is compared with.
 
-    A subject has a label in each of several tasks, joined by spaces, and the rarest counts first.
     Unlike scikit-learn's splitters, this takes classes smaller than the number of folds, and does
     not depend on the order of the rows.
     """
-    sizes = Counter(label for own in labels for label in own.split())
-    ranked = {who: sorted((sizes[x], x) for x in own.split()) for who, own in labels.items()}
-    counts: defaultdict[str, list[int]] = defaultdict(lambda: [0] * folds)
-    places = {}
-    for subject in sorted(ranked, key=lambda who: (ranked[who], derive_seed(seed, who))):
-        tallies = [counts[label] for _, label in ranked[subject]] + [counts[""]]
-        loads = list(zip(*tallies, strict=True))
-        places[subject] = loads.index(min(loads))
-        for tally in tallies:
-            tally[places[subject]] += 1
-    return pd.Series(places, dtype=int)
+    sizes = Counter(labels)
+    order = sorted(labels.items(), key=lambda s: (sizes[s[1]], s[1], derive_seed(seed, s[0])))
+    return pd.Series({who: turn % folds for turn, (who, _) in enumerate(order)}, dtype=int)
 
 
-def _strata(scans: pd.DataFrame) -> pd.Series:
-    """A subject's label in every task, as one may be pMCI in one task and AD in another."""
+def _class_members(scans: pd.DataFrame) -> pd.DataFrame:
+    """Subjects × the classes of every task, as one may be pMCI in one task and AD in another."""
     subjects = pd.Index(sorted(set(scans["subject"])), name="subject")
-    strata = pd.Series("", index=subjects)
+    columns = {}
     for task in TASKS.values():  # Not only the chosen ones: choosing must not move the folds.
-        labels = task.cases(scans).set_index("subject")["label"]
-        strata += (f" {task.name}:" + labels).reindex(subjects).fillna("")
-    return strata
+        cases = task.cases(scans)
+        for name in task.classes:
+            columns[task.name, name] = subjects.isin(cases["subject"][cases["label"] == name])
+    return pd.DataFrame(columns, subjects)
