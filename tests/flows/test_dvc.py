@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from mlflow import MlflowClient
 
 from neurocae.steps.registry.reproduce import reproduce
 from neurocae.support.errors import UserError
@@ -25,6 +26,12 @@ def study(tmp_path_factory):
 
 def stages_run(result):
     return re.findall(r"Running stage '(\w+)'", result.stdout)
+
+
+def aliases(study):
+    store = f"sqlite:///{study.folder}/mlflow.db"
+    model = MlflowClient(store, store).get_registered_model("neurocae-pmci_vs_smci")
+    return {alias: str(version) for alias, version in model.aliases.items()}
 
 
 def test_repro_gives_the_predictions_of_neurocae_run_and_then_only_checks_the_plan(study, finished):
@@ -56,6 +63,8 @@ def test_repro_in_a_fresh_clone_rebuilds_the_scans_and_trains_nothing(study):
 def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compared(study):
     result = study("dvc", "exp", "run", "--set-param", "transfer.epochs=0")
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
+    assert aliases(study) == {"challenger": "1"}
+    assert "neurocae promote pmci_vs_smci --version 2" in result.stderr
     changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)["out/metrics.json"]
     assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.tcae"}
     study("dvc", "plots", "show", "--out", study.folder.parent / "plots")

@@ -36,6 +36,16 @@ def test_a_simulated_model_does_not_take_the_alias_from_a_real_one(table, workdi
     assert (len(Registry().versions(MODEL)), Registry().aliases(MODEL)) == (2, {"challenger": "1"})
 
 
+def test_a_dvc_experiment_is_a_challenger_only_once_it_is_run_for_real(table, workdir, monkeypatch):
+    monkeypatch.setenv("DVC_EXP_NAME", "bold-idea")
+    run(table, workdir / "out")
+    (version,) = Registry().versions(MODEL)
+    assert (version.tags["dvc_experiment"], Registry().aliases(MODEL)) == ("bold-idea", {})
+    monkeypatch.delenv("DVC_EXP_NAME")
+    run(table, workdir / "out")
+    assert Registry().aliases(MODEL) == {"challenger": "1"}
+
+
 def test_rolled_back_weights_do_not_return_with_a_new_column_in_the_table(table, workdir):
     for seed in (0, 1):
         run(table, workdir / "out", f"seed={seed}")

@@ -20,6 +20,7 @@ from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.files import read_json
 from neurocae.tracking import turns
 from neurocae.tracking.decisions import Ledger
+from neurocae.tracking.registry import Registry
 from tests.cohorts import read_table, write_blob
 from tests.infra.processes import free_port
 from tests.registry import TASK
@@ -115,11 +116,48 @@ def test_the_gate_twice_changes_nothing_but_a_new_rule_is_applied(shelf, trained
 def test_the_champions_deficit_counts_against_the_next_challenger(shelf, trained):
     shelf.add(trained("good"))
     ledger = Ledger(shelf.model)
-    earlier = Decision(version="1", outcome="promoted", reason="", deficit=Deficit(holdout=0.008))
+    earlier = Decision(version="1", outcome="promoted", reason="", deficit=Deficit(auc=0.008))
     ledger.enact(ledger.read().versions["1"], earlier)
     shelf.add(trained("good"))
-    assert "have used 0.008" in gate(shelf, Promotion(margin=0.005)).reason
+    assert "the 0.008 that earlier promotions" in gate(shelf, Promotion(margin=0.005)).reason
     assert gate(shelf).deficit == earlier.deficit
+
+
+def test_a_refusal_by_an_earlier_rule_is_judged_anew(shelf, trained):
+    shelf.add(trained("good"))
+    ledger = Ledger(shelf.model)
+    earlier = Decision(version="1", outcome="refused", reason="By 0.011.", rule=RULE)
+    ledger.enact(ledger.read().versions["1"], earlier)
+    assert gate(shelf).promoted
+
+
+def test_a_baseline_without_the_ages_of_one_class_is_not_beaten(shelf, trained, workdir):
+    study = trained("good")
+    shelf.add(study)
+    (workdir / "scans").symlink_to(study.table.parent / "scans")
+    rows = read_table(study.table)
+    rows["age"] = rows["age"].where(rows["diagnosis"] == "NC")
+    rows.to_csv(workdir / "cohort.csv", index=False)
+    decision = gate(shelf, source=LocalScans(workdir))
+    assert not decision.promoted and "which leaves 0 AD and" in decision.reason
+
+
+@pytest.mark.parametrize("unsigned", ["1", "2"])
+def test_a_model_without_signatures_stops_the_gate(shelf, trained, monkeypatch, unsigned):
+    crown(shelf, trained("good"))
+    shelf.add(trained("good"))
+    fetch = Registry.fetch
+
+    def without_signatures(registry, name, version, target):
+        folder = fetch(registry, name, version, target)
+        if version == unsigned:
+            (folder / "signatures.safetensors").unlink()
+        return folder
+
+    monkeypatch.setattr(Registry, "fetch", without_signatures)
+    with pytest.raises(UserError, match=f"version {unsigned}: its signatures.safetensors is miss"):
+        gate(shelf)
+    assert (shelf.champion, outcomes(shelf, "2")) == ("1", [])
 
 
 def test_a_rollback_is_not_undone(shelf, trained):

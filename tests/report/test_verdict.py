@@ -90,3 +90,13 @@ def test_a_reference_without_ages_is_called_weak(ages, words):
     skills = {"icae": 2, "demographics": 0}
     assert words in said(skills, age=ages, sex="F")
     assert "weakens" not in said(skills, age=70, sex="F")
+
+
+def test_a_win_over_age_and_sex_has_to_hold_where_they_are_known():
+    skills, ages = {"icae": 1.5, "demographics": 0}, np.array([80.0, 65] * 60)
+    ages[40:] = np.nan  # Where it is known, age tells the classes apart perfectly.
+    words = said(skills, age=ages, sex="F")
+    assert "It does not clearly beat age and sex" in words and "On the 20 AD and 20 NC" in words
+    ages[:] = np.random.default_rng(0).normal(70, 5, 120)
+    ages[:4] = np.nan
+    assert "It beats age and sex" in said(skills, age=ages, sex="F")

@@ -209,11 +209,11 @@ class Promotion(Section):
     min_auc: float = Field(default=0.5, ge=0, lt=1)
     """What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above."""
     margin: float = Field(default=0.01, ge=0, le=1)
-    """AUC that a challenger may lie below the champion, summed over successive promotions."""
+    """A loss of AUC, summed over promotions, that passes even where it is more than noise."""
     min_subjects: int = Field(default=5, ge=1)
     """Subjects that each class needs on the hold-out, and in common with the champion."""
     beat_demographics: bool = True
-    """Require a higher out-of-fold AUC than age and sex alone give, where the cohort has them."""
+    """Require a higher out-of-fold AUC than age and sex give, on the subjects who have them."""
 
 
 class Settings(Section):

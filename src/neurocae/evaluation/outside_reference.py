@@ -13,16 +13,16 @@ FOLDS = 5
 
 
 def demographic_probabilities(
-    cases: pd.DataFrame, classes: Sequence[str], *, seed: int
+    cases: pd.DataFrame, classes: Sequence[str], *, seed: int, count: int = FOLDS
 ) -> np.ndarray | None:
     """Each case's, from a fit on the other folds; None without ages and sexes, or enough cases."""
     reference = demographics(cases)
-    if reference is None or cases["label"].value_counts().min() < FOLDS:
+    if reference is None or cases["label"].value_counts().min() < count:
         return None
-    dealt = deal(cases.set_index("subject")["label"], FOLDS, seed=seed)
+    dealt = deal(cases.set_index("subject")["label"], count, seed=seed)
     folds, labels = cases["subject"].map(dealt), pd.Index(classes).get_indexer(cases["label"])
     logits = np.zeros((len(cases), len(classes)))
-    for fold in range(FOLDS):
+    for fold in range(count):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         logits[test] = reference(train, labels[train], test)
     return softmax(logits, axis=1)

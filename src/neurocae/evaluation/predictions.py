@@ -8,7 +8,6 @@ from scipy.special import softmax
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.evaluation.calibration import Calibration
-from neurocae.evaluation.metrics import auc
 
 
 def predictions_from_logits(
@@ -36,18 +35,6 @@ def predictions_from_logits(
 
 def probability_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
     return {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}
-
-
-def pooled_auc(predictions: pd.DataFrame, classes: Sequence[str]) -> float | None:
-    """The AUC over all folds' rows together, averaged over repeats; None if a class is absent."""
-    if set(classes) - set(predictions["label"]):
-        return None
-    columns = [f"p_{name}" for name in classes]
-    values = [
-        auc(pd.Index(classes).get_indexer(rows["label"]), rows[columns].to_numpy(float))
-        for _, rows in predictions.groupby("repeat")
-    ]
-    return float(np.mean(values))
 
 
 def _logits(rows: pd.DataFrame) -> np.ndarray:

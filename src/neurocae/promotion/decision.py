@@ -3,22 +3,32 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from neurocae.config import Promotion, stored_settings
 from neurocae.support.errors import UserError, without_credentials
 from neurocae.support.formats import MODEL_FORMAT
 
+GATE_VERSION = 2
+"""Raised when the rule changes, so that what an earlier rule refused is judged anew."""
+
 _LONGEST_REASON = 500  # The whole decision has to fit in one tag.
 
 
 class Deficit(BaseModel):
-    """How far a model's AUC lies below the best champion before it; never negative."""
+    """The AUC that successive promotions have lost, less what they have gained."""
 
     model_config = ConfigDict(frozen=True)
 
-    holdout: float = 0.0
-    out_of_fold: float = 0.0
+    auc: float = 0.0
+    standard_error: float = 0.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_any_release(cls, stored: object) -> object:
+        if isinstance(stored, dict) and "out_of_fold" in stored:  # 0.1.0 kept one for each split.
+            return {"auc": max(stored.values())}
+        return stored
 
 
 class Decision(BaseModel):
@@ -32,6 +42,7 @@ class Decision(BaseModel):
     """The version that was champion until then."""
     figures: dict[str, Any] = {}
     rule: Promotion | None = None
+    gate_version: int = 1
     deficit: Deficit = Deficit()
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from neurocae.config.schema import Promotion
-from neurocae.promotion.decision import Decision
+from neurocae.promotion.decision import GATE_VERSION, Decision
 from neurocae.promotion.rule import SIMULATED_OVER_REAL
 
 
@@ -24,7 +24,7 @@ class Version:
         return self.decisions[-1] if self.decisions else None
 
     @property
-    def accession(self) -> Decision | None:
+    def promotion(self) -> Decision | None:
         """The promotion that last made it champion. Being restored does not count."""
         promotions = [d for d in self.decisions if d.outcome in ("promoted", "forced")]
         return promotions[-1] if promotions else None
@@ -41,13 +41,13 @@ class History:
     champion: Version | None
 
     @property
-    def reigning(self) -> str | None:
+    def champion_number(self) -> str | None:
         return self.champion.number if self.champion else None
 
     def standing(self, version: Version, rule: Promotion) -> Decision | None:
         """The answer, where the gate has nothing new to decide about this version."""
-        last, reigning = version.last, self.reigning
-        if version.number == reigning:
+        last, champion = version.last, self.champion_number
+        if version.number == champion:
             if last and last.promoted and version.unfinished:
                 return last
             reason = "It is the champion already."
@@ -59,7 +59,8 @@ class History:
         elif last.promoted and not version.unfinished:
             reason = "It has been champion and was replaced. `promote --force` brings it back."
         else:
-            return last if last.champion == reigning and last.rule in (rule, None) else None
+            same_rule = last.rule is None or (last.rule, last.gate_version) == (rule, GATE_VERSION)
+            return last if last.champion == champion and same_rule else None
         return Decision(version=version.number, outcome="refused", reason=reason)
 
     def bar(self, version: Version) -> str:

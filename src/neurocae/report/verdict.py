@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.evaluation.cohort_tests import FACTORS
+from neurocae.evaluation.complete_cases import complete_cases
 from neurocae.evaluation.differences import REFERENCES, unpaired_difference
-from neurocae.evaluation.intervals import OUTSIDE
+from neurocae.evaluation.intervals import OUTSIDE, bootstrap_seed
+from neurocae.evaluation.subgroups import LEAST_PER_CLASS
 from neurocae.report import wording
 from neurocae.report.task_results import TaskResults
 from neurocae.support.plurals import class_counts, listed
@@ -15,6 +17,7 @@ _FEW = 10
 """Subjects in a class, under which a bootstrap interval is too narrow to trust."""
 _MUCH_MISSING = 0.2
 _ROUNDING = 1e-9
+_Z_95 = 1.96
 _UNCLEAR = "no clear difference"
 
 
@@ -76,6 +79,9 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
         found = _UNCLEAR if result.too_small(result.split) else standing(row.auc_low, row.auc_high)
         if found == "better" and result.figures_of(row.model, result.split)["low"] <= 0.5:
             found = _UNCLEAR  # A reference can fall below chance, and lose to a useless model.
+        recheck = ""
+        if found == "better" and row.against == "demographics":
+            found, recheck = _on_complete_cases(result)
         if found == _UNCLEAR:
             verb = "does not clearly beat" if row.auc > _ROUNDING else "does not beat"
         else:
@@ -88,9 +94,25 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
         yield Finding(
             f"It {verb} {wording.model_phrase(row.against)}.",
             f"The AUC is {ours:.2f} against {theirs:.2f}, a paired difference of "
-            f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}{gaps}",
+            f"{_gap(row.auc, row.auc_low, row.auc_high)}.{by_luck}{gaps}{recheck}",
             doubt=found != "better" or bool(gaps),
         )
+
+
+def _on_complete_cases(result: TaskResults) -> tuple[str, str]:
+    """Whether a win over age and sex holds where neither is missing, and the evidence."""
+    task = result.task
+    rows, seed = result.rows(result.split), bootstrap_seed(result.seed, task)
+    cases = complete_cases(rows, task.cases(result.scans), task.classes, seed=seed)
+    if cases is None or not cases.incomplete:
+        return "better", ""
+    paired = cases.paired
+    who = f"{class_counts(paired.subjects)} subjects whose {listed(cases.factors)} the table gives"
+    if min(paired.subjects.values()) < LEAST_PER_CLASS:
+        return _UNCLEAR, f" The {who} are too few to compare."
+    low, high = (paired.difference + z * paired.standard_error for z in (-_Z_95, _Z_95))
+    found = "better" if standing(low, high) == "better" else _UNCLEAR
+    return found, f" On the {who}, the difference is {_gap(paired.difference, low, high)}."
 
 
 def _gaps_in_demographics(result: TaskResults) -> str:

@@ -1,18 +1,31 @@
 """The gate: a challenger becomes champion only if it is good, and no worse than the champion."""
 
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 
+import pandas as pd
+
+from neurocae.cohort.table import in_visit_order
+from neurocae.cohort.tasks import TASKS
 from neurocae.config.schema import Promotion
+from neurocae.evaluation.complete_cases import CompleteCases, complete_cases
+from neurocae.evaluation.delong import pair
+from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.inference import files
+from neurocae.inference.description import Description
 from neurocae.inference.model import Model
-from neurocae.promotion.decision import Decision, Deficit, users_reason
+from neurocae.promotion.decision import GATE_VERSION, Decision, Deficit, users_reason
 from neurocae.promotion.history import History, Version
-from neurocae.promotion.pairing import pair
-from neurocae.promotion.rule import SIMULATED_OVER_REAL, Scores, deficit, objections, praise
+from neurocae.promotion.rule import (
+    SIMULATED_OVER_REAL,
+    Scores,
+    deficit,
+    evidence,
+    figures,
+    objections,
+)
 from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.registry.gate_cases import score_holdout
+from neurocae.steps.registry.gate_cases import require_signatures, score_holdout
 from neurocae.steps.scans.sources import LocalScans, scans_from_tags
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
@@ -55,7 +68,7 @@ def promote(
         else:
             decision = _judged(ledger, history, challenger, rule, source, folder)
         with turn(ledger.name):
-            if ledger.champion() == history.reigning:
+            if ledger.champion() == history.champion_number:
                 ledger.enact(challenger, decision)
                 return _announced(ledger, decision)
         say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
@@ -66,7 +79,9 @@ def _challenger(name: str, history: History, version: str | None) -> Version:
     number = version or history.aliases.get(CHALLENGER, "")
     if number not in history.versions:
         missing = f"version {version}" if version else CHALLENGER
-        raise UserError(f"{name} has no {missing}. Its versions: {some_of(history.versions)}.")
+        raise UserError(
+            f"{name} has no {missing}. Give --version one of {some_of(history.versions)}."
+        )
     return history.versions[number]
 
 
@@ -74,7 +89,7 @@ def _forced(history: History, challenger: Version, reason: str) -> Decision:
     if history.would_lose_real_data(challenger):
         raise UserError(f"{SIMULATED_OVER_REAL} Register it under another `name`.")
     return Decision(
-        version=challenger.number, outcome="forced", reason=reason, champion=history.reigning
+        version=challenger.number, outcome="forced", reason=reason, champion=history.champion_number
     )
 
 
@@ -90,8 +105,9 @@ def _judged(
         version=challenger.number,
         outcome="refused",
         reason=history.bar(challenger),
-        champion=history.reigning,
+        champion=history.champion_number,
         rule=rule,
+        gate_version=GATE_VERSION,
     )
     if refusal.reason:
         return refusal
@@ -104,8 +120,8 @@ def _judged(
     return refusal.model_copy(
         update={
             "outcome": "refused" if failed else "promoted",
-            "reason": " ".join(failed) or praise(scores),
-            "figures": asdict(scores) | {"inherited": scores.inherited.model_dump()},
+            "reason": " ".join([*failed, evidence(scores)]),
+            "figures": figures(scores),
             "deficit": deficit(scores),
         }
     )
@@ -119,12 +135,11 @@ def _scores(
     folder: RunFolder,
     scratch: Path,
 ) -> Scores:
-    places = [
-        ledger.registry.fetch(ledger.name, version.number, scratch / version.number)
-        for version in (challenger, rival)
-        if version
-    ]
+    versions = [version for version in (challenger, rival) if version]
+    places = [ledger.registry.fetch(ledger.name, v.number, scratch / v.number) for v in versions]
     models = [Model(place) for place in places]
+    for version, model in zip(versions, models, strict=True):
+        require_signatures(model, f"{ledger.name} version {version.number}")
     description = models[0].description
     holdout, left_out = score_holdout(models, read_csv(places[0] / files.HOLDOUT), source, folder)
     out_of_fold = [read_csv(place / files.OUT_OF_FOLD) for place in places]
@@ -132,12 +147,26 @@ def _scores(
     return Scores(
         out_of_fold_auc=cv[description.architecture]["value"],
         out_of_fold_low=cv[description.architecture]["low"],
+        out_of_fold_high=cv[description.architecture]["high"],
+        out_of_fold_subjects=pair(description.classes, out_of_fold[0]).subjects,
         demographics_auc=cv.get("demographics", {}).get("value"),
+        complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
         holdout=pair(description.classes, *holdout),
         shared=pair(description.classes, *out_of_fold) if rival else None,
-        inherited=rival.accession.deficit if rival and rival.accession else Deficit(),
+        inherited=rival.promotion.deficit if rival and rival.promotion else Deficit(),
         left_out=left_out,
     )
+
+
+def _complete_cases(
+    description: Description, out_of_fold: pd.DataFrame, cohort: pd.DataFrame
+) -> CompleteCases | None:
+    """Ages and sexes come from the cohort table, as a model holds none."""
+    task = TASKS[description.task]
+    visits = task.labelled(in_visit_order(cohort[cohort["qc"] != "rejected"]))
+    cases = visits.drop_duplicates(["subject", "label"])  # A first visit may have been unusable.
+    seed = bootstrap_seed(description.settings.seed, task)
+    return complete_cases(out_of_fold, cases, task.classes, seed=seed)
 
 
 def _own_scans(version: Version, scratch: Path) -> LocalScans:

@@ -66,7 +66,7 @@ def _version(stored: ModelVersion) -> Version:
     except ValueError:
         raise UserError(
             f"A {_RECORD}* tag of {stored.name} version {stored.version} is damaged, or is from a "
-            "newer neurocae. Mend the tag in MLflow, or upgrade."
+            "newer neurocae. Fix the tag in MLflow, or upgrade."
         ) from None
     return Version(
         number=str(stored.version),

@@ -23,13 +23,15 @@ def row(history: History, version: Version) -> tuple[str, ...]:
     data = f"fingerprint {tags[DATA_FINGERPRINT_TAG][:6]}"
     if revision := tags.get(REVISION_TAG):
         data = f"revision {revision[:8]}"
+    if version.simulated:
+        data += ", simulated"
     return (
         version.number,
         ", ".join(aliases),
         tags["architecture"],
         tags["cv_auc"],
         tags.get("holdout_auc", "–"),
-        data + ", simulated" * version.simulated,
+        data,
         version.last.outcome if version.last else "–",
     )
 

@@ -46,12 +46,17 @@ class Registry:
         self._client = connect()
 
     @explained()
-    def register(self, name: str, folder: Path, run: Run) -> str:
-        """Register the run's model once, however often it is asked to; give its version."""
+    def register(self, name: str, folder: Path, run: Run, *, trial: str | None = None) -> str:
+        """Register the run's model once, however often it is asked to; give its version.
+
+        It becomes the challenger, unless it comes from the DVC experiment named `trial`.
+        """
         description = Description.load(folder)
         if self.aliases(name) is None:
             self._client.create_registered_model(name, description=" vs ".join(description.classes))
-        version = self.version_of(name, run) or str(self._add_version(name, folder, run).version)
+        version = self.version_of(name, run) or self._add_version(name, folder, run, trial)
+        if trial:
+            return version
         holder = (self.aliases(name) or {}).get(CHALLENGER)
         if holder is None or self._rank(name, holder) < self._rank(name, version):
             self._client.set_registered_model_alias(name, CHALLENGER, version)
@@ -125,7 +130,7 @@ class Registry:
     def fetch(self, name: str, version: str, target: Path) -> Path:
         return self.download(self.resolve(f"models:/{name}/{version}"), target)
 
-    def _add_version(self, name: str, folder: Path, run: Run) -> ModelVersion:
+    def _add_version(self, name: str, folder: Path, run: Run, trial: str | None) -> str:
         description = Description.load(folder)
         place = f"models/{description.task}"
         # Every file is in place before the version exists, so none is ever half-made.
@@ -146,10 +151,11 @@ class Registry:
             DATA_FINGERPRINT_TAG: description.data_fingerprint,
             CODE_VERSION_TAG: description.code_version,
             **{tag: run.tags[tag] for tag in ORIGIN_TAGS if tag in run.tags},
+            **({"dvc_experiment": trial} if trial else {}),
         }
         source = f"{run.artifact_uri}/{place}"
         with unrepeated():  # A second request would make a second version.
-            return self._client.create_model_version(name, source, run.id, tags)
+            return str(self._client.create_model_version(name, source, run.id, tags).version)
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

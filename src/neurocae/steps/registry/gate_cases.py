@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from neurocae.cohort.duplicates import HANDFUL
 from neurocae.cohort.table import in_visit_order
 from neurocae.evaluation.predictions import probability_columns
 from neurocae.imaging.stored import load_volume
+from neurocae.inference import files
 from neurocae.inference.model import Model
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder
@@ -18,6 +20,21 @@ from neurocae.steps.scans.scan_cache import records_of
 from neurocae.steps.scans.sources import LocalScans
 from neurocae.steps.scans.verdicts import judge
 from neurocae.support.errors import UserError, some_of
+
+
+def require_signatures(model: Model, name: str) -> None:
+    """Stop where a training subject under a new ID could pass for a hold-out subject."""
+    signed = set(model.signatures.subjects) if model.signatures else set()
+    if not signed >= model.lineage.subjects:
+        cause = f"its {files.SIGNATURES} is missing or incomplete. Restore that file"
+    elif len(signed) <= HANDFUL:
+        cause = f"{len(signed)} subjects are too few to recognise. Train on more"
+    else:
+        return
+    raise UserError(
+        f"The gate cannot check the hold-out for renamed training subjects of {name}: {cause}, "
+        "or decide without the gate: `neurocae promote TASK --force --reason TEXT`."
+    )
 
 
 def score_holdout(

@@ -22,7 +22,7 @@ def _restore_previous(ledger: Ledger, task: str, words: str) -> Decision:
     history = ledger.read()
     if (champion := history.champion) is None:
         raise UserError(f"{ledger.name} has no champion to roll back.")
-    previous = history.versions.get((champion.accession and champion.accession.champion) or "")
+    previous = history.versions.get((champion.promotion and champion.promotion.champion) or "")
     if previous is None or previous.rolled_back:
         raise UserError(
             f"Version {champion.number} of {ledger.name} has no earlier champion to go back to. "
