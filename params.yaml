@@ -138,9 +138,9 @@ shrinkage:
 promotion:
   # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.
   min_auc: 0.5
-  # AUC that a challenger may lie below the champion, summed over successive promotions.
+  # A loss of AUC, summed over promotions, that passes even where it is more than noise.
   margin: 0.01
   # Subjects that each class needs on the hold-out, and in common with the champion.
   min_subjects: 5
-  # Require a higher out-of-fold AUC than age and sex alone give, where the cohort has them.
+  # Require a higher out-of-fold AUC than age and sex give, on the subjects who have them.
   beat_demographics: true

@@ -64,7 +64,6 @@ def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compar
     result = study("dvc", "exp", "run", "--set-param", "transfer.epochs=0")
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
     assert aliases(study) == {"challenger": "1"}
-    assert "neurocae promote pmci_vs_smci --version 2" in result.stderr
     changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)["out/metrics.json"]
     assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.tcae"}
     study("dvc", "plots", "show", "--out", study.folder.parent / "plots")

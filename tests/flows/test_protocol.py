@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from neurocae.config import load_settings
@@ -117,8 +118,12 @@ def test_shuffled_labels_give_chance_through_the_nested_protocol(workdir):
     eager = ["training.sparsity=0", "finetune.epochs=8"]
     eager += [f"{step}.learning_rate=0.03" for step in ("finetune", "transfer")]
     out = run(table, workdir / "out", *nested, *eager, until="evaluate")
-    learnt = RunFolder(out).receipt("finetune/ad_vs_nc/tcae/repeat-0-fold-0").outcome.curves
-    assert learnt[-1]["accuracy"] > 0.85
-    for models in json.loads((out / "metrics.json").read_text()).values():
-        auc = models["tcae"]["cv"]["auc"]
-        assert auc["low"] < 0.5 < auc["high"] < 0.8
+    study = Study(RunFolder(out))
+    fits = [job for task in study.tasks for job in study.fits(task, "tcae")]
+    outcomes = [study.folder.receipt(job.name).outcome for job in fits]
+    assert np.mean([outcome.curves[-1]["accuracy"] for outcome in outcomes]) > 0.8
+    # A 95% interval misses chance for one seed in twenty. Over both tasks' 120 subjects, this is
+    # three standard errors; a leak would bring the AUC up to the training accuracy.
+    metrics = json.loads((out / "metrics.json").read_text())
+    aucs = [models["tcae"]["cv"]["auc"]["value"] for models in metrics.values()]
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.17)

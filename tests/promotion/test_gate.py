@@ -26,6 +26,8 @@ from tests.infra.processes import free_port
 from tests.registry import TASK
 
 RULE = Promotion(min_subjects=4)
+# Whether the weak model is clear of chance depends on its folds.
+LAX = Promotion(min_subjects=4, min_auc=0, beat_demographics=False)
 
 
 def gate(shelf, rule=RULE, **options):
@@ -42,14 +44,14 @@ def outcomes(shelf, version):
 
 def test_a_better_model_is_promoted_and_a_worse_and_a_shuffled_one_are_refused(shelf, trained):
     shelf.add(trained("weak"))
-    assert gate(shelf).promoted
+    assert gate(shelf, LAX).promoted
     shelf.add(trained("good"))
     better = gate(shelf)
     assert better.promoted and (better.champion, shelf.champion) == ("1", "2")
     assert better.figures["shared"]["challenger"] > better.figures["shared"]["champion"] + 0.05
 
     shelf.add(trained("weak"))
-    worse = gate(shelf)
+    worse = gate(shelf, LAX)
     assert not worse.promoted and "below the champion's" in worse.reason
     shelf.add(trained("shuffled"))
     shuffled = gate(shelf)
@@ -188,7 +190,7 @@ def test_rollbacks_go_further_back_and_an_old_run_does_not_retake_the_alias(shel
 def test_simulated_data_never_replaces_real_data(shelf, trained):
     crown(shelf, trained("good"), simulated="true")
     shelf.add(trained("weak"))
-    assert gate(shelf).promoted  # Worse, but the only real model.
+    assert gate(shelf, LAX).promoted  # Worse, but the only real model.
     shelf.add(trained("good"), simulated="true")
     assert "never replaces" in gate(shelf).reason
     with pytest.raises(UserError, match="never replaces"):

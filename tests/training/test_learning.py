@@ -8,33 +8,48 @@ from neurocae.training.loop import Watch
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc
 
 
+def learnt_auc(scans, *overrides, **options):
+    """The mean held-out AUC of two fits from the same initial weights, with opposite labels.
+
+    Many a random network ranks so plain a lesion perfectly. What the initial weights add to one
+    fit they take from the other, so without learning this is 0.5 whatever the seed.
+    """
+    swapped = scans.assign(label=scans["label"].map(dict(zip(CLASSES, CLASSES[::-1], strict=True))))
+    aucs = [
+        held_out_auc(fit(rows[:24], *overrides, **options)[0], rows[24:])
+        for rows in (scans, swapped)
+    ]
+    return sum(aucs) / 2
+
+
+def test_an_untrained_network_does_not_pass_for_a_trained_one(scans):
+    assert learnt_auc(scans, model="rieke", epochs=0) == pytest.approx(0.5)
+
+
 @pytest.mark.parametrize(
     ("model", "epochs"),
     [
-        ("hosseini", 12),
-        ("korolev", 8),
-        ("rieke", 8),
-        ("resnet50v2", 10),
-        ("inception_resnet_v2", 20),
-        ("dense_attention", 4),
+        ("hosseini", 6),
+        ("korolev", 4),
+        ("rieke", 4),
+        ("resnet50v2", 5),
+        ("inception_resnet_v2", 10),
+        ("dense_attention", 2),
     ],
 )
 def test_every_network_learns_a_lesion(scans, model, epochs):
-    trained, _ = fit(scans[:24], "training.width=0.125", model=model, epochs=epochs)
-    assert held_out_auc(trained, scans[24:]) > 0.95
+    assert learnt_auc(scans, "training.width=0.125", model=model, epochs=epochs) > 0.8
 
 
 def test_sgd_learns_a_lesion(scans):
-    trained, _ = fit(scans[:24], "training.optimiser=sgd", model="rieke", rate=0.03)
-    assert held_out_auc(trained, scans[24:]) > 0.95
+    assert learnt_auc(scans, "training.optimiser=sgd", model="rieke", rate=0.03, epochs=3) > 0.8
 
 
 def test_baselines_are_standardised_only_when_asked(scans):
-    published, _ = fit(scans[:4], model="rieke", epochs=0)
-    assert not published.network.blueprint.standardise
-    changed, _ = fit(scans[:24], "training.as_published=false", model="rieke")
-    assert changed.network.blueprint.standardise
-    assert held_out_auc(changed, scans[24:]) > 0.95
+    asked = "training.as_published=false"
+    assert not fit(scans[:4], model="rieke", epochs=0)[0].network.blueprint.standardise
+    assert fit(scans[:4], asked, model="rieke", epochs=0)[0].network.blueprint.standardise
+    assert learnt_auc(scans, asked, model="rieke", epochs=3) > 0.8
 
 
 def test_batch_norm_ends_with_the_statistics_of_the_training_scans(scans):

@@ -145,13 +145,13 @@ def _scores(
     out_of_fold = [read_csv(place / files.OUT_OF_FOLD) for place in places]
     cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
     return Scores(
+        holdout=pair(description.classes, *holdout),
         out_of_fold_auc=cv[description.architecture]["value"],
         out_of_fold_low=cv[description.architecture]["low"],
         out_of_fold_high=cv[description.architecture]["high"],
         out_of_fold_subjects=pair(description.classes, out_of_fold[0]).subjects,
         demographics_auc=cv.get("demographics", {}).get("value"),
         complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
-        holdout=pair(description.classes, *holdout),
         shared=pair(description.classes, *out_of_fold) if rival else None,
         inherited=rival.promotion.deficit if rival and rival.promotion else Deficit(),
         left_out=left_out,
