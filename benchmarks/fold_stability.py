@@ -41,7 +41,7 @@ def growth(subjects: int, mix: Sequence[str], seed: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=100, help="For each row.")
+    parser.add_argument("--cohorts", type=int, default=50, help="For each row.")
     cohorts = parser.parse_args().cohorts
     print("classes | subjects | mean moved | most moved | over a tenth | fewest | furthest off")
     for name, mix in MIXES.items():

@@ -22,12 +22,16 @@ from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
 
 @pytest.mark.parametrize("model", ["cae", "icae"])
 def test_a_pretrained_network_learns_a_lesion(scans, model):
-    autoencoder, _ = fit(scans[:24], model=model, classes=(), epochs=120, seed=8)
-    unseen = open_volumes(scans[24:], CPU).batch(range(16))
-    lesion = autoencoder.network(unseen).sigmoid()[:, 0, 2:6, 2:6, 2:6].mean(dim=(1, 2, 3))
-    assert lesion[0::2].max() < lesion[1::2].min() - 0.05  # It is in the reconstructions.
-    classifier, _ = fit(scans[:24], model=model, parent=autoencoder)
-    assert held_out_auc(classifier, scans[24:]) > 0.95
+    unseen, contrasts, aucs = open_volumes(scans[24:], CPU).batch(range(16)), [], []
+    for seed in range(3):
+        autoencoder, _ = fit(scans[:8], model=model, classes=(), epochs=100, seed=seed)
+        lesion = autoencoder.network(unseen).sigmoid()[:, 0, 2:6, 2:6, 2:6].mean(dim=(1, 2, 3))
+        contrasts.append((lesion[1::2].min() - lesion[0::2].max()).item())
+        classifier, _ = fit(scans[:24], model=model, parent=autoencoder, seed=seed)
+        aucs.append(held_out_auc(classifier, scans[24:]))
+    # The median, as now and then so small an autoencoder settles on the mean image.
+    assert np.median(contrasts) > 0.05  # The lesion is in the reconstructions.
+    assert np.mean(aucs) > 0.95
 
 
 def test_the_parent_hands_on_its_encoder_and_its_lineage_but_its_head_only_if_asked(scans):

@@ -56,7 +56,7 @@ def _headline(result: TaskResults) -> Finding:
     telling = f"{first} from {others[0]}" if len(others) == 1 else f"{listed(classes)} apart"
     above = above_chance(result, result.split)
     claim = (
-        f"{'on simulated data, ' * result.simulated}{wording.model_phrase(result.model)} "
+        f"{'on simulated data, ' if result.simulated else ''}{wording.model_phrase(result.model)} "
         f"{'tells' if above else 'is not shown to tell'} {telling} better than chance."
     )
     counts = result.counts(result.split)
@@ -89,7 +89,9 @@ def _against_references(result: TaskResults) -> Iterator[Finding]:
         ours, theirs = (
             result.figures_of(name, result.split)["value"] for name in (row.model, row.against)
         )
-        by_luck = " The reference is below chance, which inflates that." * (theirs < 0.45 < ours)
+        by_luck = ""
+        if theirs < 0.45 < ours:
+            by_luck = " The reference is below chance, which inflates that."
         gaps = _gaps_in_demographics(result) if row.against == "demographics" else ""
         yield Finding(
             f"It {verb} {wording.model_phrase(row.against)}.",
@@ -175,7 +177,7 @@ def _imbalance(result: TaskResults) -> Iterator[Finding]:
     ]
     if found:
         factors = listed(dict.fromkeys(factor for factor, _, _ in found))
-        tests = "; ".join(f"{f} in {g}, p {'= ' * ('<' not in p)}{p}" for f, g, p in found)
+        tests = "; ".join(f"{f} in {g}, p {'' if '<' in p else '= '}{p}" for f, g, p in found)
         yield Finding(
             f"The classes differ in {factors}.",
             f"A model can score by that alone ({tests}).",
@@ -192,4 +194,4 @@ def _gap(value: float, low: float, high: float) -> str:
 
 
 def _caution(counts: Mapping[str, int]) -> str:
-    return " So few subjects make this a rough figure." * (min(counts.values()) < _FEW)
+    return " So few subjects make this a rough figure." if min(counts.values()) < _FEW else ""
