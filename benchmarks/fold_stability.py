@@ -34,7 +34,7 @@ def growth(subjects: int, mix: Sequence[str], seed: int) -> dict[str, float]:
             counts.append(np.bincount(folds, minlength=cv.folds))
     return {
         "moved": int((before != after[before.index]).sum()),
-        "fewest": min(count.min() for count in counts),
+        "fewest": int(np.min(counts)),
         "off": max(abs(count - count.mean()).max() for count in counts),
     }
 
