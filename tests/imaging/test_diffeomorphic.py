@@ -7,8 +7,8 @@ import safetensors.numpy
 from scipy import ndimage
 
 from neurocae.imaging import diffeomorphic, warp
-from neurocae.imaging.normalise import GREY_MATTER_LEVEL
 from neurocae.imaging.template import grid_affine
+from neurocae.imaging.tissue import GREY_MATTER_LEVEL
 from neurocae.imaging.transform import Transform
 from neurocae.imaging.volume import grid_points
 from neurocae.support.errors import UserError

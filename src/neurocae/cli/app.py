@@ -11,6 +11,7 @@ from neurocae.cli import (
     serving,
     study,
     ui,
+    volumes,
 )
 from neurocae.support.endings import clean_ending
 
@@ -29,6 +30,7 @@ app.command()(promoting.promote)
 app.command()(promoting.rollback)
 app.command()(promoting.models)
 app.command()(predicting.predict)
+app.command()(volumes.volumes)
 app.command()(outside.test)
 app.command()(serving.serve)
 app.command()(study.reproduce)

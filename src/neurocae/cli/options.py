@@ -24,6 +24,16 @@ Overrides = Annotated[
 ModelSource = Annotated[
     str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS, or a model folder.")
 ]
+Scans = Annotated[
+    list[Path],
+    typer.Argument(
+        help="Raw T1 scans (files or DICOM folders), folders of scans, or cohort tables."
+    ),
+]
+Orientation = Annotated[
+    str | None,
+    typer.Option(help="Where the voxel axes point, overriding the header but not a table: ASL."),
+]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 

@@ -10,6 +10,7 @@ from neurocae.support.progress import say
 lazy from neurocae.report.verdict import verdict
 lazy from neurocae.steps.jobs import layout
 lazy from neurocae.steps.outside.run import score_outside
+lazy from neurocae.training.device import use_whole_machine
 
 
 def test(
@@ -20,6 +21,7 @@ def test(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A folder of its own for the results.")],
 ) -> None:
     """Score a model on an outside cohort, with the same metrics and report."""
+    use_whole_machine()
     for finding in verdict(score_outside(model, cohort, out)):
         say(str(finding))
     say(f"The report is {out / layout.REPORT}.")

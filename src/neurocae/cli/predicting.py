@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from neurocae.cli.options import ModelSource
+from neurocae.cli.options import ModelSource, Orientation, Scans
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 lazy from neurocae.inference.listed_scan import with_progress
@@ -18,12 +18,7 @@ lazy from neurocae.training.device import use_whole_machine
 
 def predict(
     model: ModelSource,
-    scans: Annotated[
-        list[Path],
-        typer.Argument(
-            help="Raw T1 scans (files or DICOM folders), folders of scans, or cohort tables."
-        ),
-    ],
+    scans: Scans,
     saliency: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write each scan's saliency map here.")
     ] = None,
@@ -35,12 +30,7 @@ def predict(
             "grad_cam or occlusion. Repeatable.",
         ),
     ] = None,
-    orientation: Annotated[
-        str | None,
-        typer.Option(
-            help="Where the voxel axes point, overriding the header but not a table: ASL."
-        ),
-    ] = None,
+    orientation: Orientation = None,
 ) -> None:
     """Print each scan's class probabilities as CSV."""
     if saliency and saliency.is_file():

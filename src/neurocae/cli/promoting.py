@@ -14,6 +14,7 @@ lazy from neurocae.steps.promote import promote as gate
 lazy from neurocae.steps.registry.rollback import rollback as restore
 lazy from neurocae.steps.scans.sources import LocalScans
 lazy from neurocae.tracking import overview
+lazy from neurocae.training.device import use_whole_machine
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task, such as ad_vs_nc.")]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why; kept on the version.")]
@@ -39,6 +40,7 @@ def promote(
     if force != (reason is not None):
         raise UserError("--force and --reason go together: an override is recorded with its cause.")
     settings = read_settings(preset, params, overrides)
+    use_whole_machine()
     gate(
         settings.name,
         task,

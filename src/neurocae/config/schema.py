@@ -47,12 +47,14 @@ class Section(BaseModel):
 
 
 class Preprocess(Section):
-    registration: Literal["affine", "diffeomorphic", "none"] = "affine"
-    """affine or diffeomorphic, to MNI space; none for scans that already share a grid."""
+    registration: Literal["affine", "diffeomorphic", "none"] = "diffeomorphic"
+    """diffeomorphic or affine, to MNI space; none for scans that already share a grid."""
     shape: tuple[Side, Side, Side] = (120, 160, 120)
     """Voxels of the grid that registered scans are resampled to."""
     input: Literal["t1", "grey_matter"] = "t1"
     """What the models see: t1, or grey_matter, a Jacobian-modulated grey-matter map."""
+    brain_mask: bool = True
+    """Show the models only the brain; false keeps scalp, face and neck, as the paper does."""
     orientation: str | None = None
     """Where the voxel axes point, such as RAS or ASL, for scans whose header does not say."""
 
@@ -132,13 +134,13 @@ class Training(Section):
     l2: Penalty = 1e-4
     """Factor on the sum of the classifier's squared weights."""
     standardise: bool = True
-    """Standardise the head's features and, except in tcae, take the mean image from the input."""
+    """Standardise the head's features and, except in nae and tcae, subtract the mean image."""
     sparsity: Penalty = 3
     """Standard errors of evidence that a feature needs to keep its weight in the head."""
     class_weights: bool = True
     """Weigh classes in the loss so that a rare one counts as much as a common one."""
     as_published: bool = True
-    """Keep standardise and sparsity to tcae, cae and icae; false applies them to all."""
+    """Keep standardise and sparsity to nae, tcae, cae and icae; false applies them to all."""
     width: float = Field(default=1, gt=0, le=1)
     """Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep."""
     head_epochs: int = Field(default=0, ge=0)
@@ -225,7 +227,7 @@ class Settings(Section):
     """auto takes CUDA where there is one, else the CPU."""
     tasks: tuple[TaskName, ...] | None = Field(default=None, min_length=1)
     """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
-    models: tuple[NetworkName, ...] = Field(default=("tcae",), min_length=1)
+    models: tuple[NetworkName, ...] = Field(default=("nae",), min_length=1)
     """Networks to train, yours as module.Class; the best by cross-validated AUC is registered."""
     experiments: tuple[Experiment, ...] = ()
     """The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md."""

@@ -51,8 +51,17 @@ def register(scan: Volume) -> np.ndarray:
     if best.fit < CONVINCING_FIT:
         # The header may have the axes wrong. Quality control will see the turn and say so.
         best = max(best, _search(coarse, QUARTER_TURNS), key=lambda pose: pose.fit)
-    # The last stage sees only the brain, so that the result does not depend on the skull.
-    return _descend(fine.blurred_to(POLISH.fwhm), Pose(best.to_scanner, None), POLISH).to_scanner
+    return _polished(fine, best.to_scanner)
+
+
+def polish(scan: Volume, to_scanner: np.ndarray) -> np.ndarray:
+    """The last stage alone, from a pose that is nearly right."""
+    return _polished(flatten(scan.binned(2.4)), to_scanner)
+
+
+def _polished(flat: Volume, to_scanner: np.ndarray) -> np.ndarray:
+    """It sees only the brain, so that the result does not depend on the skull."""
+    return _descend(flat.blurred_to(POLISH.fwhm), Pose(to_scanner, None), POLISH).to_scanner
 
 
 def _search(scan: Volume, rotations: np.ndarray) -> Pose:

@@ -5,7 +5,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from neurocae.imaging import anatomy
+from neurocae.imaging import anatomy, background
 from neurocae.imaging.anatomy import load_anatomy
 from neurocae.imaging.tissue import WHITE_LEVEL, white_level
 from neurocae.imaging.volume import Volume
@@ -14,11 +14,14 @@ N4_ITERATIONS = [5, 10, 10]
 CUT_SHARE = 0.25
 
 
-def rescale_in_place(voxels: np.ndarray) -> None:
+def rescaled(scan: Volume) -> Volume:
     """A first scale that needs no anatomy: background near 0, bright tissue near 1.
 
-    Stray bright voxels are cut off at 2, so that smoothing cannot spread them.
+    Stray bright voxels are cut off at 2, so that smoothing cannot spread them. To spare
+    memory, the scan's own voxels are overwritten.
     """
+    voxels = scan.voxels
+    background.restore_zero(voxels)
     sample = voxels.ravel()[:: 7 if voxels.size > 500_000 else 1].astype(float)
     floor = float(np.percentile(sample, 2))
     above = sample[sample > floor] - floor
@@ -31,6 +34,7 @@ def rescale_in_place(voxels: np.ndarray) -> None:
         voxels -= floor
         voxels /= top
     np.clip(voxels, 0, 2, out=voxels)
+    return scan
 
 
 def foreground(voxels: np.ndarray) -> np.ndarray:

@@ -5,18 +5,18 @@ from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
 from neurocae.imaging.anatomy import load_anatomy
+from neurocae.imaging.artefacts import measure_artefacts
+from neurocae.imaging.head import Head
 from neurocae.imaging.tissue import WHITE_LEVEL
-from neurocae.imaging.volume import Volume
 
 type Measures = dict[str, float]
 
 
-def measure(raw: Volume, head: np.ndarray, to_scanner: np.ndarray) -> Measures:
-    """`head` is `raw` registered and corrected, on the working grid, and NaN outside the scan."""
-    regions = load_anatomy()
-    seen = np.isfinite(head)
-    head = np.nan_to_num(head) / WHITE_LEVEL
-    rotation, stretch = linalg.polar(to_scanner[:3, :3])
+def measure(scan: Head) -> Measures:
+    regions, raw = load_anatomy(), scan.raw
+    seen = np.isfinite(scan.coarse)
+    head = np.nan_to_num(scan.coarse) * scan.gain.voxels / WHITE_LEVEL
+    rotation, stretch = linalg.polar(scan.to_scanner[:3, :3])
     scales = np.linalg.eigvalsh(stretch)
     # Padding is blank where fluid is only dark.
     present = seen & (ndimage.maximum_filter(head, 3) > 0.02)
@@ -37,7 +37,7 @@ def measure(raw: Volume, head: np.ndarray, to_scanner: np.ndarray) -> Measures:
         "voxel_mm": raw.spacing.max(),
         "smoothness": smoothness(raw.voxels),
     }
-    return {name: float(value) for name, value in measures.items()}
+    return {name: float(value) for name, value in measures.items()} | measure_artefacts(scan)
 
 
 def _white_against_grey(head: np.ndarray, present: np.ndarray) -> tuple[float, float]:

@@ -38,7 +38,8 @@ _NOISE = "The image is noise, with no anatomy in it. Check that this is the righ
 _COARSE = "The voxels are too coarse to show a brain's anatomy. Use the 3D T1 scan."
 _NOT_T1 = (
     "White matter is not brighter than grey matter where a T1 brain has them. The image is "
-    "another kind (T2, FLAIR, CT, a phantom), or it could not be registered. Use a whole-head T1."
+    "another kind (T2, FLAIR, CT, a phantom, a tissue map), or it could not be registered. Use a "
+    "whole-head T1."
 )
 _TURNED = (
     "The head lies the wrong way round, so the header's orientation is wrong and left and right "
@@ -53,6 +54,12 @@ _MISSHAPEN = (
     "The brain has an implausible size or shape, so the registration failed or the header's "
     "voxel size is wrong. Check the header, and that the whole brain is in the scan."
 )
+
+_LOST_SLICES = (
+    "Slices through the brain are blank, or far darker or brighter than the others. Export the "
+    "scan again, or use another."
+)
+_MOVED = "The scan has strong ghosting or motion artefacts. Use another scan."
 
 _SCALE = (
     "The brain's size over the template's. Far from 1, the header's voxel size is wrong or the "
@@ -75,6 +82,13 @@ CHECKS = (
         reason=_COARSE,
         meaning="The longest side of a voxel, in mm. It is large in localisers and thick slices.",
         registered_only=True,
+    ),
+    Check(
+        "blank_mm",
+        ideal=0,
+        limit=0.4,
+        reason=_LOST_SLICES,
+        meaning="Without registration: the thickness of empty slices between full ones, in mm.",
     ),
     Check(
         "tissue_order",
@@ -126,6 +140,47 @@ CHECKS = (
         meaning="The registration's largest scaling over its smallest. It is high where the voxel "
         "size is wrong along one axis, or the registration failed.",
     ),
+    Check(
+        "slice_jump",
+        ideal=0,
+        limit=0.25,
+        reason=_LOST_SLICES,
+        meaning="How far the brain's intensity in one slice differs from that in the slices around "
+        "it, as a fraction. It is 1 for a blank slice.",
+    ),
+    Check(
+        "cut_ml",
+        ideal=0,
+        limit=1.5,
+        reason="A cut runs through the brain, as from defacing or a blanked region. Use the scan "
+        "from before that step.",
+        meaning="The millilitres of white matter that border on blank voxels. Cortex covers all of "
+        "it, unless defacing or stripping has cut into the brain.",
+    ),
+    Check(
+        "noise",
+        ideal=0,
+        limit=0.09,
+        reason="The scan is too noisy to tell grey from white matter. Use another scan.",
+        meaning="The standard deviation of the noise at about 2 mm, as a fraction of white "
+        "matter's intensity.",
+    ),
+    Check(
+        "ghosting",
+        ideal=0,
+        limit=0.045,
+        reason=_MOVED,
+        meaning="The signal in the air around the skull, above its noise, as a fraction of white "
+        "matter's. Ghosts and motion put it there.",
+    ),
+    Check(
+        "ringing",
+        ideal=0.02,
+        limit=0.075,
+        reason=_MOVED,
+        meaning="How far the brightest tenth of the white matter lies above its median, as a "
+        "fraction. Ghosts and motion make it uneven.",
+    ),
 )
 
 UNCHECKED_MEASURES = {
@@ -147,6 +202,11 @@ def with_quality(measures: Measures) -> Measures:
     """Adds `quality`, the smallest margin of any check, which is negative for a rejected scan."""
     margins = [check.margin(measures) for check in applicable_checks(measures)]
     return {"quality": min(margins), **measures}
+
+
+def shows_a_t1_brain(measures: Measures) -> bool:
+    """Whether the registration has found one, however damaged."""
+    return all(check.margin(measures) >= 0 for check in CHECKS if check.reason == _NOT_T1)
 
 
 def is_skull_stripped(measures: Measures) -> bool:

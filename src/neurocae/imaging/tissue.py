@@ -6,6 +6,8 @@ from neurocae.imaging.template import template_on_grid
 
 WHITE_LEVEL = 0.75
 """White matter's intensity in a registered scan. Only fat is bright enough to be clipped."""
+GREY_MATTER_LEVEL = 0.5
+"""In a map: pure grey matter of the template's size, which leaves room for twice as much."""
 
 
 def white_level(values: np.ndarray) -> float:
@@ -49,3 +51,8 @@ def grey_matter(volume: np.ndarray, *, on_template: bool = False) -> np.ndarray:
     share = np.zeros(volume.shape, dtype=np.float32)
     share[brain] = np.interp(volume[brain], class_levels(volume[brain]), [0, 1, 0])
     return share
+
+
+def grey_level(head: np.ndarray) -> float:
+    """Grey matter's intensity in a registered head, from where the template is sure of it."""
+    return float(np.median(head[template_on_grid(head.shape, "gm") > 0.9]))

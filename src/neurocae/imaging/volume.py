@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from neurocae.imaging.interpolation import trilinear
 from neurocae.imaging.template import Shape
 
 FWHM_PER_SIGMA = 2.355
@@ -24,6 +25,18 @@ class Volume:
     def moved(self, matrix: np.ndarray) -> Volume:
         """The same voxels, in the space that `matrix` maps this one to."""
         return Volume(self.voxels, matrix @ self.affine)
+
+    def cropped_to(self, region: np.ndarray, affine: np.ndarray, margin_mm: float = 10) -> Volume:
+        """The box of voxels around a region of another grid; all of them, if it lies elsewhere."""
+        points = np.argwhere(region[::2, ::2, ::2]) * 2
+        index = nib.affines.apply_affine(np.linalg.inv(self.affine) @ affine, points)
+        margin = margin_mm / self.spacing
+        low = np.maximum(index.min(axis=0) - margin, 0).astype(int)
+        high = np.minimum(index.max(axis=0) + margin + 1, self.voxels.shape).astype(int)
+        if (high - low < 2).any():
+            return self
+        box = tuple(map(slice, low, high, strict=True))
+        return Volume(self.voxels[box], self.affine @ nib.affines.from_matvec(np.eye(3), low))
 
     def binned(self, millimetres: float) -> Volume:
         """Means over blocks of whole voxels, as large as fits this size: a cheap coarse copy."""
@@ -55,13 +68,10 @@ class Volume:
         """Trilinear values at points of shape (3, ...); the outermost voxels count in full."""
         inverse = np.linalg.inv(self.affine).astype(points.dtype)
         index = inverse[:3, :3] @ points.reshape(3, -1) + inverse[:3, 3:]
-        values = ndimage.map_coordinates(self.voxels, index, order=1, mode="nearest")
-        beyond = (index < -0.5) | (index > np.array(self.voxels.shape)[:, None] - 0.5)
-        values[beyond.any(axis=0)] = outside
-        return values.reshape(points.shape[1:])
+        return trilinear(self.voxels[None], index, outside=outside).reshape(points.shape[1:])
 
     def on_grid(self, shape: Shape, affine: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
-        """As `at`, for every voxel of a grid; ITK does this several times faster than scipy."""
+        """As `at`, for every voxel of a grid, with no array of their places."""
         # ITK orders axes the other way round.
         index = (np.linalg.inv(self.affine) @ affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
         resampler = sitk.ResampleImageFilter()

@@ -4,14 +4,18 @@ from functools import cache
 
 import numpy as np
 
+from neurocae.imaging.interpolation import trilinear
 from neurocae.imaging.template import BOX_HIGH, BOX_LOW, Shape
-from neurocae.support.jit import compiled
 
 BOX_MM = (BOX_HIGH - BOX_LOW).astype(np.float32)
 
 
 def box_shape(millimetres: float) -> Shape:
     return tuple(round(side / millimetres) for side in BOX_MM.tolist())
+
+
+def voxel_mm(shape: Shape) -> float:
+    return float(np.mean(BOX_MM / shape))
 
 
 def detailed_shape(shape: Shape) -> Shape:
@@ -42,7 +46,7 @@ def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
     channels, *old = field.shape
     if tuple(old) == tuple(shape):
         return field
-    across, forwards, upwards = map(_interpolation, old, shape)
+    across, forwards, upwards = map(_interpolation, old, shape, strict=True)
     field = across @ field.reshape(channels, old[0], -1)
     field = forwards @ field.reshape(-1, old[1], old[2])
     return (field.reshape(-1, old[2]) @ upwards.T).reshape(channels, *shape)
@@ -50,44 +54,14 @@ def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
 
 def warped(field: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Every channel's trilinear value where a displacement on the same grid takes each voxel."""
-    result = np.empty(field.shape, np.float32)
-    per_mm = np.array(shifts.shape[1:], np.float32) / BOX_MM
-    _sample(np.ascontiguousarray(field, np.float32), np.ascontiguousarray(shifts), per_mm, result)
-    return result
+    shape = shifts.shape[1:]
+    index = shifts * (np.array(shape, np.float32) / BOX_MM)[:, None, None, None]
+    for axis, own in enumerate(np.ix_(*(np.arange(side, dtype=np.float32) for side in shape))):
+        index[axis] += own
+    return trilinear(field, index)
 
 
 @cache
 def _interpolation(old: int, new: int) -> np.ndarray:
     position = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
     return np.maximum(1 - np.abs(position[:, None] - np.arange(old)), 0).astype(np.float32)
-
-
-@compiled
-def _sample(field: np.ndarray, shifts: np.ndarray, per_mm: np.ndarray, result: np.ndarray) -> None:
-    """Beyond the box, its border is repeated."""
-    channels, depth, height, width = field.shape
-    row, plane, one = np.uint64(width), np.uint64(height * width), np.uint64(1)
-    cells, fractions = np.empty((3, width), np.int32), np.empty((3, width), np.float32)
-    for x in range(depth):
-        for y in range(height):
-            for axis in range(3):
-                last = np.float32(field.shape[axis + 1] - 1)
-                start, step = np.float32((x, y, 0)[axis]), np.float32(axis == 2)
-                for z in range(width):
-                    place = start + step * np.float32(z) + shifts[axis, x, y, z] * per_mm[axis]
-                    # In this order, a NaN stays inside too.
-                    place = min(place if place > 0 else np.float32(0), last)
-                    cells[axis, z] = min(np.int32(place), np.int32(last) - 1)
-                    fractions[axis, z] = place - np.float32(cells[axis, z])
-            for channel in range(channels):
-                values = field[channel].ravel()
-                for z in range(width):
-                    near = np.uint64((cells[0, z] * height + cells[1, z]) * width + cells[2, z])
-                    far = near + plane
-                    a, b, c = fractions[0, z], fractions[1, z], fractions[2, z]
-                    p = values[near] + c * (values[near + one] - values[near])
-                    q = values[near + row] + c * (values[near + row + one] - values[near + row])
-                    r = values[far] + c * (values[far + one] - values[far])
-                    s = values[far + row] + c * (values[far + row + one] - values[far + row])
-                    p, r = p + b * (q - p), r + b * (s - r)
-                    result[channel, x, y, z] = p + a * (r - p)

@@ -22,6 +22,16 @@ class ListedScan:
     """Whether the table overrules quality control."""
     distinct_from: tuple[str, ...] = ()
 
+    def columns(self) -> dict[str, object]:
+        """Those by which a table of results names it."""
+        subject = printable(self.subject_id or self.name)
+        return {"path": printable(str(self.path)), "subject": subject, "session": self.session}
+
+
+def printable(name: str) -> str:
+    """A file's name may not be UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
 
 def with_progress(scans: Sequence[ListedScan]) -> Iterator[ListedScan]:
     with progress("predict", total=len(scans)) as advance:

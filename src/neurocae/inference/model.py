@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from pathlib import Path
 
@@ -12,11 +12,13 @@ import torch
 from safetensors import SafetensorError
 
 from neurocae.evaluation.predictions import probability_columns
-from neurocae.imaging.normalise import Normalised, normalise
+from neurocae.imaging.alignment import MeanScan
+from neurocae.imaging.normalise import normalise
+from neurocae.imaging.normalised import Normalised
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
-from neurocae.inference.listed_scan import ListedScan
+from neurocae.inference.listed_scan import ListedScan, printable
 from neurocae.inference.recognition import TrainingScans, with_other_visits
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
 from neurocae.inference.signatures import Signatures
@@ -48,7 +50,7 @@ class Model:
         if self.description.preprocessing_code != preprocessing_code():
             say(
                 f"This model was made by neurocae {self.description.code_version}, whose "
-                "preprocessing code differs from this one's, so its probabilities may differ too. "
+                "preprocessing code or libraries differ, so its probabilities may differ too. "
                 "`mlflow models serve` runs the code that is stored with a registered model."
             )
 
@@ -97,11 +99,7 @@ class Model:
         self, listed: ListedScan, *, maps: ScanMaps | None = None, name_subjects: bool = True
     ) -> dict[str, object]:
         """One row. With `name_subjects`, its reason names a training subject that it matches."""
-        row: dict[str, object] = {
-            "path": _printable(str(listed.path)),
-            "subject": _printable(listed.subject_id or listed.name),
-            "session": listed.session,
-        }
+        row = listed.columns()
         try:
             scan = self._prepare(listed)
         except ScanRejectedError as rejection:
@@ -124,7 +122,7 @@ class Model:
             # Gradients are needed even where the calling program has turned them off.
             with borrowed(self._device), torch.inference_mode(False), torch.enable_grad():
                 stem = maps.write(listed.path, scan, self._tensor(scan.volume), predicted)
-            row["saliency"] = _printable(str(stem))
+            row["saliency"] = printable(str(stem))
         return row | probability_columns(probabilities[0], classes)
 
     def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
@@ -162,13 +160,19 @@ class Model:
                 else "The scan is a whole head, but the model was trained on skull-stripped scans."
             )
         # Without registration, nothing else has checked that the image shows a brain.
-        unchecked = self.description.settings.preprocess.registration == "none"
-        if unchecked and not self.reference.resembles(volume):
+        if self.description.settings.preprocess.registration != "none":
+            return ""
+        if not self.reference.resembles(volume):
             return (
                 "The image does not resemble the training scans. Check that it is a T1 scan, "
                 "prepared and aligned as they were."
             )
-        return ""
+        return self._mean_scan.objection(volume)
+
+    @cached_property
+    def _mean_scan(self) -> MeanScan:
+        mean = self._class_means.require().mean(dim=0).numpy()
+        return MeanScan(mean, np.array(self._networks[0].blueprint.spacing))
 
     def probabilities(self, volume: np.ndarray) -> np.ndarray:
         """One row of calibrated probabilities for a preprocessed scan."""
@@ -182,8 +186,3 @@ class Model:
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)
-
-
-def _printable(name: str) -> str:
-    """A file's name may not be UTF-8."""
-    return name.encode(errors="backslashreplace").decode()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurocae.cohort.duplicates import SAME_IMAGE
 from neurocae.cohort.tables.names import person_key
-from neurocae.imaging.normalise import Normalised
+from neurocae.imaging.normalised import Normalised
 from neurocae.imaging.sketch import sketch_of
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.signatures import Signatures

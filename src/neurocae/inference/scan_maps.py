@@ -19,7 +19,7 @@ from neurocae.explain.grad_cam import NoSpatialMapsError
 from neurocae.explain.methods import Explainer, as_map, smoothed, summed
 from neurocae.explain.personal import personal_map
 from neurocae.explain.regions import rank_regions
-from neurocae.imaging.normalise import Normalised
+from neurocae.imaging.normalised import Normalised
 from neurocae.inference import files
 from neurocae.inference.description import Description
 from neurocae.networks.assembly import Network
@@ -54,8 +54,8 @@ class ClassMeans:
     def require(self) -> Tensor:
         if self._means is None:
             raise UserError(
-                f"{self._path} is missing or damaged, and every method but the gradient needs it. "
-                "Copy or train the model again, or use --method gradient."
+                f"{self._path} is missing or damaged, and every method but the gradient needs it, "
+                "as do unregistered scans. Copy or train the model again."
             )
         return self._means
 

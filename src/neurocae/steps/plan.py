@@ -17,6 +17,7 @@ from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import RunFolder, no_usable_scan
 from neurocae.steps.planning.expansion import expand
+from neurocae.steps.scans.misalignment import reject_misaligned
 from neurocae.steps.scans.scan_cache import sketches_of
 from neurocae.support.code_version import code_version, environment_digest
 from neurocae.support.files import write_json, write_text
@@ -43,7 +44,12 @@ def plan_job(settings: Settings, folder: RunFolder) -> Job:
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
-    scans, excluded, suspects = screen(read_records(folder.root / layout.MANIFEST), folder)
+    listed = read_records(folder.root / layout.MANIFEST)
+    misaligned = (
+        reject_misaligned(listed, folder) if settings.preprocess.registration == "none" else []
+    )
+    scans, excluded, suspects = screen(listed, folder)
+    suspects += misaligned
     if scans.empty:
         raise no_usable_scan(folder)
     tasks, notes = choose_tasks(scans, settings)

@@ -21,6 +21,7 @@ from neurocae.steps.scans.scan_cache import (
     keys_of,
     missing_keys,
     records_of,
+    regional_volumes,
 )
 from neurocae.steps.scans.sources import LocalScans
 from neurocae.steps.scans.verdicts import judge
@@ -104,6 +105,9 @@ def preprocess(
     table = scans[["subject", "session", "status", "reason"]].assign(path=scans["key"].map(volumes))
     table = table.join(measures.assign(quality=ranking["quality"]).round(4))
     write_csv(work.out / layout.QC_TABLE, table.assign(weakest=ranking["weakest"]))
+    if not (millilitres := regional_volumes(folder, scans[scans["status"] == "ok"])).empty:
+        verdicts = scans[["subject", "session", "status", "reason"]]
+        write_csv(work.out / layout.VOLUMES, verdicts.join(millilitres))
 
     folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
     overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}

@@ -6,6 +6,7 @@ experiments: [pretraining, transfer, source_accuracy, regularisation, penalty_sw
 ablation: {models: [cae, icae]}
 preprocess:
   registration: diffeomorphic
+  brain_mask: false
 cv: {folds: 5, inner_folds: 5, repeats: 20}
 pretrain: {epochs: 200, learning_rate: 1.0e-4}
 finetune: {epochs: 200, learning_rate: 1.0e-4}

@@ -3,6 +3,7 @@
 MANIFEST = "preprocessed/manifest.json"
 QC_TABLE = "preprocessed/qc.csv"
 QC_PAGE = "preprocessed/qc.html"
+VOLUMES = "preprocessed/volumes.csv"
 PLAN = "plan/plan.json"
 SCANS = "plan/scans.json"
 SETTINGS = "plan/params.yaml"

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurocae.cohort.tables.names import person_key
 from neurocae.cohort.tasks import Task
 from neurocae.inference import files
 from neurocae.inference.model import Model
+from neurocae.inference.recognition import id_key
 from neurocae.report.cohort_tables import Cohort
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder, in_the_way
@@ -64,9 +64,9 @@ def require_usable_classes(cohort: Cohort, task: Task, table: Path) -> None:
 
 
 def require_new_ids(rows: pd.DataFrame, lineage: Lineage, table: Path) -> None:
-    known = {_id_key(subject): subject for subject in sorted(lineage.subjects)}
+    known = {id_key(subject): subject for subject in sorted(lineage.subjects)}
     ids = set(rows.loc[rows["qc"] != "rejected", "subject"])
-    seen = {subject: known[key] for subject in ids if (key := _id_key(subject)) in known}
+    seen = {subject: known[key] for subject in ids if (key := id_key(subject)) in known}
     if seen:
         names = [
             ours if ours == theirs else f"{ours} (as {theirs})" for ours, theirs in seen.items()
@@ -97,9 +97,3 @@ def _lacking(scans: pd.DataFrame, task: Task) -> str:
     present = set(task.cases(scans)["label"])
     absent = [name for name in task.classes if name not in present]
     return listed(absent, "or") if absent else ""
-
-
-def _id_key(subject: str) -> str:
-    """A spreadsheet turns 007 into 7."""
-    key = person_key(subject)
-    return key.lstrip("0") if key.isdigit() else key

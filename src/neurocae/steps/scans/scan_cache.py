@@ -1,6 +1,5 @@
 """Normalised scans, stored under a hash of the raw files, the settings, code and libraries."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from skimage.measure import block_reduce
 
 from neurocae.config import Preprocess
 from neurocae.config.loading import for_cache_key
-from neurocae.imaging.normalise import Normalised, normalise, use_threads
+from neurocae.imaging.normalise import normalise, use_threads
+from neurocae.imaging.normalised import Normalised
 from neurocae.imaging.overlay import overlay_jpeg
+from neurocae.imaging.sketch import sketch_of
 from neurocae.imaging.stored import save_volume
-from neurocae.imaging.template import template_on_grid
 from neurocae.steps.jobs.layout import OVERLAY, RECORD, SKETCH, TRANSFORM, VOLUME, cached
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.support.code_version import code_digest, preprocessing_digest
@@ -27,7 +26,6 @@ from neurocae.support.machine import in_threads
 from neurocae.support.records import write_array
 from neurocae.support.stored_hashes import stored_md5
 
-_SKETCH_VOXELS = 40_000
 _RETRY = "retry"
 """In a record: the fault may have been the machine's, so the next run tries the scan again."""
 
@@ -69,6 +67,14 @@ def sketches_of(folder: RunFolder, scans: pd.DataFrame) -> Iterator[np.ndarray]:
     return (np.load(folder.root / name) for name in names)
 
 
+def regional_volumes(folder: RunFolder, scans: pd.DataFrame) -> pd.DataFrame:
+    """Of the brain's regions, under the scans' index; NaN where a scan has none."""
+    records = records_of(folder, scans)
+    return pd.DataFrame(
+        [records.get(key, {}).get("volumes", {}) for key in scans["key"]], scans.index
+    )
+
+
 def keys_of(cohort: pd.DataFrame) -> set[str]:
     """A scan that cannot be read has none."""
     return set(cohort["key"]) - {""}
@@ -86,6 +92,7 @@ def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:
     entry = (root / cached(scan.key, RECORD)).parent
     try:
         result = normalise(scan.path, settings, orientation=scan.orientation or None)
+        volumes = result.volumes()
     except Exception as error:
         record = _failure(error)
     else:
@@ -94,6 +101,8 @@ def add_scan(root: Path, scan: RawScan, settings: Preprocess) -> list[str]:
             "measures": result.measures,
             "content_hash": result.content_hash,
             "skull_stripped": result.skull_stripped,
+            "ready_made": result.ready_made,
+            "volumes": volumes,
             "grid": result.volume.shape,
             "sizes": _write_files(entry, result),
         }
@@ -126,11 +135,10 @@ def _write_record(root: Path, scan: RawScan, record: dict[str, Any]) -> list[str
 
 
 def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
-    brain = template_on_grid(result.volume.shape) > 0.15 if result.transform else None
     writers = {
         VOLUME: lambda path: save_volume(path, result.volume, result.affine),
-        SKETCH: lambda path: write_array(path, _sketch(result.preview, brain)),
-        OVERLAY: lambda path: path.write_bytes(overlay_jpeg(result.preview, result.affine, brain)),
+        SKETCH: lambda path: write_array(path, sketch_of(result)),
+        OVERLAY: lambda path: path.write_bytes(overlay_jpeg(result)),
     }
     if result.transform:
         writers[TRANSFORM] = result.transform.save
@@ -138,16 +146,6 @@ def _write_files(entry: Path, result: Normalised) -> dict[str, int]:
         with atomic_file(entry / name) as temporary:
             write(temporary)
     return {name: (entry / name).stat().st_size for name in writers}
-
-
-def _sketch(volume: np.ndarray, brain: np.ndarray | None) -> np.ndarray:
-    """A coarse copy of the brain, for comparing every scan with every other.
-
-    Stored models' signatures are made from it, so a change needs a new model format.
-    """
-    block = math.ceil((volume.size / _SKETCH_VOXELS) ** (1 / 3))
-    coarse = block_reduce(volume, block, np.mean).astype(np.float16)
-    return coarse.ravel() if brain is None else coarse[block_reduce(brain, block, np.all)]
 
 
 def _fetch_records(folder: RunFolder, keys: set[str], *, shared: set[str]) -> None:

@@ -22,6 +22,9 @@ def judge(
     if not mixed:
         grids = ["on a grid of " + "×".join(map(str, record.get("grid", ()))) for record in found]
         _reject_minority(scans, pd.Series(grids, index=scans.index))
+        made = [record.get("ready_made", False) for record in found]
+        origins = pd.Series(made, scans.index).map({True: "a grey-matter map", False: "a T1 image"})
+        _reject_minority(scans, origins)
         # Or a network would learn who has a skull, not who has the disease.
         skulls = scans["skull_stripped"].map({True: "skull-stripped", False: "a whole head"})
         _reject_minority(scans, skulls, spare=scans["qc"] == "ok")
