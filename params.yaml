@@ -11,17 +11,19 @@ device: auto
 # null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
 tasks: null
 # Networks to train, yours as module.Class; the best by cross-validated AUC is registered.
-models: [tcae]
+models: [nae]
 # The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
 experiments: []
 
 preprocess:
-  # affine or diffeomorphic, to MNI space; none for scans that already share a grid.
-  registration: affine
+  # diffeomorphic or affine, to MNI space; none for scans that already share a grid.
+  registration: diffeomorphic
   # Voxels of the grid that registered scans are resampled to.
   # shape: [120, 160, 120]
   # What the models see: t1, or grey_matter, a Jacobian-modulated grey-matter map.
   input: t1
+  # Show the models only the brain; false keeps scalp, face and neck, as the paper does.
+  brain_mask: true
   # Where the voxel axes point, such as RAS or ASL, for scans whose header does not say.
   orientation: null
 
@@ -76,13 +78,13 @@ training:
   l1: 0.0001
   # Factor on the sum of the classifier's squared weights.
   l2: 0.0001
-  # Standardise the head's features and, except in tcae, take the mean image from the input.
+  # Standardise the head's features and, except in nae and tcae, subtract the mean image.
   standardise: true
   # Standard errors of evidence that a feature needs to keep its weight in the head.
   sparsity: 3.0
   # Weigh classes in the loss so that a rare one counts as much as a common one.
   class_weights: true
-  # Keep standardise and sparsity to tcae, cae and icae; false applies them to all.
+  # Keep standardise and sparsity to nae, tcae, cae and icae; false applies them to all.
   as_published: true
   # Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
   width: 1.0

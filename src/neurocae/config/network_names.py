@@ -3,8 +3,8 @@
 import re
 
 NETWORKS = (
-    "tcae", "cae", "icae", "hosseini", "korolev", "rieke",
-    "resnet50v2", "inception_resnet_v2", "dense_attention",
+    "nae", "tcae", "cae", "icae", "hosseini", "korolev", "rieke",
+    "resnet50v2", "inception_resnet_v2", "dense_attention", "densenet121", "resnet18",
 )  # fmt: skip
 # The name goes into folders and MLflow metrics as it is.
 _MODULE_AND_CLASS = re.compile(r"(?=.{3,100}$)[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)

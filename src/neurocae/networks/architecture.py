@@ -1,6 +1,6 @@
 """What an architecture has to provide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -22,5 +22,10 @@ class Architecture:
     """The encoder's maps → scans × features."""
     decoder: Callable[[float], nn.Module] | None = None
     """Gaussian dropout ratio → a module from the code and the wanted grid to the image's logits."""
+    solve: Callable[[nn.Module, Iterable[Tensor], int], float] | None = None
+    """Autoencoder, batches, their number of scans → its loss, where it is fitted in closed form.
+
+    Such an encoder begins with `tissues`, gives its decoder a `code`, and learns nothing later.
+    """
     pace: float = 1.0
     """The share of the set learning rate that its classifier learns at."""

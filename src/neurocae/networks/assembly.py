@@ -1,6 +1,7 @@
 """An architecture's parts, put together as an autoencoder or as a classifier."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,8 @@ class Blueprint:
 
     def build(self) -> "Network":
         network = Classifier(self) if self.classes else Autoencoder(self)
-        if is_own(self.architecture):  # It may count on the usual layout, as `view` does.
+        # A user's module may count on the usual layout, as `view` does.
+        if is_own(self.architecture) or network.architecture.solve:
             return network
         return network.to(memory_format=torch.channels_last_3d)
 
@@ -72,6 +74,9 @@ class Autoencoder(Network):
 
     def forward(self, scans: Tensor) -> Tensor:
         """Logits of the reconstruction."""
+        if self.architecture.solve:
+            encoder: Any = self.encoder
+            return self.decoder(encoder.code(encoder.tissues(scans)), scans.shape[2:])
         return self.with_mean_image(self.decoder(self.encode(scans), scans.shape[2:]))
 
     def with_mean_image(self, logits: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from neurocae.networks.hosseini import HOSSEINI
 from neurocae.networks.icae import ICAE
 from neurocae.networks.inception_resnet_v2 import inception_resnet_v2
 from neurocae.networks.korolev import korolev
+from neurocae.networks.monai_networks import DENSENET121, RESNET18
+from neurocae.networks.nae import nae
 from neurocae.networks.own import own_architecture
 from neurocae.networks.own_source import is_own
 from neurocae.networks.resnet50v2 import resnet50v2
@@ -23,6 +25,8 @@ _OF_ONE_WIDTH = {
     "hosseini": HOSSEINI,
     "rieke": RIEKE,
     "dense_attention": DENSE_ATTENTION,
+    "densenet121": DENSENET121,
+    "resnet18": RESNET18,
 }
 _OF_ANY_WIDTH = {
     "korolev": korolev,
@@ -34,6 +38,8 @@ _OF_ANY_WIDTH = {
 def find_architecture(
     name: str, *, grid: Sequence[int], spacing: Sequence[float], grey_matter: bool, width: float
 ) -> Architecture:
+    if name == "nae":
+        return nae(grid, spacing, grey_matter=grey_matter)
     if name == "tcae":
         return tcae(grid, spacing, grey_matter=grey_matter)
     if name in _OF_ONE_WIDTH:

@@ -1,4 +1,4 @@
-"""The tissue autoencoder, which is the default: a network that a hundred subjects suffice for.
+"""The tissue autoencoder: a network that a hundred subjects suffice for.
 
 It is given what voxel-based morphometry knows, and what a plain network would have to learn: the
 tissue classes, smoothing over 6 mm, and that the disease takes both hemispheres.
@@ -11,18 +11,16 @@ from functools import partial
 from torch import Tensor, nn
 
 from neurocae.networks.architecture import Architecture
-from neurocae.networks.bilateral import BilateralSummary
 from neurocae.networks.decoder import UpConv
 from neurocae.networks.layers import MAPS, ConvPool, GaussianDropout, initialise_for_relu
+from neurocae.networks.smoothing import Smoothing
 from neurocae.networks.tissue_maps import (
     TISSUES,
-    GivenGreyMatter,
-    TissueMaps,
     block_means,
     block_sides,
+    tissue_layer,
 )
-from neurocae.networks.traits import TCAE_PACE
-from neurocae.support.errors import UserError
+from neurocae.networks.traits import TCAE_FWHM_MM, TCAE_PACE
 
 # Learnt maps beside the tissue maps would be more features for chance to favour. As a small
 # correction they add none, and grow only as far as the data carry them.
@@ -30,7 +28,6 @@ _CORRECTION_GAIN = 0.1
 _TYPICAL_SHARE = 1 / 3
 # Adam moves a weight by about the learning rate. Without this, logits would take epochs to grow.
 _OUTPUT_GAIN = 4
-_FINEST_MM = 0.2
 
 
 class Encoder(nn.Module):
@@ -72,14 +69,16 @@ class BlockDecoder(nn.Module):
 
 
 def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) -> Architecture:
-    if max(spacing) < _FINEST_MM:
-        raise UserError(
-            f"The scans' headers give voxels of {max(spacing):g} mm, too fine for a head, and tcae "
-            "works in millimetres. Mend the headers, or use --set models=icae."
-        )
-    tissues = GivenGreyMatter(spacing) if grey_matter else TissueMaps(grid, spacing)
+    tissues = tissue_layer("tcae", grid, spacing, grey_matter=grey_matter)
     block = block_sides(spacing)
-    summary = BilateralSummary(grid, spacing, stride=[2 * count for count in block])
+    summary = Smoothing(
+        grid,
+        spacing,
+        stride=[2 * count for count in block],
+        fwhm=TCAE_FWHM_MM,
+        bilateral=True,
+        thinned=False,
+    )
     return Architecture(
         encoder=partial(Encoder, tissues=tissues),
         decoder=partial(BlockDecoder, block=block),

@@ -14,15 +14,27 @@ from torch.nn import functional
 
 from neurocae.kernels.arrays import suits_kernels
 from neurocae.kernels.tissue_shares import mean_sigmoids
+from neurocae.support.errors import UserError
 
 TISSUES = 2
-_MAP_MM = 2.4
+_MAP_MM, _FINEST_MM = 2.4, 0.2
 _BRAIN_HALF_AXES_MM = (66, 84, 62)
 _SAMPLED_VOXELS = 2**15
 _FIRST_LEVELS = (0.25, 0.55, 0.8)
 _BACKGROUND = 0.05
 # A tissue's standard deviation, as a share of the distance from fluid to white matter.
 _SPREAD = 0.16
+
+
+def tissue_layer(
+    network: str, grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool
+) -> nn.Module:
+    if max(spacing) < _FINEST_MM:
+        raise UserError(
+            f"The scans' headers give voxels of {max(spacing):g} mm, too fine for a head, and "
+            f"{network} works in millimetres. Mend the headers, or use --set models=icae."
+        )
+    return GivenGreyMatter(spacing) if grey_matter else TissueMaps(grid, spacing)
 
 
 def block_sides(spacing: Sequence[float]) -> tuple[int, ...]:

@@ -11,12 +11,15 @@ from neurocae.support.hashing import digest, file_digest
 # Adam moves every weight by about the learning rate, so the more features a head reads, the further
 # one step moves its scores. Above this many, its rate is scaled down.
 FEATURES_AT_FULL_RATE = 10_000
+NAE_COMPONENTS = 8
+NAE_SCALES = ((6.0, True), (12.0, False), (24.0, True))
+"""The FWHM in millimetres of each smoothing that its head reads, and whether it joins the sides."""
 TCAE_FWHM_MM = 6.0
 TCAE_PACE = 0.2
 """The share of the set learning rate at which its classifiers learn."""
 
 # The other networks keep the regularisation that they were published with.
-_TUNABLE = ("tcae", "cae", "icae")
+_TUNABLE = ("nae", "tcae", "cae", "icae")
 _IMAGENET = {
     "resnet50v2": "timm/resnetv2_50.a1h_in1k",
     "inception_resnet_v2": "timm/inception_resnet_v2.tf_in1k",
@@ -31,12 +34,17 @@ def pretrains(name: str, settings: Settings) -> bool:
     return has_autoencoder(name) and settings.pretrain.epochs > 0
 
 
+def pretraining_passes(name: str, settings: Settings) -> int:
+    """`nae` is solved in one."""
+    return min(1, settings.pretrain.epochs) if name == "nae" else settings.pretrain.epochs
+
+
 def follows_width_setting(name: str) -> bool:
     return name in ("korolev", "resnet50v2", "inception_resnet_v2")
 
 
 def follows_dropout_setting(name: str) -> bool:
-    return name in _TUNABLE
+    return name in _TUNABLE and name != "nae"
 
 
 def tells_sides_apart(name: str, settings: Settings) -> bool:
@@ -45,7 +53,7 @@ def tells_sides_apart(name: str, settings: Settings) -> bool:
 
 def reads_intensities(name: str) -> bool:
     """Whether it needs the scan itself, and not its difference from the mean scan."""
-    return name == "tcae"
+    return name in ("nae", "tcae")
 
 
 def training_of(name: str, training: Training) -> Training:

@@ -14,9 +14,11 @@ from neurocae.networks.traits import training_of, weights_source
 from neurocae.support.hashing import derive_seed
 from neurocae.training.checkpoint import History
 from neurocae.training.device import choose_device
+from neurocae.training.fixed_layers import past_fixed_layers
 from neurocae.training.lineage import Lineage
 from neurocae.training.loop import Watch, train
 from neurocae.training.objectives import classification
+from neurocae.training.shrunken_centroids import start_head
 from neurocae.training.stages import autoencoder_stages, classifier_stages
 from neurocae.training.volumes import Volumes
 from neurocae.training.weights import Trained
@@ -67,16 +69,29 @@ def fit_network(
         network.mean_image.measure(volumes.batches())
     trained = Trained(network, Lineage.of(scans) | (parent.lineage if parent else Lineage()))
 
+    if not classes and network.architecture.solve:
+        with torch.no_grad():
+            history = [
+                {"loss": network.architecture.solve(network, volumes.batches(), len(volumes))}
+            ]
+        watch.on_scans(len(volumes))
+        watch.on_epoch(history)
+        return trained, history
+
     if classes:
         objective = classification(class_numbers(scans, classes), training, volumes.device)
         pretrained = bool(parent or source)
         stages = classifier_stages(network, objective, fit, training, pretrained=pretrained)
     else:
         stages = autoencoder_stages(network)
-    history = train(trained, volumes, stages, fit=fit, settings=settings, seed=seed, watch=watch)
-    if isinstance(network, Classifier) and network.scaler and fit.epochs:
-        with torch.no_grad():
-            network.scaler.measure(network.features(batch) for batch in volumes.batches())
+    with past_fixed_layers(network, volumes, settings.augment) as inputs:
+        solved = network.architecture.solve and not (parent and keep_head)
+        if solved and isinstance(network, Classifier) and network.scaler:
+            start_head(network, inputs, class_numbers(scans, classes), training.sparsity)
+        history = train(trained, inputs, stages, fit=fit, settings=settings, seed=seed, watch=watch)
+        if isinstance(network, Classifier) and network.scaler and fit.epochs:
+            with torch.no_grad():
+                network.scaler.measure(network.features(batch) for batch in inputs.batches())
     return trained, history
 
 

@@ -9,7 +9,7 @@ from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import for_cache_key
 from neurocae.config.network_names import NETWORKS
-from neurocae.networks.traits import follows_dropout_setting, pretrains
+from neurocae.networks.traits import follows_dropout_setting, pretraining_passes, pretrains
 from neurocae.steps.jobs.job import FITS, Job, changed
 from neurocae.steps.jobs.study import Split
 from neurocae.steps.planning.arms import Arm
@@ -56,7 +56,7 @@ class FoldFits:
         scored.scores.append(arm.name)
 
     def _autoencoder(self, arm: Arm, settings: Settings) -> Job:
-        scans = len(self._split.train) * settings.pretrain.epochs
+        scans = len(self._split.train) * pretraining_passes(arm.model, settings)
         # Only a classifier's loss has the penalties, so a sweep of them needs one autoencoder.
         matters = _fit_settings(settings, "pretrain", "training.l1", "training.l2")
         job = replace(self._place, step="pretrain", scans=scans)

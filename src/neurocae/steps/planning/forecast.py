@@ -74,7 +74,7 @@ def _seconds_per_scan(study: Study, model: str, autoencoder: bool) -> float:
     task = TASKS[job.task]
     size = max(2, min(settings.training.batch_size, _STEP_VOXELS // _voxels(study)))
     scans = study.with_volumes(task.labelled(study.split(job).train).iloc[:size])
-    ends: list[float] = []
+    ends = [time.perf_counter()]  # An autoencoder that is solved has one pass.
     fit_network(
         model,
         scans,

@@ -1,4 +1,4 @@
-"""From a network's maps to features: smoothed, and with left and right taken together."""
+"""From a network's maps to features: smoothed, thinned, and perhaps with both sides together."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from neurocae.networks.traits import TCAE_FWHM_MM
 
-
-class BilateralSummary(nn.Module):
+class Smoothing(nn.Module):
     """For maps of which one cell covers `stride` voxels of the scans' grid."""
 
     across: Tensor
@@ -17,12 +15,28 @@ class BilateralSummary(nn.Module):
     upwards: Tensor
 
     def __init__(
-        self, grid: Sequence[int], spacing: Sequence[float], *, stride: Sequence[int]
+        self,
+        grid: Sequence[int],
+        spacing: Sequence[float],
+        *,
+        stride: Sequence[int],
+        fwhm: float,
+        bilateral: bool,
+        thinned: bool = True,
     ) -> None:
         super().__init__()
         x, y, z = map(_cell_centres_mm, grid, spacing, stride)
         left = x[x <= 0] if len(x) > 1 else -x.abs()
-        weights = _smoothing(left, -x.abs()), _smoothing(y, y), _smoothing(z, z)
+        axes = (left, -x.abs()) if bilateral else (x, x), (y, y), (z, z)
+        # Places that lie closer than the filter is wide would say much the same.
+        steps = [
+            max(1, int(fwhm / (mm * count))) if thinned else 1
+            for mm, count in zip(spacing, stride, strict=True)
+        ]
+        weights = [
+            _smoothing(wanted[(len(wanted) - 1) % step // 2 :: step], given, fwhm)
+            for (wanted, given), step in zip(axes, steps, strict=True)
+        ]
         for name, matrix in zip(("across", "forwards", "upwards"), weights, strict=True):
             self.register_buffer(name, matrix, persistent=False)
         self.places = math.prod(map(len, weights))
@@ -39,6 +53,6 @@ def _cell_centres_mm(side: int, mm: float, stride: int) -> Tensor:
     return (torch.arange(0, side, stride) + (stride - side) / 2) * mm
 
 
-def _smoothing(wanted: Tensor, given: Tensor) -> Tensor:
-    weights = (-0.5 * ((wanted[:, None] - given) / (TCAE_FWHM_MM / 2.355)).square()).softmax(dim=1)
+def _smoothing(wanted: Tensor, given: Tensor, fwhm: float) -> Tensor:
+    weights = (-0.5 * ((wanted[:, None] - given) / (fwhm / 2.355)).square()).softmax(dim=1)
     return weights * (weights > 1e-6)  # Denormal numbers would slow every product down.
