@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurocae.evaluation.intervals import as_columns, draw, intervals
 
-REFERENCES = ("svm", "demographics")
+REFERENCES = ("svm", "volumes", "demographics")
 _METRICS = ("auc", "balanced_accuracy")
 
 

@@ -1,4 +1,4 @@
-"""What age and sex alone achieve in an outside cohort, whose imbalance is its own."""
+"""What the baselines achieve in an outside cohort, whose imbalance is its own."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from neurocae.cohort.splits import deal
-from neurocae.evaluation.references import demographics
+from neurocae.evaluation.references import Reference, demographics
 
 FOLDS = 5
 
@@ -16,7 +16,18 @@ def demographic_probabilities(
     cases: pd.DataFrame, classes: Sequence[str], *, seed: int, count: int = FOLDS
 ) -> np.ndarray | None:
     """Each case's, from a fit on the other folds; None without ages and sexes, or enough cases."""
-    reference = demographics(cases)
+    return cross_validated(demographics(cases), cases, classes, seed=seed, count=count)
+
+
+def cross_validated(
+    reference: Reference | None,
+    cases: pd.DataFrame,
+    classes: Sequence[str],
+    *,
+    seed: int,
+    count: int = FOLDS,
+) -> np.ndarray | None:
+    """The same for any baseline."""
     if reference is None or cases["label"].value_counts().min() < count:
         return None
     dealt = deal(cases.set_index("subject")["label"], count, seed=seed)

@@ -1,4 +1,4 @@
-"""The models that a network has to beat: a linear SVM on grey matter, and age and sex alone.
+"""The models that a network has to beat: an SVM on grey matter, volumes, and age and sex.
 
 Each is a function from training rows, their labels and test rows to logits, so whatever it fits,
 it fits on the training rows.
@@ -23,6 +23,7 @@ from sklearn.svm import SVC
 type Reference = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 SMOOTHING_FWHM_MM = 8.0
+VOLUMES = ("hippocampus_ml", "amygdala_ml", "lateral_ventricles_ml", "brain_ml")
 _SAMPLE_MM = 4.0
 # On a kernel of unit variance this is close to a hard margin, which is usual with more voxels than
 # subjects. It is fixed, so that there is nothing to tune.
@@ -59,7 +60,22 @@ def demographics(scans: pd.DataFrame) -> Reference | None:
     features = np.column_stack([scans["age"], scans["sex"].map({"F": 0, "M": 1})]).astype(float)
     if pd.DataFrame(features).nunique().max() < 2:
         return None
+    return _logistic_regression(features)
 
+
+def volumes(millilitres: pd.DataFrame) -> Reference | None:
+    """Logistic regression on the usual volumes, each as a fraction of the intracranial volume.
+
+    None unless every scan has them, which takes whole brains.
+    """
+    known = millilitres.reindex(columns=[*VOLUMES, "intracranial_ml"]).to_numpy(float)
+    if np.isnan(known).any():
+        return None
+    # Ventricles vary tenfold, and would otherwise be told by their few largest.
+    return _logistic_regression(np.log(known[:, :-1] / known[:, -1:] + 1e-6))
+
+
+def _logistic_regression(features: np.ndarray) -> Reference:
     def fit_and_score(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
         model = make_pipeline(
             SimpleImputer(keep_empty_features=True),

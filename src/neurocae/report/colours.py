@@ -6,7 +6,9 @@ import zlib
 _MODEL_COLOURS = {
     "svm": "#d1691e",
     "demographics": "#7a828a",
-    "tcae": "#1f5fa8",
+    "volumes": "#7b4fa3",
+    "nae": "#1f5fa8",
+    "tcae": "#5c8fd6",
     "icae": "#0e8fa8",
     "cae": "#2e8b57",
     "hosseini": "#b03a48",
@@ -15,6 +17,8 @@ _MODEL_COLOURS = {
     "resnet50v2": "#0b3c6f",
     "inception_resnet_v2": "#c2479b",
     "dense_attention": "#6b8e23",
+    "densenet121": "#8d6e63",
+    "resnet18": "#455a64",
 }
 _OWN_COLOURS = ("#00796b", "#5d4037", "#3949ab", "#ad1457", "#212121")
 

@@ -1,6 +1,6 @@
 """The methods section, made from the settings. A sentence appears only where it is true."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
@@ -22,6 +22,10 @@ _SALIENCY = {
     "grad_cam": "Grad-CAM",
     "occlusion": "occlusion",
 }
+_VOLUMES = (
+    "A logistic regression on the volumes of the hippocampus, amygdala, lateral ventricles and "
+    "brain, as logarithms of their fractions of the intracranial volume,"
+)
 _TESTS = {
     "age": "Welch's t-test",
     "sex": "the χ² test, or Fisher's exact test where an expected count was under 5",
@@ -35,6 +39,7 @@ def run_methods(
     *,
     tasks: Sequence[Task],
     transferred: Sequence[Task],
+    baselines: Collection[str],
     simulated: bool,
 ) -> list[str]:
     """Paragraphs on the data, the training and the evaluation."""
@@ -44,11 +49,12 @@ def run_methods(
         *_splits(settings),
     ]
     training = training_sentences(settings, transferred)
-    return [" ".join(part) for part in (data, training, _evaluation(settings, cohort, tasks))]
+    evaluation = _evaluation(settings, cohort, tasks, baselines)
+    return [" ".join(part) for part in (data, training, evaluation)]
 
 
 def outside_methods(
-    description: Description, cohort: Cohort, *, model: str, with_reference: bool
+    description: Description, cohort: Cohort, *, model: str, baselines: Collection[str]
 ) -> list[str]:
     """Paragraphs on the outside cohort, and on how the model was scored there."""
     task, simulated = TASKS[description.task], bool(cohort.scans["simulated"].any())
@@ -65,7 +71,9 @@ def outside_methods(
         "Its weights, calibration and decision threshold were not changed.",
         "Each subject was scored once, on their earliest usable scan with one of its diagnoses.",
     ]
-    if with_reference:
+    if "volumes" in baselines:
+        scoring.append(f"{_VOLUMES} was cross-validated within this cohort in {FOLDS} folds.")
+    if "demographics" in baselines:
         scoring.append(
             f"For reference, a logistic regression on {listed(_demographics(cohort))} was "
             f"cross-validated within this cohort in {FOLDS} folds, and compared with the model by "
@@ -105,9 +113,13 @@ def _data(preprocess: Preprocess, cohort: Cohort, *, simulated: bool) -> Iterato
             "field (N4), scaled to a fixed white-matter intensity, checked automatically for "
             f"quality and resampled to {'×'.join(map(str, preprocess.shape))} voxels."
         )
+    if preprocess.brain_mask and preprocess.registration != "none":
+        yield "All that lay outside each scan's own brain mask was removed."
+    elif preprocess.brain_mask:
+        yield "Any whole head among them was reduced to its own brain mask."
     if preprocess.input == "grey_matter":
         modulated = ", modulated by the Jacobian" * (preprocess.registration != "none")
-        yield f"The input was a grey-matter map estimated from the intensities{modulated}."
+        yield f"The input was a grey-matter map{modulated}."
 
 
 def _statistics(tasks: Sequence[Task], cohort: Cohort) -> Iterator[str]:
@@ -135,8 +147,8 @@ def _splits(settings: Settings) -> Iterator[str]:
     repeated = f", drawn {cv.repeats} times" * (cv.repeats > 1)
     yield (
         f"{'The others' if cv.holdout else 'All subjects'} were divided into {cv.folds} "
-        f"cross-validation folds, by subject and stratified by diagnosis{repeated}; a fold's test "
-        "subjects reached no stage of its training."
+        f"cross-validation folds, by subject and approximately stratified by diagnosis{repeated}; "
+        "a fold's test subjects reached no stage of its training."
     )
     yield (
         "Training used every visit; each subject was scored on their earliest usable scan with one "
@@ -144,7 +156,9 @@ def _splits(settings: Settings) -> Iterator[str]:
     )
 
 
-def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> Iterator[str]:
+def _evaluation(
+    settings: Settings, cohort: Cohort, tasks: Sequence[Task], baselines: Collection[str]
+) -> Iterator[str]:
     known = _demographics(cohort)
     regression = f", as was a logistic regression on {listed(known)}" if known else ""
     yield (
@@ -153,6 +167,10 @@ def _evaluation(settings: Settings, cohort: Cohort, tasks: Sequence[Task]) -> It
         "threshold was set halfway between the classes by inner cross-validation."
     )
     yield from _imputation(cohort)
+    if "volumes" in baselines:
+        yield f"{_VOLUMES} was fitted on those folds too."
+    else:
+        yield "Regional volumes were no baseline, as they need whole brains."
     if len(settings.models) > 1:
         yield "For each task, the network with the highest cross-validated AUC was chosen."
     folds = settings.cv.folds * settings.cv.repeats

@@ -6,6 +6,8 @@ from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
 from neurocae.networks.traits import (
     FEATURES_AT_FULL_RATE,
+    NAE_COMPONENTS,
+    NAE_SCALES,
     TCAE_FWHM_MM,
     TCAE_PACE,
     follows_dropout_setting,
@@ -19,6 +21,7 @@ from neurocae.report.wording import capitalised
 from neurocae.support.plurals import counted, listed
 
 _NETWORKS = {
+    "nae": "a normative autoencoder network",
     "tcae": "a tissue autoencoder network",
     "cae": "the convolutional autoencoder network of Oh et al. 2019",
     "icae": "the inception convolutional autoencoder network of Oh et al. 2019",
@@ -28,12 +31,16 @@ _NETWORKS = {
     "resnet50v2": "ResNet-50 v2",
     "inception_resnet_v2": "Inception-ResNet-v2",
     "dense_attention": "a densely connected network with attention",
+    "densenet121": "MONAI's DenseNet-121",
+    "resnet18": "MONAI's ResNet-18",
 }
 
 
 def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     names = [f"{_NETWORKS[m]} ({m})" if m in _NETWORKS else m for m in settings.models]
     yield f"We trained, in 3D, {listed(names)}."
+    if "nae" in settings.models:
+        yield _normative_autoencoder(settings)
     if "tcae" in settings.models:
         yield _tissue_autoencoder(settings)
     narrowed = [model for model in settings.models if follows_width_setting(model)]
@@ -45,10 +52,33 @@ def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Itera
     yield from _augmentation(settings.augment)
 
 
-def _tissue_autoencoder(settings: Settings) -> str:
-    maps = "the grey-matter map"
+def _tissue_maps(settings: Settings) -> str:
     if settings.preprocess.input == "t1":
-        maps = "maps of fluid and grey matter, classified by each scan's own intensity levels"
+        return "maps of CSF and grey matter, classified by each scan's own intensity levels"
+    return "the grey-matter map"
+
+
+def _normative_autoencoder(settings: Settings) -> str:
+    scales = [f"{fwhm:g} mm" for fwhm, _ in NAE_SCALES]
+    joined = [f"{fwhm:g} mm" for fwhm, bilateral in NAE_SCALES if bilateral]
+    residuals = ""
+    if pretrains("nae", settings):
+        residuals = (
+            f" In each fold, a linear autoencoder of up to {NAE_COMPONENTS} components was solved "
+            "on all training scans, without their labels, and its residuals joined the maps."
+        )
+    start = ""
+    if settings.training.standardise:
+        start = " started from the classes' shrunken centroids, and"
+    return (
+        f"The normative autoencoder read {_tissue_maps(settings)}.{residuals} These were smoothed "
+        f"to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, and read "
+        f"by a linear layer. That layer{start} learnt at {TCAE_PACE:.0%} of the stated rates."
+    )
+
+
+def _tissue_autoencoder(settings: Settings) -> str:
+    maps = _tissue_maps(settings)
     return (
         f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
         f"result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both hemispheres and read "
@@ -61,15 +91,15 @@ def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     models, training = settings.models, settings.training
     pretrained = [m for m in models if pretrains(m, settings)]
     given = {m: source for m in models if (source := given_weights(m, settings))}
-    if pretrained:
+    if by_epochs := [model for model in pretrained if model != "nae"]:
         yield (
-            f"In each fold, {_which(pretrained, settings)} first pretrained as an autoencoder on "
+            f"In each fold, {_which(by_epochs, settings)} first pretrained as an autoencoder on "
             f"all training scans, without their labels, for {_length(settings.pretrain, settings)}."
         )
     for words, imagenet in (("ImageNet weights inflated to 3D", True), ("given weights", False)):
         if started := [m for m, source in given.items() if (source == "imagenet") == imagenet]:
             yield capitalised(f"{_which(started, settings)} initialised with {words}.")
-    if random := [m for m in models if m not in (*pretrained, *given)]:
+    if random := [m for m in models if m not in (*pretrained, *given, "nae")]:
         yield capitalised(f"{_which(random, settings)} initialised at random.")
     yield f"Classifiers were trained for {_length(settings.finetune, settings)}."
     for task in transferred:

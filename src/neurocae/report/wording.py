@@ -3,8 +3,12 @@
 import math
 from collections.abc import Mapping
 
-_TITLES = {"svm": "Linear SVM", "demographics": "Age and sex"}
-_PHRASES = {"svm": "the linear SVM", "demographics": "age and sex alone"}
+_TITLES = {"svm": "Linear SVM", "volumes": "Regional volumes", "demographics": "Age and sex"}
+_PHRASES = {
+    "svm": "the linear SVM",
+    "volumes": "the regional volumes",
+    "demographics": "age and sex alone",
+}
 
 
 def model_title(model: str) -> str:

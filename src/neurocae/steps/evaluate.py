@@ -21,6 +21,7 @@ from neurocae.steps.findings.profiles import write_profiles
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, Outcome, Work
 from neurocae.steps.jobs.study import Study
+from neurocae.steps.scans.scan_cache import regional_volumes
 from neurocae.support.files import write_json
 from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records
@@ -29,7 +30,11 @@ from neurocae.support.spreadsheets import write_csv
 
 def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     scans = study.scans[study.scans["diagnosis"] != ""]
-    others = {"svm": _svm(study, scans, work), "demographics": references.demographics(scans)}
+    others = {
+        "svm": _svm(study, scans, work),
+        "volumes": references.volumes(regional_volumes(study.folder, scans)),
+        "demographics": references.demographics(scans),
+    }
     tables, folds = [], []
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
     selection = {}

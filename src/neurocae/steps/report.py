@@ -78,7 +78,12 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         exhibits=list(exhibits.pictures(layout.AUTOENCODERS, "reconstructions")),
         notes=study.notes,
         methods=run_methods(
-            as_run, cohort, tasks=study.tasks, transferred=transferred, simulated=study.simulated
+            as_run,
+            cohort,
+            tasks=study.tasks,
+            transferred=transferred,
+            baselines=study.main_metrics(study.tasks[0]),
+            simulated=study.simulated,
         ),
         data_fingerprint=study.data_fingerprint,
     )

@@ -94,7 +94,7 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
 
 
 def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes: list[str]) -> str:
-    description, compared = model.description, "demographics" in result.metrics
+    description = model.description
     return results_page(
         "outside.html",
         settings=description.settings,
@@ -105,7 +105,7 @@ def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes:
         registered_as=source if is_registered(source) else "",
         notes=notes,
         methods=outside_methods(
-            description, scored.cohort, model=result.model, with_reference=compared
+            description, scored.cohort, model=result.model, baselines=result.metrics
         ),
     )
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from neurocae.cohort.tasks import TASKS
+from neurocae.evaluation import references
 from neurocae.evaluation.intervals import OUTSIDE
-from neurocae.evaluation.outside_reference import demographic_probabilities
+from neurocae.evaluation.outside_reference import cross_validated
 from neurocae.evaluation.predictions import probability_columns
 from neurocae.imaging.stored import load_volume
 from neurocae.inference.drift import statistics, thumbnail
@@ -17,7 +18,7 @@ from neurocae.report.cohort_tables import Cohort
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.plan import screen
-from neurocae.steps.scans.scan_cache import read_record
+from neurocae.steps.scans.scan_cache import read_record, regional_volumes
 from neurocae.support.progress import progress
 
 
@@ -28,6 +29,7 @@ class Scored:
     probabilities: np.ndarray
     profiles: pd.DataFrame
     """Each of those scans' drift statistics."""
+    volumes: pd.DataFrame
     later_visits: int
 
 
@@ -56,6 +58,7 @@ def score_scans(
         Cohort(cases.astype({"age": float}), excluded),
         np.array([probabilities[subject] for subject in cases["subject"]]),
         pd.DataFrame([profiles[row] for row in cases.index], cases.index),
+        regional_volumes(folder, cases),
         later_visits=len(scans) - len(cases),
     )
 
@@ -69,7 +72,7 @@ def _suspicion(match: Any) -> str:
 
 
 def outside_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame:
-    """The model's rows under `name`, then any of age and sex alone; with `prediction`."""
+    """The model's rows under `name`, then the baselines'; with `prediction`."""
     description = model.description
     task = TASKS[description.task]
     cases = task.cases(scored.cohort.scans)
@@ -86,7 +89,12 @@ def outside_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame
     tables = [
         rows(name, scored.probabilities, description.calibration.decide(scored.probabilities))
     ]
-    reference = demographic_probabilities(cases, task.classes, seed=description.settings.seed)
-    if reference is not None:
-        tables.append(rows("demographics", reference, reference.argmax(axis=1)))
+    baselines = {
+        "volumes": references.volumes(scored.volumes.loc[cases.index]),
+        "demographics": references.demographics(cases),
+    }
+    for title, baseline in baselines.items():
+        found = cross_validated(baseline, cases, task.classes, seed=description.settings.seed)
+        if found is not None:
+            tables.append(rows(title, found, found.argmax(axis=1)))
     return pd.concat(tables, ignore_index=True)
