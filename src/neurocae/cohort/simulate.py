@@ -4,6 +4,7 @@ from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 
@@ -27,7 +28,7 @@ def simulate_cohort(
 ) -> Path:
     """Write scans and `cohort.csv`. A larger cohort of the same seed extends a smaller one."""
     table = folder / "cohort.csv"
-    earlier = _earlier_scans(table)
+    earlier = earlier_scans(table)
 
     # Classes take turns on each side of the hold-out, so that both sides are balanced.
     diagnoses = {side: cycle(MEAN_ATROPHY) for side in (True, False)}
@@ -40,12 +41,7 @@ def simulate_cohort(
             atrophy = effect * MEAN_ATROPHY[diagnosis] + rng.normal(0, ATROPHY_SD)
             head = simulate_head(seed=derive_seed(subject), atrophy=atrophy, voxel_mm=voxel_mm)
             path = f"scans/{subject}.nii.gz"
-            with atomic_file(folder / path) as temporary:
-                head.image.to_filename(temporary)
-                # An interrupted simulation has scans but no table yet.
-                unlisted = path not in earlier and (folder / path).exists()
-                if unlisted and temporary.read_bytes() != (folder / path).read_bytes():
-                    raise UserError(f"{folder / path} is in the way. Choose another folder.")
+            save_scan(head.image, folder / path, replace=path in earlier)
             rows.append(
                 {
                     "subject": subject,
@@ -61,7 +57,15 @@ def simulate_cohort(
     return table
 
 
-def _earlier_scans(table: Path) -> set[str]:
+def save_scan(image: nib.Nifti1Image, path: Path, *, replace: bool) -> None:
+    with atomic_file(path) as temporary:
+        image.to_filename(temporary)
+        # An interrupted simulation has scans but no table yet.
+        if not replace and path.exists() and temporary.read_bytes() != path.read_bytes():
+            raise UserError(f"{path} is in the way. Choose another folder.")
+
+
+def earlier_scans(table: Path) -> set[str]:
     """Those of a table that may be replaced: a simulated one, with no row or column added."""
     if not table.exists():
         return set()
