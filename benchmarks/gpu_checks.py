@@ -26,7 +26,7 @@ from neurocae.training.loop import Watch
 from neurocae.training.weights import Trained
 
 GRID = (24, 33, 20)
-_NETWORKS = ("tcae", "icae")
+_NETWORKS = ("nae", "tcae", "icae")
 
 
 def outputs_and_gradients_equal_the_plain_networks(scans: pd.DataFrame, device: str) -> None:

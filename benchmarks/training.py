@@ -14,9 +14,11 @@ from pathlib import Path
 
 from benchmarks.workload import Cost, Workload, in_own_process, simulated_scans
 from neurocae.config import load_settings
+from neurocae.networks.traits import reads_intensities
 from neurocae.support.machine import cores
 
 _STEPS = ("finetune", "pretrain")
+_NETWORKS = ("nae", "tcae", "icae")
 
 
 def command_line(
@@ -27,6 +29,7 @@ def command_line(
     )
     parser.add_argument("--grid", type=int, nargs=3, default=[120, 160, 120])
     parser.add_argument("--steps", nargs="+", choices=_STEPS, default=_STEPS)
+    parser.add_argument("--networks", nargs="+", choices=_NETWORKS, default=_NETWORKS)
     parser.add_argument("--scans", type=int, default=scans, help="in neurocae's cohort")
     parser.add_argument("--epochs", type=int, default=3, help="of neurocae's fits")
     parser.add_argument("--plain-scans", type=int, default=plain_scans, help="in its one epoch")
@@ -40,7 +43,8 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
     augmented = defaults.model_copy(update={"augment": paper.augment})
     # The plain loop takes the first variant's settings. All variants of a network augment alike.
     contenders = {
-        defaults.models[0]: {"defaults": defaults},
+        "nae": {"defaults": defaults},
+        "tcae": {"defaults": defaults},
         "icae": {"`paper` preset": paper, "defaults, augmented": augmented},
     }
     print(f"Simulated scans of {'×'.join(map(str, options.grid))}, {device}, {cores()} threads\n")
@@ -50,11 +54,13 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
         scans = simulated_scans(Path(folder), max(options.scans, options.plain_scans), options.grid)
         for step, (network, variants) in product(options.steps, contenders.items()):
             pretraining, row = step == "pretrain", f"{step} | `{network}`"
+            if network not in options.networks or (pretraining and network == "nae"):
+                continue  # `nae`'s autoencoder is solved, so there is no loop to compare.
             first = next(iter(variants.values()))
             work = Workload(network, scans[: options.plain_scans], first, pretraining, epochs=1)
             plain = in_own_process("benchmarks.plain_loop:cost", work)
             _print_row(f"{row} | plain PyTorch", plain, plain)
-            if network in defaults.models:  # So fast a network spends a good share on gzip.
+            if reads_intensities(network):  # So fast a network spends a good share on gzip.
                 unzipped = in_own_process(
                     "benchmarks.plain_loop:cost", replace(work, suffix=".nii")
                 )
