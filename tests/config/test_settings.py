@@ -39,7 +39,7 @@ def test_a_preset_survives_being_written_as_params_yaml(tmp_path, preset):
         ("cv=3", "cv is a section"),
         ("cv.folds=1", "--set cv.folds=1: cv.folds cannot be 1"),
         ("cv.holdout=.nan", "cv.holdout cannot be nan"),
-        ("models=[vgg]", "Choose from tcae, cae, icae, hosseini"),
+        ("models=[vgg]", "Choose from nae, tcae, cae, icae, hosseini"),
         ("preprocess.shape=[48,64]", "preprocess.shape cannot be"),
         ("preprocess.orientation=RAL", "one each of"),
         ("name=../x", "name cannot be"),

@@ -22,7 +22,7 @@ from tests.docs.manual import PAGES, SHELL, Page
 MODEL = "neurocae-ad_vs_nc"
 # Servers run until they are stopped; tests/inference starts them on ports of its own.
 NOT_TYPED = ("neurocae ui", "neurocae serve ", "curl ")
-WALKED = ("promotion-and-serving", "outside-cohort", "saliency", "networks")
+WALKED = ("promotion-and-serving", "prediction", "outside-cohort", "saliency", "networks")
 
 
 def download(subjects):
@@ -88,6 +88,12 @@ def test_promotion_and_serving(follow):
     page = Page("docs/promotion-and-serving.md")
     assert MODEL in follow(page, "neurocae rollback")
     assert Registry().aliases(MODEL)["champion"] == "1"
+
+
+def test_prediction(follow):
+    page = Page("docs/prediction.md")
+    follow(page, "--report")
+    assert len(list(Path("pages").glob("*.html"))) == 1
     ours, mlflows = (example["table"] for example in python_examples(page))
     assert ours["prediction"].tolist() == ["AD", "NC"]
     assert mlflows["p_AD"][0] == pytest.approx(ours["p_AD"][0], abs=1e-6)

@@ -14,6 +14,7 @@ from tests.faults.processes import Moments, steady
 
 SETTINGS = [
     *QUICK,
+    "models=tcae",  # Its pretraining has epochs, and so checkpoints, to be stopped between.
     "tasks=[pmci_vs_smci]",
     "cv.holdout=0",
     "pretrain.epochs=3",

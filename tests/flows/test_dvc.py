@@ -65,7 +65,7 @@ def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compar
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
     assert aliases(study) == {"challenger": "1"}
     changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)["out/metrics.json"]
-    assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.tcae"}
+    assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.nae"}
     study("dvc", "plots", "show", "--out", study.folder.parent / "plots")
     assert "ad_vs_nc-roc.svg" in (study.folder.parent / "plots/index.html").read_text()
 
@@ -77,7 +77,7 @@ def test_a_version_is_reproduced_after_its_data_and_settings_have_changed(study)
     out = study.folder.parent / "again"
     result = study("neurocae", "reproduce", "models:/neurocae-pmci_vs_smci/1", "--out", out)
     assert "are reproduced" in result.stderr
-    assert result.stdout.startswith("metric,registered,reproduced\ntcae.cv.")
+    assert result.stdout.startswith("metric,registered,reproduced\nnae.cv.")
     assert "seed: 0" in (out / "plan/params.yaml").read_text()
 
 

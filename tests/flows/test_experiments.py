@@ -19,11 +19,12 @@ from neurocae.steps.jobs.job import FITS
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.jobs.study import Study
 from neurocae.support.errors import LeakError
+from neurocae.training.weights import Trained
 from tests.cohorts import QUICK, blob_cohort, read_table, run
 from tests.studies import StudyFolder
 
 ASKED = [
-    "experiments=pretraining,transfer,source_accuracy,shrinkage,feature_maps,reconstructions",
+    "experiments=pretraining,transfer,source_accuracy,shrinkage,reconstructions",
     "shrinkage.supervoxels=30",
 ]
 
@@ -46,7 +47,7 @@ def test_experiments_change_neither_the_plain_predictions_nor_the_model(compared
             json.loads((out / "models" / task / "model.json").read_text())
             for out in (compared.out, finished.out)
         )
-        assert (ours["architecture"], ours["metrics"]) == ("tcae", theirs["metrics"])
+        assert (ours["architecture"], ours["metrics"]) == ("nae", theirs["metrics"])
 
 
 def test_the_transfer_table_has_the_papers_four_ways_with_the_runs_metrics(compared):
@@ -60,13 +61,13 @@ def test_the_transfer_table_has_the_papers_four_ways_with_the_runs_metrics(compa
 def test_the_unchanged_arm_is_the_source_itself(compared):
     source, unchanged = (
         load_file(compared.out / name / "repeat-0-fold-0/weights.safetensors")
-        for name in ("finetune/ad_vs_nc/tcae", "transfer/pmci_vs_smci/tcae-unchanged")
+        for name in ("finetune/ad_vs_nc/nae", "transfer/pmci_vs_smci/nae-unchanged")
     )
     assert all(source[name].equal(unchanged[name]) for name in source)
 
 
 def test_source_and_target_accuracy_are_those_of_the_same_fold(compared):
-    folds = read_table(compared.out / "evaluation/folds.csv").query("model == 'tcae'")
+    folds = read_table(compared.out / "evaluation/folds.csv").query("model == 'nae'")
     accuracy = folds.set_index(["task", "fold"])["accuracy"]
     table = read_table(compared.out / "tables/pmci_vs_smci-source_accuracy.csv")
     for side, task in (("source", "ad_vs_nc"), ("target", "pmci_vs_smci")):
@@ -81,9 +82,9 @@ def test_shrinkage_marks_what_the_network_reads(compared, tmp_path, monkeypatch)
     monkeypatch.setattr(pictures, "load_for", lambda *_: SimpleNamespace(network=reads_one_voxel))
     task = compared.study.tasks[0]
     counts = pictures.simulate_shrinkage(
-        compared.study, task, compared.study.fits(task, "tcae"), tmp_path
+        compared.study, task, compared.study.fits(task, "nae"), tmp_path
     )
-    cases = read_table(compared.out / "predictions.csv").query("model == 'tcae' and split == 'cv'")
+    cases = read_table(compared.out / "predictions.csv").query("model == 'nae' and split == 'cv'")
     assert set(counts.values()) == {(cases["label"] == "NC").sum()}
     marked = nib.load(tmp_path / "shrinkage-marked.nii.gz").get_fdata()
     assert marked[5, 6, 7] == 1
@@ -99,7 +100,7 @@ def test_pictures_refuse_scans_that_the_network_has_seen(compared, tmp_path, mon
 
     monkeypatch.setattr(Study, "split", swapped)
     with pytest.raises(LeakError):
-        pictures.simulate_shrinkage(study, task, study.fits(task, "tcae"), tmp_path)
+        pictures.simulate_shrinkage(study, task, study.fits(task, "nae"), tmp_path)
     with pytest.raises(LeakError):
         pictures.reconstruct(study, tmp_path / "autoencoders")
 
@@ -107,20 +108,44 @@ def test_pictures_refuse_scans_that_the_network_has_seen(compared, tmp_path, mon
 def test_the_report_and_mlflow_have_every_experiment(compared):
     headings = re.findall("<h[23]>(.*?)<", (compared.out / "report.html").read_text())
     assert {"Pretraining", "Transfer", "Source against target accuracy"} < set(headings)
-    assert {"Shrinkage simulation", "Feature maps", "Reconstructions"} < set(headings)
+    assert {"Shrinkage simulation", "Reconstructions"} < set(headings)
 
     client = MlflowClient(*[f"sqlite:///{compared.folder}/mlflow.db"] * 2)
     runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
-    assert "tcae-scratch" in {run.data.params.get("arm") for run in runs}
+    assert "nae-scratch" in {run.data.params.get("arm") for run in runs}
     assert {
-        "pmci_vs_smci/tcae-unchanged/cv_accuracy",
+        "pmci_vs_smci/nae-unchanged/cv_accuracy",
         "ad_vs_nc/NC/cv_recall",
         "ad_vs_nc/shrinkage/turned_to_AD",
-        "reconstruction_error/tcae",
+        "reconstruction_error/nae",
     } <= set(parent.data.metrics)
     stored = {entry.path for entry in client.list_artifacts(parent.info.run_id, "tables")}
     assert {"tables/cohort-differences.csv", "tables/ad_vs_nc-pretraining.csv"} <= stored
+
+
+def test_the_label_curve_pairs_its_arms_and_scratch_sees_only_the_labelled(workdir):
+    table = blob_cohort(workdir / "data", subjects=48, diagnoses=("NC", "AD", "NC", ""), effect=0.3)
+    curve = "experiments=label_curve", "ablation.labels=6,12,500", "cv.holdout=0"
+    study = Study(RunFolder(out := run(table, workdir / "out", *curve, until="report")))
+
+    def seen(arm):
+        weights = out / study.fits(study.tasks[0], arm)[0].name / "weights.safetensors"
+        return set(Trained.load(weights, torch.device("cpu")).lineage.subjects)
+
+    few, more = seen("nae-scratch-labels_6"), seen("nae-scratch-labels_12")
+    assert (len(few), len(more)) == (6, 12) and few < more < seen("nae-labels_12") == seen("nae")
+    diagnoses = study.scans.set_index("subject")["diagnosis"]
+    assert set(diagnoses[list(few)]) == {"AD", "NC"}
+    fit = study.fits(study.tasks[0], "nae-labels_12")[0]
+    assert set(study.split(fit).labelled(study.tasks[0], fit, seed=0)["subject"]) == more
+
+    points = read_table(out / "tables/ad_vs_nc-label_curve.csv")
+    assert list(points["labels"]) == [6, 12, 18]
+    assert list(points["gain"]) == pytest.approx(list(points["pretrained"] - points["scratch"]))
+    auc = json.loads((out / "metrics.json").read_text())["ad_vs_nc"]["nae-labels_6"]["cv"]["auc"]
+    assert points["pretrained"][0] == pytest.approx(auc["value"], abs=1e-4)
+    assert "AUC against the number of labels" in (out / "report.html").read_text()
 
 
 def test_pods_give_the_same_results(compared, workdir, monkeypatch):

@@ -77,7 +77,7 @@ def test_the_hold_out_changes_neither_cross_validation_nor_the_registered_model(
 
 
 def test_a_checkpoint_records_whom_its_ancestors_saw(finished):
-    file = finished.out / "transfer/pmci_vs_smci/tcae/repeat-0-fold-0/weights.safetensors"
+    file = finished.out / "transfer/pmci_vs_smci/nae/repeat-0-fold-0/weights.safetensors"
     lineage = Trained.load(file, torch.device("cpu")).lineage
     training = read_table(finished.out / "splits.csv").query("fold == '1'")["subject"]
     assert lineage.subjects == set(training)  # The AD and NC subjects too.
@@ -159,7 +159,7 @@ def test_a_subject_counts_once_by_the_earliest_usable_scan_and_trains_with_every
     (table.parent / "scans/extra-102.nii").write_text("not a scan")
     out = run(table, workdir / "out", "cv.holdout=0", until="report")
     labels = (
-        read_table(out / "predictions.csv").query("model == 'tcae'").set_index("subject")["label"]
+        read_table(out / "predictions.csv").query("model == 'nae'").set_index("subject")["label"]
     )
     assert len(labels) == 24
     assert list(labels[["s000", "s001", "s003"]]) == ["NC", "NC", "AD"]

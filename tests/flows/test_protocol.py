@@ -84,7 +84,7 @@ def test_an_experiment_that_cannot_run_says_why(workdir, capsys):
 
 def test_plan_counts_inner_fits_and_prices_every_scan(workdir, capsys, monkeypatch):
     table = blob_cohort(workdir / "data", subjects=24, diagnoses=("NC", "AD"))
-    search = ["search.dropout=[0.1,0.2,0.3]", "cv.inner_folds=2", "cv.holdout=0"]
+    search = ["models=tcae", "search.dropout=[0.1,0.2,0.3]", "cv.inner_folds=2", "cv.holdout=0"]
     timed = []
     monkeypatch.setattr(forecast, "_seconds_per_scan", lambda *kind: timed.append(kind) or 60)
     for _ in range(2):
@@ -113,17 +113,17 @@ def test_shuffled_labels_give_chance_through_the_nested_protocol(workdir):
     rows = read_table(table)
     rows["diagnosis"] = rows["diagnosis"].sample(frac=1, random_state=0).to_numpy()
     rows.to_csv(table, index=False)
-    nested = ["cv.repeats=2", "cv.inner_folds=2", "search.dropout=[0,0.1]", "cv.holdout=0"]
+    nested = ["cv.repeats=2", "cv.inner_folds=2", "search.penalty=[0,0.0001]", "cv.holdout=0"]
     # Free to learn its training labels by heart, so that a leak would show.
     eager = ["training.sparsity=0", "finetune.epochs=8"]
     eager += [f"{step}.learning_rate=0.03" for step in ("finetune", "transfer")]
     out = run(table, workdir / "out", *nested, *eager, until="evaluate")
     study = Study(RunFolder(out))
-    fits = [job for task in study.tasks for job in study.fits(task, "tcae")]
+    fits = [job for task in study.tasks for job in study.fits(task, "nae")]
     outcomes = [study.folder.receipt(job.name).outcome for job in fits]
     assert np.mean([outcome.curves[-1]["accuracy"] for outcome in outcomes]) > 0.8
     # A 95% interval misses chance for one seed in twenty. Over both tasks' 120 subjects, this is
     # three standard errors; a leak would bring the AUC up to the training accuracy.
     metrics = json.loads((out / "metrics.json").read_text())
-    aucs = [models["tcae"]["cv"]["auc"]["value"] for models in metrics.values()]
+    aucs = [models["nae"]["cv"]["auc"]["value"] for models in metrics.values()]
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.17)

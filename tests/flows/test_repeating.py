@@ -67,7 +67,7 @@ def test_a_scan_changed_in_place_is_the_only_one_preprocessed_again(study):
     subject = read_table(out / "splits.csv").query("fold == '0'")["subject"].iloc[0]
     write_blob(table.parent / f"scans/{subject}.nii", seed=999)
     jobs = redone(table, out, until="pretrain")
-    assert jobs == {"preprocess", "plan", "pretrain/tcae/repeat-0-fold-1"}
+    assert jobs == {"preprocess", "plan", "pretrain/nae/repeat-0-fold-1"}
     assert json.loads((out / "receipts/preprocess.json").read_text())["scans"] == 1
 
 
@@ -80,7 +80,7 @@ def test_a_changed_label_keeps_the_preprocessed_scans_and_retrains(study):
 
 def test_damaged_outputs_and_cache_entries_are_made_again(finished, study):
     table, out = study
-    job = "finetune/ad_vs_nc/tcae/repeat-0-fold-1"
+    job = "finetune/ad_vs_nc/nae/repeat-0-fold-1"
     for file in [out / job / "weights.safetensors", *out.glob("cache/scans/*/volume.nii")]:
         file.write_bytes(file.read_bytes()[:500])
     assert redone(table, out, until="evaluate") == {job}

@@ -37,7 +37,7 @@ def test_qc_names_volumes_between_0_and_1(finished):
 def test_metrics_follow_from_the_predictions_by_scikit_learn(finished):
     metrics = json.loads((finished.out / "metrics.json").read_text())["ad_vs_nc"]
     predictions = read_table(finished.out / "predictions.csv").query("task == 'ad_vs_nc'")
-    assert list(metrics) == ["tcae", "svm", "demographics"]
+    assert list(metrics) == ["nae", "svm", "demographics"]
     for (model, split), rows in predictions.groupby(["model", "split"]):
         folds = [(f["label"] == "AD", f["p_AD"].astype(float)) for _, f in rows.groupby("fold")]
         ours = metrics[model][split]
@@ -45,7 +45,7 @@ def test_metrics_follow_from_the_predictions_by_scikit_learn(finished):
         if split == "cv":
             balanced = np.mean([sk.balanced_accuracy_score(ill, p > 0.5) for ill, p in folds])
             assert ours["balanced_accuracy"]["value"] == pytest.approx(balanced)
-    assert metrics["tcae"]["cv"]["auc"]["value"] > 0.9
+    assert metrics["nae"]["cv"]["auc"]["value"] > 0.9
 
 
 def test_every_model_and_task_uses_the_one_split(finished):
@@ -108,7 +108,7 @@ def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
 
     curve = client.get_metric_history(children["finetune", "1"].info.run_id, "loss")
     assert sorted(point.step for point in curve) == [1, 2, 3, 4, 5, 6]
-    auc = json.loads((finished.out / "metrics.json").read_text())["ad_vs_nc"]["tcae"]["cv"]["auc"]
+    auc = json.loads((finished.out / "metrics.json").read_text())["ad_vs_nc"]["nae"]["cv"]["auc"]
     assert parent.data.metrics["ad_vs_nc/cv_auc"] == auc["value"]
     assert parent.data.params["cv.folds"] == "2"
     assert {"neurocae.data_fingerprint", "neurocae.code_version"} <= set(parent.data.tags)
@@ -121,11 +121,11 @@ def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
 def test_repeats_several_networks_and_a_search_register_the_best_by_cross_validation(workdir):
     table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"), effect=0.25)
     grid = ["search.dropout=[0.1,0.3]", "cv.inner_folds=2", "finetune.epochs=2"]
-    out = run(table, workdir / "out", "models=[cae,tcae]", "cv.repeats=2", *grid)
+    out = run(table, workdir / "out", "models=[cae,nae]", "cv.repeats=2", *grid)
     metrics = json.loads((out / "metrics.json").read_text())["ad_vs_nc"]
     model = json.loads((out / "models/ad_vs_nc/model.json").read_text())
     assert model["architecture"] == max(
-        ("cae", "tcae"), key=lambda m: metrics[m]["cv"]["auc"]["value"]
+        ("cae", "nae"), key=lambda m: metrics[m]["cv"]["auc"]["value"]
     )
     assert len(model["networks"]) == 2
     counts = read_table(out / "predictions.csv").groupby(["model", "split", "subject"]).size()
@@ -137,6 +137,6 @@ def test_mci_alone_is_trained_from_scratch_and_says_that_nothing_was_transferred
     out = run(table, workdir / "out", "pretrain.epochs=0", "cv.holdout=0", until="report")
     assert "pmci_vs_smci is not transferred from ad_vs_nc" in capsys.readouterr().err
     assert list(read_table(out / "timings.csv")["step"])[2:4] == ["finetune", "evaluate"]
-    assert list(json.loads((out / "metrics.json").read_text())["pmci_vs_smci"]["tcae"]) == ["cv"]
+    assert list(json.loads((out / "metrics.json").read_text())["pmci_vs_smci"]["nae"]) == ["cv"]
     page = (out / "report.html").read_text()
     assert "There is no hold-out" in page and "Calibration out of fold" in page

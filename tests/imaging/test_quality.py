@@ -17,7 +17,7 @@ def variants(head):
     radius = (x / 70) ** 2 + ((y + 20) / 90) ** 2 + ((z - 10) / 65) ** 2
     return {
         "defaced": t1 * ((y - z < 75) | (distance < 4)),
-        "noisy": np.abs(t1 + 0.1 * noise),
+        "noisy": np.abs(t1 + 0.05 * noise),
         "stripped": t1 * (distance < 0),
         "tip of the cerebellum lost": t1 * (z > -55),
         "noise": noise,

@@ -45,6 +45,7 @@ def state():
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 def test_loading_and_predicting_change_nothing(trained, tunings, tmp_path, mode):
     study = trained("good")
+    tunings.clear()  # Training may have taken place just now.
     with mode():
         before = state()
         model = neurocae.load_model(study.folder)

@@ -35,7 +35,7 @@ def save(path, voxels):
 
 def test_a_registered_model_repeats_its_holdout_predictions(shelf, trained):
     study = trained("good")
-    rows = read_table(study.out / "predictions.csv").query("model == 'tcae' and split == 'holdout'")
+    rows = read_table(study.out / "predictions.csv").query("model == 'nae' and split == 'holdout'")
     paths = [study.table.parent / "scans" / f"{subject}.nii" for subject in rows["subject"]]
     table = neurocae.load_model(f"models:/good-{TASK}@challenger").predict(paths)
     assert list(table["p_AD"]) == pytest.approx(list(rows["p_AD"]), abs=1e-5)
@@ -82,7 +82,7 @@ def test_other_preprocessing_code_is_reported(trained, tmp_path, capsys):
     assert capsys.readouterr().err == ""
     Description.load(folder).model_copy(update={"preprocessing_code": "older"}).save(folder)
     neurocae.load_model(folder)
-    assert "preprocessing code differs" in capsys.readouterr().err
+    assert "preprocessing code or libraries differ" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -141,18 +141,16 @@ def test_a_method_that_cannot_be_had_is_refused_before_any_scan_is_read(trained,
         ({"methods": "occlusion"}, "Add --saliency"),
         ({"methods": "lime", "saliency": maps}, "no saliency method 'lime'. Use gradient"),
         ({"methods": "occlusion", "saliency": maps}, "class-means.safetensors is missing"),
-        ({"saliency": maps}, "use --method gradient"),
+        ({"saliency": maps}, "every method but the gradient"),
     ]:
         with pytest.raises(UserError, match=message):
             model.predict("no-such-scan.nii", **options)
-    model.predict(trained("good").scans[0], saliency=maps, methods="gradient")
-    assert len(list(maps.iterdir())) == 1
 
 
 def test_saliency_goes_on_the_template_and_back_on_the_raw_scan(trained, tmp_path):
     """The blobs' networks, given a registration to their grid, stand in for a model of heads."""
     folder = shutil.copytree(trained("good").folder, tmp_path / "model")
-    description, preprocess = Description.load(folder), Preprocess(shape=GRID)
+    description, preprocess = Description.load(folder), Preprocess(shape=GRID, brain_mask=False)
     settings = description.settings.model_copy(update={"preprocess": preprocess})
     description.model_copy(update={"settings": settings}).save(folder)
     table = simulate_cohort(tmp_path / "heads", subjects=1, seed=0, effect=1, voxel_mm=4)

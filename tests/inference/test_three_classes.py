@@ -15,7 +15,7 @@ def test_a_three_class_model_is_registered_gated_and_served(shelf, mlflow_url, w
     settings = [f"name={shelf.name}", "tasks=ad_mci_nc", "cv.holdout=0.3"]
     out = run(table, workdir / "out", *settings)
     assert (out / "figures/ad_mci_nc-confusion.svg").exists()
-    classes = read_table(out / "evaluation/classes.csv").query("model == 'tcae' and split == 'cv'")
+    classes = read_table(out / "evaluation/classes.csv").query("model == 'nae' and split == 'cv'")
     assert list(classes["class"]) == ["AD", "MCI", "NC"]
     assert promote(shelf.name, "ad_mci_nc", Promotion(min_subjects=3)).promoted
 
@@ -23,7 +23,7 @@ def test_a_three_class_model_is_registered_gated_and_served(shelf, mlflow_url, w
     rival = promote(shelf.name, "ad_mci_nc", Promotion(min_subjects=3))
     assert (rival.promoted, rival.champion) == (False, "1")
 
-    held_out = read_table(out / "predictions.csv").query("model == 'tcae' and split == 'holdout'")
+    held_out = read_table(out / "predictions.csv").query("model == 'nae' and split == 'holdout'")
     case = held_out.query("label == 'MCI'").iloc[0]
     scan = (table.parent / "scans" / f"{case['subject']}.nii").read_bytes()
     champion = f"models:/{shelf.name}-ad_mci_nc@champion"

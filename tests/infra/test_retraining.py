@@ -233,6 +233,6 @@ def test_batch_prediction_scores_every_row_as_the_hold_out_was_scored(site, firs
     scored = read_table(result.outputs["Output"].path).set_index("subject")
     assert list(scored.index) == [f"sim0-{number:04d}" for number in range(1, 33)]
     predictions = read_table(trained.file("predictions.csv"))
-    held_out = predictions.query("task == 'ad_vs_nc' and model == 'tcae' and split == 'holdout'")
+    held_out = predictions.query("task == 'ad_vs_nc' and model == 'nae' and split == 'holdout'")
     expected = held_out["p_AD"].astype(float).tolist()
     assert scored["p_AD"][held_out["subject"]].tolist() == pytest.approx(expected, abs=1e-4)

@@ -58,7 +58,8 @@ def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
 
 def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    study = StudyFolder(workdir / "study", *QUICK, "pretrain.epochs=4", remote=workdir / "remote")
+    settings = "models=tcae", "pretrain.epochs=4"
+    study = StudyFolder(workdir / "study", *QUICK, *settings, remote=workdir / "remote")
     table = blob_cohort(study.folder / "data", subjects=24, diagnoses=("NC", "AD"))
     study.publish()
     request = preparing.resolve(
@@ -80,7 +81,7 @@ def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, mon
         run_step("pretrain", ["plan"], "resumed", fold=0)
     run_step("pretrain", ["plan"], "resumed", fold=0)
 
-    whole = run(table, workdir / "whole", "pretrain.epochs=4", until="pretrain")
+    whole = run(table, workdir / "whole", *settings, until="pretrain")
     job, resumed = "pretrain/tcae/repeat-0-fold-0", workdir / "resumed"
     weights = f"{job}/weights.safetensors"
     assert (resumed / weights).read_bytes() == (whole / weights).read_bytes()

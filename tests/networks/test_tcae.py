@@ -1,12 +1,16 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from neurocae.networks.assembly import Blueprint
-from neurocae.networks.bilateral import BilateralSummary
+from neurocae.networks.smoothing import Smoothing
 from neurocae.networks.tissue_maps import TissueMaps
 from neurocae.support.errors import UserError
 from neurocae.training.objectives import block_reconstruction, reconstruction
+
+both_sides = partial(Smoothing, fwhm=6, bilateral=True, thinned=False)
 
 
 def layered(fluid, grey, white):
@@ -36,7 +40,7 @@ def test_a_blank_scan_gives_finite_maps():
 
 @pytest.mark.parametrize("side", [16, 20])
 def test_a_map_and_its_mirror_image_give_the_same_features(side):
-    summary = BilateralSummary((side, 8, 8), (1.5, 1.5, 1.5), stride=(4, 4, 4))
+    summary = both_sides((side, 8, 8), (1.5, 1.5, 1.5), stride=(4, 4, 4))
     maps = torch.rand(2, 2, side // 4, 2, 2)
     torch.testing.assert_close(summary(maps), summary(maps.flip(2)))
     assert not torch.allclose(summary(maps), summary(maps.flip(3)))
@@ -44,7 +48,7 @@ def test_a_map_and_its_mirror_image_give_the_same_features(side):
 
 
 def test_smoothing_has_its_width_in_millimetres():
-    summary, spike = BilateralSummary((1, 41, 1), (1, 0.5, 1), stride=(1, 1, 1)), torch.zeros(41)
+    summary, spike = both_sides((1, 41, 1), (1, 0.5, 1), stride=(1, 1, 1)), torch.zeros(41)
     spike[20] = 1
     profile = summary(spike.view(1, 1, 1, 41, 1))[0].numpy()
     np.testing.assert_allclose(profile[[14, 26]] / profile[20], 0.5, atol=0.01)

@@ -303,7 +303,7 @@ def test_the_commands(shelf, trained):
 
     listing = neurocae("models").stdout.split(shelf.model)[1].split("\n\n")[0]
     first = listing.splitlines()[2].split()
-    assert first[:3] + first[-3:] == ["1", "champion", "tcae", "revision", "01234567", "restored"]
+    assert first[:3] + first[-3:] == ["1", "champion", "nae", "revision", "01234567", "restored"]
     assert f"version 2 forced: {text} https://example.org" in listing
     assert "version 2 refused" in listing and "secret" not in str(shelf.state())
 

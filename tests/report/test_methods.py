@@ -16,7 +16,9 @@ def methods(preset, *overrides):
     cohort = Cohort(people(("AD", "NC"), 10, sex=["F", "F", "M", "M", ""] * 2), pd.DataFrame())
     transferred = [task for task in tasks if task.source]
     return " ".join(
-        run_methods(settings, cohort, tasks=tasks, transferred=transferred, simulated=False)
+        run_methods(
+            settings, cohort, tasks=tasks, transferred=transferred, baselines=(), simulated=False
+        )
     )
 
 

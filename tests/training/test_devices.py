@@ -8,7 +8,6 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from benchmarks.gpu_checks import CHECKS, GRID
 from benchmarks.workload import simulated_scans
-from neurocae.config import Settings
 from neurocae.networks.assembly import Blueprint
 from neurocae.training import device, fitting, loop
 from neurocae.training.batching import Portions
@@ -23,7 +22,7 @@ def test_on_cuda(check, tmp_path):
     check(simulated_scans(tmp_path, 40, GRID), "cuda")
 
 
-@pytest.mark.parametrize("model", sorted({"icae", *Settings().models}))
+@pytest.mark.parametrize("model", ["icae", "tcae"])
 @pytest.mark.parametrize("classes", [CLASSES, ()])
 def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, classes):
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""

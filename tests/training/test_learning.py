@@ -35,6 +35,7 @@ def test_an_untrained_network_does_not_pass_for_a_trained_one(scans):
         ("resnet50v2", 5),
         ("inception_resnet_v2", 10),
         ("dense_attention", 2),
+        ("resnet18", 2),
     ],
 )
 def test_every_network_learns_a_lesion(scans, model, epochs):

@@ -12,7 +12,7 @@ RENAMED: dict[str, str] = {}
 REMOVED: frozenset[str] = frozenset()
 """Keys that no longer have any effect."""
 
-ADDED: dict[str, Any] = {"preprocess.brain_mask": False}
+ADDED: dict[str, Any] = {"preprocess.brain_mask": False, "ablation.labels": [10, 20, 40, 80]}
 """A newer key → the value that does what was done before there was such a key."""
 
 DEFAULTS: dict[str, dict[str, Any]] = {

@@ -13,6 +13,7 @@ NetworkName = Annotated[str, AfterValidator(network_name)]
 LayerName = Annotated[str, AfterValidator(layer_name)]
 Experiment = Literal[
     "pretraining",
+    "label_curve",
     "transfer",
     "source_accuracy",
     "regularisation",
@@ -41,7 +42,7 @@ class Section(BaseModel):
         if not isinstance(value, str):
             return [value] if isinstance(value, int | float) else value
         parts = [part.strip() for part in value.split(",")]
-        if about.field_name != "shape" and any(part.isdigit() for part in parts):
+        if about.field_name not in ("shape", "labels") and any(part.isdigit() for part in parts):
             raise ValueError("That may be a decimal comma. Write points and brackets: [0, 0.5]")
         return parts
 
@@ -184,7 +185,9 @@ class Augment(Section):
 
 class Ablation(Section):
     models: tuple[NetworkName, ...] | None = Field(default=None, min_length=1)
-    """Which of `models` the experiments regularisation and penalty_sweep take; null takes all."""
+    """Which of `models` label_curve, regularisation and penalty_sweep take; null takes all."""
+    labels: tuple[Annotated[int, Field(ge=6)], ...] = Field(default=(10, 20, 40, 80), min_length=1)
+    """Numbers of labelled training subjects that label_curve tries, besides all of them."""
     penalties: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(1e-5, 1e-4, 1e-3, 1e-2), min_length=1
     )

@@ -8,12 +8,15 @@ from neurocae.imaging.volume import Volume, grid_points
 
 _LIMIT_MM = 2.5
 _FWHM_MM, _STEPS = 8, 6
+# Through a thin slab, a shift looks much like another person's anatomy, and so counts for less.
+_THIN_MM, _THROUGH_A_SLAB = 40, 0.6
 
 
 class MeanScan:
     def __init__(self, voxels: np.ndarray, spacing: np.ndarray) -> None:
         self._affine = np.diag([*spacing, 1])
-        self._limit_mm = max(_LIMIT_MM, 0.75 * min(spacing))
+        self._limit_mm = max(_LIMIT_MM, 1.1 * min(spacing))
+        self._weights = np.where(spacing * voxels.shape < _THIN_MM, _THROUGH_A_SLAB, 1)[:, None]
         mean = self._blurred(voxels)
         self._spacing, inside = mean.spacing, mean.voxels > 0.1 * mean.voxels.max()
         self._index = np.array(np.nonzero(inside), np.float32)
@@ -50,7 +53,7 @@ class MeanScan:
             shifts = np.tensordot(amounts, self._motions, 1) / self._spacing[:, None]
             *step, gain, _ = self._solution @ trilinear(scan[None], self._index + shifts)[0]
             amounts -= np.array(step) / max(gain, 0.1) + self._pull @ amounts
-        return _typical(np.tensordot(amounts, self._motions, 1))
+        return _typical(self._weights * np.tensordot(amounts, self._motions, 1))
 
     def _blurred(self, voxels: np.ndarray) -> Volume:
         return (

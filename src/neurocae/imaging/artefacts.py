@@ -13,8 +13,10 @@ from neurocae.imaging.tissue import WHITE_LEVEL
 from neurocae.imaging.volume import Volume, grid_points
 
 _AIR_FROM_MM = 26
+_LOWEST_CUT_MM = -45
 _SLICES_AROUND = 15
-_NORMAL_MAD = 0.6745
+# In standard deviations of a normal distribution.
+_NORMAL_MAD, _NORMAL_10_TO_90 = 0.6745, 2.563
 
 
 def measure_artefacts(head: Head) -> dict[str, float]:
@@ -32,6 +34,8 @@ def measure_artefacts(head: Head) -> dict[str, float]:
         return {}
     # Cortex covers white matter everywhere, so where that meets nothing, the brain has been cut.
     exposed = (filters.box(voxels < 0.05, 3) > 0.25) & (voxels > 0.93) & (expected > 0.3)
+    # Ordinary scans end in the brainstem or the cerebellum's tip. `coverage` limits that.
+    exposed &= grid_points(voxels.shape, scan.affine)[2] > _LOWEST_CUT_MM
     smooth = filters.box(voxels, 3)
     middle, bright = np.percentile(smooth[white], [50, 90])
     measures = {
@@ -56,22 +60,23 @@ def slice_jump(voxels: np.ndarray, inside: np.ndarray) -> float:
     return float(max(jumps))
 
 
-def _noise(voxels: np.ndarray, white: np.ndarray, axis: int) -> float:
+def _noise(voxels: np.ndarray, inside: np.ndarray, axis: int) -> float:
     """The standard deviation, from second differences, which smooth anatomy hardly moves."""
     differences = ndimage.correlate1d(voxels, np.array([-1, 2, -1]) / 6**0.5, axis)
-    return float(np.median(np.abs(differences[white])) / _NORMAL_MAD)
+    return float(np.median(np.abs(differences[inside])) / _NORMAL_MAD)
 
 
 def _ghosting(head: Head) -> float:
-    """How far the brightest tenth of the air around the skull lies above its floor of noise."""
+    """How far the brightest tenth of the air around the skull lies above what noise explains."""
     scan = head.aligned.binned(6)
     regions = anatomy.load_anatomy()
     near = Volume((regions.distance < _AIR_FROM_MM).astype(np.float32), anatomy.AFFINE)
     _, y, z = grid_points(scan.voxels.shape, scan.affine)
     above_the_face = z > 0.25 * y + 5
-    air = scan.voxels[above_the_face & (near.on_grid(y.shape, scan.affine) < 0.5)]
-    if not air.any():
+    air = above_the_face & (near.on_grid(y.shape, scan.affine) < 0.5)
+    if not (filled := air & (scan.voxels > 0)).any():  # Padding is no part of the floor.
         return 0.0
-    floor = np.percentile(air[air > 0], 10)  # Padding is no part of it.
+    floor, bright = np.percentile(scan.voxels[filled], 10), np.percentile(scan.voxels[air], 90)
+    noise = min(_noise(scan.voxels, filled, axis) for axis in range(3))
     gain = np.median(head.gain.voxels[regions.distance < 0]) / WHITE_LEVEL
-    return float(max(np.percentile(air, 90) - floor, 0) * gain)
+    return float(max(bright - floor - _NORMAL_10_TO_90 * noise, 0) * gain)

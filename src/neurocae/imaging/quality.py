@@ -168,7 +168,7 @@ CHECKS = (
     Check(
         "ghosting",
         ideal=0,
-        limit=0.045,
+        limit=0.04,
         reason=_MOVED,
         meaning="The signal in the air around the skull, above its noise, as a fraction of white "
         "matter's. Ghosts and motion put it there.",
@@ -176,7 +176,7 @@ CHECKS = (
     Check(
         "ringing",
         ideal=0.02,
-        limit=0.075,
+        limit=0.1,
         reason=_MOVED,
         meaning="How far the brightest tenth of the white matter lies above its median, as a "
         "fraction. Ghosts and motion make it uneven.",

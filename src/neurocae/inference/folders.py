@@ -57,6 +57,7 @@ def from_cohort(cohort: pd.DataFrame) -> list[ListedScan]:
             rejection=_REJECTED if row.qc == "rejected" else "",
             accepted=row.qc == "ok",
             distinct_from=row.distinct_from,
+            age=None if pd.isna(row.age) else row.age,
         )
         for row in cohort.itertuples()
     ]

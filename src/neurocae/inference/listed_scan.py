@@ -21,6 +21,7 @@ class ListedScan:
     accepted: bool = False
     """Whether the table overrules quality control."""
     distinct_from: tuple[str, ...] = ()
+    age: float | None = None
 
     def columns(self) -> dict[str, object]:
         """Those by which a table of results names it."""

@@ -21,8 +21,13 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _COLUMNS = ("subject", "session", "path", "orientation", "qc", "distinct_from")
 
 
-def list_scans(sources: Sequence[Path], *, orientation: str | None = None) -> list[ListedScan]:
-    """In the order given. `orientation` goes to the scans for which no table or layout has one."""
+def list_scans(
+    sources: Sequence[Path], *, orientation: str | None = None, ages: bool = False
+) -> list[ListedScan]:
+    """In the order given. `orientation` goes to the scans for which no table or layout has one.
+
+    A table's ages are read only with `ages`.
+    """
     try:
         orientation = axis_codes(orientation) if orientation else ""
     except ValueError as error:
@@ -30,7 +35,7 @@ def list_scans(sources: Sequence[Path], *, orientation: str | None = None) -> li
     scans = []
     for source in sources:
         try:
-            scans += _scans_of(source)
+            scans += _scans_of(source, ages=ages)
         except UserError as error:
             if len(sources) == 1:
                 raise
@@ -41,22 +46,22 @@ def list_scans(sources: Sequence[Path], *, orientation: str | None = None) -> li
     ]
 
 
-def table_scans(table: Path) -> list[ListedScan]:
+def table_scans(table: Path, *, ages: bool = False) -> list[ListedScan]:
     """A cohort table's rows. Of its columns, only `subject` and `path` are required."""
-    headings = {column: HEADINGS[column] for column in _COLUMNS}
+    headings = {name: HEADINGS[name] for name in ((*_COLUMNS, "age") if ages else _COLUMNS)}
     sheet = read_sheet(table, headings, required=("subject", "path"))
     cohort = parse_cohort(sheet)
     raise_problems(sheet)
     return from_cohort(cohort)
 
 
-def _scans_of(source: Path) -> list[ListedScan]:
+def _scans_of(source: Path, *, ages: bool) -> list[ListedScan]:
     if not os.path.isdir(source):  # noqa: PTH112 (pathlib raises on an overlong name)
         is_table = source.suffix.lower() in _TABLE_SUFFIXES
-        return table_scans(source) if is_table else [ListedScan(source)]
+        return table_scans(source, ages=ages) if is_table else [ListedScan(source)]
     if not (table := source / "cohort.csv").exists():
         return folder_scans(source) or [ListedScan(source)]  # Reading it will give the reason.
-    listed = table_scans(table)
+    listed = table_scans(table, ages=ages)
     return listed + _not_among(listed, folder_scans(source))
 
 

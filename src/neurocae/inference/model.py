@@ -1,10 +1,12 @@
 """A whole model: raw scan in, probability out."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial, reduce
 from operator import or_
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from neurocae.imaging.alignment import MeanScan
 from neurocae.imaging.normalise import normalise
 from neurocae.imaging.normalised import Normalised
 from neurocae.imaging.stored import as_stored
+from neurocae.inference.controls import Controls
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.listed_scan import ListedScan, printable
@@ -29,11 +32,24 @@ from neurocae.training.weights import Trained
 lazy from neurocae.inference.listing import list_scans  # A served model needs no importers.
 
 
+@dataclass(frozen=True)
+class Scored:
+    """What a model has made of one scan."""
+
+    listed: ListedScan
+    row: dict[str, Any]
+    scan: Normalised | None = None
+    """None where no image could be made."""
+    saliency: Callable[[str], np.ndarray] | None = None
+    """Method → the map. None for a rejected scan."""
+
+
 class Model:
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
         self.description = Description.load(folder)
         self.reference = Reference.load(folder)
         self.signatures = Signatures.load(folder)
+        self.controls = Controls.load(folder)
         self._class_means = ClassMeans(folder)
         self._device = find_device(device)
         try:
@@ -45,6 +61,7 @@ class Model:
         except (SafetensorError, FileNotFoundError) as error:
             raise UserError(f"{folder} is damaged ({error}). Copy the model again.") from None
         self._networks = [member.network.requires_grad_(False) for member in members]
+        self.maps = ScanMaps(self._networks, self._class_means, self.description)
         self.lineage = reduce(or_, (member.lineage for member in members))
         self._training_scans = TrainingScans(self.lineage, self.signatures)
         if self.description.preprocessing_code != preprocessing_code():
@@ -81,30 +98,41 @@ class Model:
         *,
         saliency: Path | str | None = None,
         methods: Iterable[str] | str = (),
+        write_page: Callable[[Scored], Path] | None = None,
     ) -> pd.DataFrame:
-        """`predict`, for scans that `list_scans` has found."""
-        maps = None
-        if saliency:
-            maps = ScanMaps(saliency, methods, self._networks, self._class_means, self.description)
-        elif methods:
+        """`predict`, for scans that `list_scans` has found. `report` names each page."""
+        if methods and not saliency:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
-        scans_and_rows = [(scan, self.score(scan, maps=maps)) for scan in scans]
-        rows = [row for _, row in scans_and_rows]
+        methods = self.maps.checked(methods) if saliency else []
+        rows, subjects = [], []
+        for listed in scans:
+            scored = self.score(listed)
+            rows.append(row := scored.row | {"saliency": ""})
+            subjects.append(listed.subject_id)
+            if saliency and scored.scan and scored.saliency:
+                out, draw = Path(saliency), scored.saliency
+                start = self.maps.write(out, methods, listed.path, scored.scan, draw)
+                row["saliency"] = printable(str(start))
+            if write_page:
+                row["report"] = printable(str(write_page(scored)))
         table = self.table(rows)
-        if maps:
-            table["saliency"] = [row.get("saliency", "") for row in rows]
-        return with_other_visits(table, [scan.subject_id for scan, _ in scans_and_rows])
+        for column, wanted in (("saliency", saliency), ("report", write_page)):
+            if wanted:
+                table[column] = [row[column] for row in rows]
+        return with_other_visits(table, subjects)
 
-    def score(
-        self, listed: ListedScan, *, maps: ScanMaps | None = None, name_subjects: bool = True
-    ) -> dict[str, object]:
-        """One row. With `name_subjects`, its reason names a training subject that it matches."""
-        row = listed.columns()
+    def score(self, listed: ListedScan, *, name_subjects: bool = True) -> Scored:
+        """With `name_subjects`, the reason names a training subject that the scan matches."""
+        row, scan = listed.columns(), None
         try:
-            scan = self._prepare(listed)
+            scan = self._normalise(listed)
+            verdict = "" if listed.accepted else scan.reason
+            reason = verdict or self.objection(scan.volume, skull_stripped=scan.skull_stripped)
         except ScanRejectedError as rejection:
-            unscored = {"prediction": "", "trained_on": ""}
-            return row | {"status": "rejected", "reason": str(rejection)} | unscored
+            reason = str(rejection)
+        if reason or not scan:
+            row |= {"status": "rejected", "reason": reason, "prediction": "", "trained_on": ""}
+            return Scored(listed, row, scan)
         classes = self.description.classes
         probabilities = self.probabilities(scan.volume)
         predicted = int(self.description.calibration.decide(probabilities)[0])
@@ -118,12 +146,9 @@ class Model:
         ]
         row |= {"status": "ok", "reason": " ".join(filter(None, doubts))}
         row |= {"prediction": classes[predicted], "trained_on": known.trained_on}
-        if maps:
-            # Gradients are needed even where the calling program has turned them off.
-            with borrowed(self._device), torch.inference_mode(False), torch.enable_grad():
-                stem = maps.write(listed.path, scan, self._tensor(scan.volume), predicted)
-            row["saliency"] = printable(str(stem))
-        return row | probability_columns(probabilities[0], classes)
+        row |= probability_columns(probabilities[0], classes)
+        saliency = cache(partial(self.maps.draw, scan, self._tensor(scan.volume), predicted))
+        return Scored(listed, row, scan, saliency)
 
     def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
         scores = {f"p_{name}": float for name in self.description.classes}
@@ -132,17 +157,13 @@ class Model:
         columns += ["subject", "session", "trained_on"]
         return pd.DataFrame(rows, columns=columns).astype(scores)
 
-    def _prepare(self, listed: ListedScan) -> Normalised:
-        """Preprocess a scan as in training; raise ScanRejectedError unless it can be scored."""
+    def _normalise(self, listed: ListedScan) -> Normalised:
+        """As in training. Raises ScanRejectedError where no image is made."""
         if listed.rejection:
             raise ScanRejectedError(listed.rejection)
         settings = self.description.settings.preprocess
         with borrowed(self._device):
-            scan = normalise(listed.path, settings, orientation=listed.orientation or None)
-        verdict = "" if listed.accepted else scan.reason
-        if reason := verdict or self.objection(scan.volume, skull_stripped=scan.skull_stripped):
-            raise ScanRejectedError(reason)
-        return scan
+            return normalise(listed.path, settings, orientation=listed.orientation or None)
 
     def objection(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
         """Why this model cannot score a scan that passed quality control, or nothing."""

@@ -1,14 +1,15 @@
 """The saliency maps of single scans, for `predict`."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import cast, get_args
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
@@ -22,6 +23,7 @@ from neurocae.explain.regions import rank_regions
 from neurocae.imaging.normalised import Normalised
 from neurocae.inference import files
 from neurocae.inference.description import Description
+from neurocae.inference.listed_scan import printable
 from neurocae.networks.assembly import Network
 from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.support.errors import UserError
@@ -29,13 +31,14 @@ from neurocae.support.files import atomic_file
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
 from neurocae.support.spreadsheets import write_csv
+from neurocae.training.device import borrowed
 from neurocae.training.weights import read_tensors, write_tensors
 
 # A class's map evens out the coarseness of its scans' maps. One scan's has to be fine by itself.
 _EFFORT = 4
-_PERSONAL = "personal"
+PERSONAL = "personal"
 # Programs find both the default map and the gradient's as *-saliency-native.nii.gz.
-_FILE_NAMES = {_PERSONAL: "saliency", "gradient": "gradient-saliency"}
+_FILE_NAMES = {PERSONAL: "saliency", "gradient": "gradient-saliency"}
 
 
 def save_class_means(model_folder: Path, means: Tensor) -> None:
@@ -62,61 +65,85 @@ class ClassMeans:
 
 class ScanMaps:
     def __init__(
-        self,
-        out: Path | str,
-        methods: Iterable[str] | str,
-        networks: Sequence[Network],
-        class_means: ClassMeans,
-        description: Description,
+        self, networks: Sequence[Network], class_means: ClassMeans, description: Description
     ) -> None:
-        """Refuses what cannot be done, before any scan is read."""
-        self._out = Path(out)
-        self._methods = _known([methods] if isinstance(methods, str) else methods) or [_PERSONAL]
-        self._networks = networks
-        self._model = _model_digest(networks, description)
+        self._networks, self._class_means, self._description = networks, class_means, description
         self._sides = tells_sides_apart(description.architecture, description.settings)
-        self._means = class_means.require() if self._methods != ["gradient"] else None
         classes = description.classes
         by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
-        self._controls, self._most_ill = by_severity[0], by_severity[-1]
+        self.controls, self._most_ill = by_severity[0], by_severity[-1]
 
-    def write(self, path: Path, scan: Normalised, voxels: Tensor, predicted: int) -> Path:
-        """Gives what the files' paths start with."""
-        # Scans in different folders often have one name, and one scan has a map from each model.
-        source = digest(scan.content_hash, scan.stored_affine.tolist(), self._model)
-        start = self._out / f"{path.name.split('.')[0]}-{source[:8]}"
+    def checked(self, methods: Iterable[str] | str) -> list[str]:
+        """Refuses what cannot be done, before any scan is read."""
+        methods = _known([methods] if isinstance(methods, str) else methods) or [PERSONAL]
+        if methods != ["gradient"]:
+            self._class_means.require()
+        return methods
+
+    def disease(self, predicted: int) -> int:
+        """What a personal map explains. A healthy person's map means what a patient's does."""
+        return self._most_ill if predicted == self.controls else predicted
+
+    def draw(self, scan: Normalised, voxels: Tensor, predicted: int, method: str) -> np.ndarray:
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
-        for method in self._methods:
+        # Gradients are needed even where the calling program has turned them off.
+        with borrowed(voxels.device), torch.inference_mode(False), torch.enable_grad():
+            total = self._attribute(method, voxels.clone(), predicted, spacing)
+        return as_map(smoothed(total, spacing))
+
+    def regions(self, values: np.ndarray, scan: Normalised) -> pd.DataFrame | None:
+        """Only a registered scan has them."""
+        return rank_regions(values, scan.affine, sides=self._sides) if scan.transform else None
+
+    def file_stem(self, path: Path, scan: Normalised | None) -> str:
+        """Scans in different folders often have one name, and one scan meets several models."""
+        source = (
+            [scan.content_hash, scan.stored_affine.tolist()] if scan else [printable(str(path))]
+        )
+        return f"{path.name.split('.')[0]}-{digest(*source, self._model)[:8]}"
+
+    def write(
+        self,
+        out: Path,
+        methods: Sequence[str],
+        path: Path,
+        scan: Normalised,
+        draw: Callable[[str], np.ndarray],
+    ) -> Path:
+        """Gives what the files' paths start with."""
+        start = out / self.file_stem(path, scan)
+        for method in methods:
             try:
-                total = self._attribute(method, voxels, predicted, spacing)
+                values = draw(method)
             except NoSpatialMapsError as error:
                 say(f"{path}: no {method} map. {error}")
                 continue
             stem = Path(f"{start}-{_FILE_NAMES.get(method, method)}")
-            values = as_map(smoothed(total, spacing))
             self._save(values, scan, stem)
             empty = "" if values.any() else " is empty: nothing in the scan raises that score"
             say(f"{path}: saliency in {stem}-*{empty}")
         return start
 
+    @cached_property
+    def _model(self) -> str:
+        return _model_digest(self._networks, self._description)
+
     def _attribute(
         self, method: str, voxels: Tensor, predicted: int, spacing: Sequence[float]
     ) -> np.ndarray:
         """The whole ensemble's values, before smoothing."""
-        means = None if self._means is None else self._means.to(voxels.device)
+        means = None if method == "gradient" else self._class_means.require().to(voxels.device)
         tissues = reads_intensities(self._networks[0].blueprint.architecture)
-        if method == _PERSONAL:
+        if method == PERSONAL:
             assert means is not None
-            # A healthy person's map means what a patient's does, so that a small lesion shows too.
-            disease = self._most_ill if predicted == self._controls else predicted
             explain = partial(
                 personal_map,
-                disease=disease,
-                control=self._controls,
+                disease=self.disease(predicted),
+                control=self.controls,
                 spacing=spacing,
                 reads_tissues=tissues,
             )
-            each = [explain(net, voxels[0], means[self._controls]) for net in self._networks]
+            each = [explain(net, voxels[0], means[self.controls]) for net in self._networks]
             return torch.cat(each).sum(dim=0).cpu().numpy()
         method = cast(SaliencyMethod, method)
         total = torch.zeros_like(voxels)
@@ -127,9 +154,8 @@ class ScanMaps:
 
     def _save(self, values: np.ndarray, scan: Normalised, stem: Path) -> None:
         images = {"native": scan.to_native(values)}
-        if scan.transform:
+        if (regions := self.regions(values, scan)) is not None:
             images["mni"] = nib.Nifti1Image(values, scan.affine)
-            regions = rank_regions(values, scan.affine, sides=self._sides)
             write_csv(Path(f"{stem}-regions.csv"), regions)
         for space, image in images.items():
             with atomic_file(Path(f"{stem}-{space}.nii.gz")) as temporary:
@@ -137,7 +163,7 @@ class ScanMaps:
 
 
 def _known(names: Iterable[str]) -> list[str]:
-    chosen, known = list(dict.fromkeys(names)), (*get_args(SaliencyMethod), _PERSONAL)
+    chosen, known = list(dict.fromkeys(names)), (*get_args(SaliencyMethod), PERSONAL)
     for name in chosen:
         if name not in known:
             raise UserError(f"There is no saliency method {name!r}. Use {', '.join(known)}.")

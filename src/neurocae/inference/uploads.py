@@ -31,7 +31,7 @@ def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
         for content in uploads:
             scan = ListedScan(path, rejection=_save(content, path))
             # A client is not told who is in the training cohort.
-            rows.append(model.score(scan, name_subjects=False))
+            rows.append(model.score(scan, name_subjects=False).row)
     return with_none(model.table(rows).drop(columns=["path", "subject", "session"]))
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from neurocae.report.style import new_figure, save_svg
 
-_DPI = 130
+DPI = 130
 _SHOWN_FROM = 0.3
 _SLAB = 0.2
 _HEAT: dict[str, Any] = {"cmap": "autumn", "vmin": _SHOWN_FROM, "vmax": 1}
@@ -27,7 +27,7 @@ def views(extent: np.ndarray) -> list[int]:
 
 def save_picture(figure: Figure, stem: Path) -> None:
     """As PNG and as SVG."""
-    figure.savefig(f"{stem}.png", dpi=_DPI)
+    figure.savefig(f"{stem}.png", dpi=DPI)
     save_svg(figure, Path(f"{stem}.svg"))
 
 

@@ -42,6 +42,24 @@ def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
     return figure
 
 
+def label_curve_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
+    names = "Labelled training subjects", "AUC, with its 95% interval"
+    figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.6))
+    for model, rows in table.groupby("model", sort=False):
+        colour = model_colour(model)
+        for start, line in (("pretrained", "o-"), ("scratch", "^--")):
+            if start in rows and rows[start].notna().any():
+                label = f"{model}, {start}"
+                axes.plot(rows["labels"], rows[start], line, color=colour, label=label)
+                limits = rows[f"{start}_low"], rows[f"{start}_high"]
+                axes.fill_between(rows["labels"], *limits, color=colour, alpha=0.1, linewidth=0)
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_xticks(counts := table["labels"].unique(), map(str, counts))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return figure
+
+
 def source_figure(folds: pd.DataFrame, source: str, target: str, *, simulated: bool) -> Figure:
     names = f"Accuracy of the source, {source}", f"Accuracy after transfer, {target}"
     figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.9))

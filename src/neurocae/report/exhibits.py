@@ -9,6 +9,11 @@ _FOLDS = "Means over the same outer folds, with their deviation (±) and 95% int
 _FIXED = "Nothing is searched; weight decay and sparsity stay as they are set."
 _WORDS = {
     "pretraining": ("Pretraining", f"From random weights, and from the autoencoder. {_FOLDS}"),
+    "label_curve": (
+        "AUC against the number of labels",
+        "Each fold draws its own labelled subjects. The autoencoder gets all of the fold's scans; "
+        f"the network from scratch, only the labelled ones. The gain is paired. {_FOLDS}",
+    ),
     "transfer": ("Transfer", f"Without the source task's classifier, and with it. {_FOLDS}"),
     "source_accuracy": (
         "Source against target accuracy",
@@ -29,7 +34,8 @@ _WORDS = {
     "reconstructions": (
         "Reconstructions",
         "Of out-of-fold scans. Errors are mean squares; beside the autoencoder's stands that of "
-        "the training scans' mean image, which needs no network.",
+        "the training scans' mean image, which needs no network. For the masked errors, a quarter "
+        "of each scan is hidden in 16 mm cubes, and only the hidden voxels count.",
     ),
 }
 _HEADINGS = {"auc": "AUC", "r": "r"}

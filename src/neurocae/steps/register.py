@@ -9,6 +9,7 @@ import pandas as pd
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.calibration import Calibration
 from neurocae.inference import files
+from neurocae.inference.controls import Controls
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.model import Model
@@ -20,7 +21,7 @@ from neurocae.steps.folds.out_of_fold import class_means
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import Job, Outcome, Work
 from neurocae.steps.jobs.study import Split, Study
-from neurocae.steps.scans.scan_cache import sketches_of
+from neurocae.steps.scans.scan_cache import regional_volumes, sketches_of
 from neurocae.support.code_version import code_version
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
@@ -30,12 +31,14 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
     root = study.folder.root
     predictions = read_csv(root / layout.PREDICTIONS)
     holdout = Split.of(study.scans, study.splits, repeat=0, fold=0).holdout
-    training = read_profiles(study, study.scans.drop(holdout.index))
-    reference = Reference.fit(*training, images=study.scans["content_hash"])
+    training = study.scans.drop(holdout.index)
+    reference = Reference.fit(*read_profiles(study, training), images=study.scans["content_hash"])
+    controls = Controls.of(training, regional_volumes(study.folder, training))
     for task in study.tasks:
         folder = work.out / layout.model(task.name)
         reference.save(folder)
-        save_class_means(folder, class_means(study, task, study.scans.drop(holdout.index)))
+        controls.save(folder)
+        save_class_means(folder, class_means(study, task, training))
         architecture = _write_ensemble(study, task, folder)
         chosen = (predictions["task"] == task.name) & (predictions["model"] == architecture)
         _write_gate_evidence(task, predictions[chosen], holdout, folder)

@@ -13,12 +13,15 @@ from neurocae.cohort.tasks import TASKS, Task
 from neurocae.report import comparison_figures as figures
 from neurocae.report.exhibits import Exhibit
 from neurocae.report.style import save_svg
+from neurocae.steps.findings.label_curve import label_curve
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.run_folder import Receipt
 from neurocae.steps.jobs.study import Study
 from neurocae.steps.planning.arms import Row, comparisons
 from neurocae.support.files import read_json
 from neurocae.support.spreadsheets import write_csv
+
+_FIGURES = {"penalty_sweep": figures.sweep_figure, "label_curve": figures.label_curve_figure}
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,11 @@ class Exhibits:
         transferred = self.study.is_transferred(task)
         metrics = read_json(self.study.folder.root / layout.METRICS)[task.name]
         for name, rows in comparisons(settings, transferred=transferred).items():
-            table = pd.DataFrame([self._scores(task, row, metrics) for row in rows])
-            draw = figures.sweep_figure if name == "penalty_sweep" else figures.method_figure
+            if name == "label_curve":
+                table = label_curve(self.study, task, rows)
+            else:
+                table = pd.DataFrame([self._scores(task, row, metrics) for row in rows])
+            draw = _FIGURES.get(name, figures.method_figure)
             write_csv(self.out / layout.table(task.name, name), table)
             figure = draw(table, simulated=self.study.simulated)
             yield Exhibit(name, table, [self._saved(task, name, figure)])

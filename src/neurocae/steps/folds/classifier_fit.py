@@ -60,7 +60,7 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
     def trial(train: pd.DataFrame, test: pd.DataFrame, training: Training, name: str) -> float:
         return auc_of(finite_score(fit_on(train, training, name)[0], test), test)
 
-    train = study.with_volumes(task.labelled(split.train))
+    train = study.with_volumes(split.labelled(task, job, seed=settings.seed))
     training = search(train, trial, settings, seed=seed) if job.inner_fits else settings.training
     trained, history = fit_on(train, training, "fit")
 

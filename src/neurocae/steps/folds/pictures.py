@@ -21,11 +21,13 @@ from neurocae.steps.folds.out_of_fold import (
 )
 from neurocae.steps.jobs.job import Job
 from neurocae.steps.jobs.study import Study
+from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress, say
 from neurocae.support.spreadsheets import write_csv
 from neurocae.training.volumes import Volumes
 
 _SCANS_SHOWN = 4
+_MASKED_CUBE_MM = 16
 
 
 def simulate_shrinkage(study: Study, task: Task, fits: list[Job], folder: Path) -> dict[str, float]:
@@ -89,7 +91,8 @@ def reconstruct(study: Study, folder: Path) -> dict[str, float]:
             rows.append((fit.model, fit.fold, *_reconstruct_fold(study, fit, folder)))
     if not rows:
         return {}
-    table = pd.DataFrame(rows, columns=["model", "fold", "autoencoder_error", "mean_image_error"])
+    errors = ["autoencoder_error", "mean_image_error"]
+    table = pd.DataFrame(rows, columns=["model", "fold", *errors, *(f"masked_{e}" for e in errors)])
     write_csv(folder / "reconstructions.csv", table)
     means = table.groupby("model")["autoencoder_error"].mean()
     return {f"reconstruction_error/{model}": error for model, error in means.items()}
@@ -97,15 +100,17 @@ def reconstruct(study: Study, folder: Path) -> dict[str, float]:
 
 @torch.no_grad()
 def _reconstruct_fold(study: Study, fit: Job, folder: Path) -> list[float]:
-    """Mean squared errors of the autoencoder and of the mean image. Fold 0 is also drawn."""
+    """Mean squared errors of the autoencoder and of the mean image: whole, then where masked."""
     split = study.split(fit)
     cases = split.test.drop_duplicates("subject")
     network, volumes = load_for(study, fit, cases).network, volumes_of(study, cases)
-    mean_image = mean_scan(study, split.train)
-    errors = np.zeros(2)
+    mean_image, errors = mean_scan(study, split.train), np.zeros(4)
+    hidden = _cubes(volumes, seed=derive_seed(study.settings.seed, "mask", fit.fold))
     for batch in volumes.batches():
-        guesses = network(batch).sigmoid(), mean_image
-        errors += [(guess - batch).square().mean().item() * len(batch) for guess in guesses]
+        whole, masked = (network(it).sigmoid() for it in (batch, batch.where(~hidden, mean_image)))
+        misses = [guess - batch for guess in (whole, mean_image)]
+        misses += [(guess - batch)[..., hidden] for guess in (masked, mean_image)]
+        errors += [miss.square().mean().item() * len(batch) for miss in misses]
     if fit.fold == 0:
         shown = volumes.batch(range(min(_SCANS_SHOWN, len(volumes))))
         axis, aspect = _plane(volumes)
@@ -117,6 +122,17 @@ def _reconstruct_fold(study: Study, fit: Job, folder: Path) -> list[float]:
         figure.supxlabel(fit.model)
         save_picture(figure, folder / f"reconstructions-{fit.model}")
     return (errors / len(volumes)).tolist()
+
+
+def _cubes(volumes: Volumes, *, seed: int) -> torch.Tensor:
+    """True in a random quarter of the grid's cubes."""
+    x, y, z = (
+        (np.arange(side) * mm // _MASKED_CUBE_MM).astype(int)
+        for side, mm in zip(volumes.grid, volumes.spacing, strict=True)
+    )
+    counts = x[-1] + 1, y[-1] + 1, z[-1] + 1
+    order = np.random.default_rng(seed).permutation(np.prod(counts)).reshape(counts)
+    return torch.from_numpy(order[np.ix_(x, y, z)] % 4 == 0).to(volumes.device)
 
 
 def _plane(volumes: Volumes) -> tuple[int, float]:

@@ -51,6 +51,8 @@ class Job:
     changes: Changes = field(default_factory=dict)
     scores: list[str] = field(default_factory=list)
     """The arms whose predictions it gives."""
+    labels: int | None = None
+    """The most subjects whose labels a classifier may learn from."""
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from neurocae.cohort.splits import HOLDOUT
@@ -14,6 +15,7 @@ from neurocae.steps.jobs.job import Job, changed
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.support.files import read_json
 from neurocae.support.formats import RUN_FORMAT, require_format
+from neurocae.support.hashing import derive_seed
 from neurocae.support.records import read_records
 from neurocae.support.spreadsheets import read_csv
 
@@ -33,6 +35,22 @@ class Split:
         test, holdout = place == str(fold), place == HOLDOUT
         # The registered model is the first repeat's ensemble, so only that meets the hold-out.
         return cls(scans[~test & ~holdout], scans[test], scans[holdout & (repeat == 0)])
+
+    def labelled(self, task: Task, job: Job, *, seed: int) -> pd.DataFrame:
+        """What the job's classifier learns from.
+
+        With `job.labels`, a draw of subjects that keeps the classes' proportions, and has two of
+        each. Every arm of a fold gets the same draw, and a larger draw contains a smaller one.
+        """
+        scans = task.labelled(self.train)
+        if job.labels is None:
+            return scans
+        rng = np.random.default_rng(derive_seed(seed, "labels", task.name, job.repeat, job.fold))
+        subjects = task.cases(self.train).sample(frac=1, random_state=rng)
+        classes = subjects.groupby("label")["subject"]
+        turn = (classes.cumcount() / classes.transform("size")).where(classes.cumcount() > 1, 0)
+        drawn = subjects.loc[turn.sort_values(kind="stable").index[: job.labels], "subject"]
+        return scans[scans["subject"].isin(drawn)]
 
     def cases(self, task: Task) -> pd.DataFrame:
         """What this fold's model is scored on, with `split` saying which side each is from."""

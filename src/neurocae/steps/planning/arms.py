@@ -1,7 +1,7 @@
 """The papers' comparisons as arms: a network with some settings changed, on the same folds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neurocae.config import Settings
 from neurocae.networks.traits import given_weights, pretrains
@@ -18,6 +18,8 @@ class Arm:
     changes: Changes = field(default_factory=dict)
     transfers: bool = True
     """Whether a task that has a source starts from it."""
+    labels: int | None = None
+    """The most subjects whose labels it learns from."""
 
     @property
     def name(self) -> str:
@@ -47,6 +49,7 @@ def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]
     ablated = ablated_models(settings)
     tables = {
         "pretraining": [_pretraining(m, settings, transferred) for m in settings.models],
+        "label_curve": [_label_curve(model, settings, transferred) for model in ablated],
         "transfer": [_transfer(model, settings) for model in settings.models if transferred],
         "regularisation": [_regularisation(model, settings) for model in ablated],
         "penalty_sweep": [_penalty_sweep(model, settings) for model in ablated],
@@ -70,6 +73,17 @@ def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[
         yield Row(direct, "autoencoder")
     else:
         yield Row(direct, "given weights" if given_weights(model, settings) else "scratch")
+
+
+def _label_curve(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
+    """Only the labels are withheld: the autoencoder still gets all of the fold's scans."""
+    for row in _pretraining(model, settings, transferred):
+        for count in sorted(set(settings.ablation.labels)):
+            variant = "-".join(filter(None, [row.arm.variant, f"labels_{count}"]))
+            # Inner folds of so few subjects could not choose anything.
+            changes = row.arm.changes | _NO_SEARCH
+            yield Row(replace(row.arm, variant=variant, changes=changes, labels=count), row.method)
+        yield row
 
 
 def _transfer(model: str, settings: Settings) -> Iterator[Row]:

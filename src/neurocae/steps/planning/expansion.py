@@ -76,7 +76,7 @@ def _idle_experiments(tasks: list[Task], fits: list[Job], settings: Settings) ->
         causes |= dict.fromkeys(("transfer", "source_accuracy"), "no task is transferred")
     if not ablated_models(settings):
         causes |= dict.fromkeys(
-            ("regularisation", "penalty_sweep"), "ablation.models is not in models"
+            ("label_curve", "regularisation", "penalty_sweep"), "ablation.models is not in models"
         )
     if "pretrain" not in steps:
         causes["reconstructions"] = "no autoencoder is trained"

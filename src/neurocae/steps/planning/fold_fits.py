@@ -35,7 +35,7 @@ class FoldFits:
         """`place` has the repeat and the fold; `outside` has each network's outside inputs."""
         self._split, self._place, self._settings, self._outside = split, place, settings, outside
         self._jobs: dict[str, Job] = {}
-        self._data: dict[Task, tuple[int, str]] = {}
+        self._data: dict[tuple[Task, int | None], tuple[int, str]] = {}
         self._all_scans = digest(to_json(split.train[["subject", "key"]]))
 
     @property
@@ -65,14 +65,13 @@ class FoldFits:
     def _classifier(
         self, step: str, task: Task, arm: Arm, settings: Settings, parents: list[Job]
     ) -> Job:
-        count, data = self._task_data(task)
+        count, data = self._task_data(task, arm.labels)
         epochs, inner_folds = getattr(settings, step).epochs, settings.cv.inner_folds
         candidates = len(settings.candidates()) if epochs else 0
         searched = candidates and (settings.search.model_dump(), inner_folds)
         scans = count * epochs * (1 + candidates * (inner_folds - 1))
-        job = replace(
-            self._place, step=step, task=task.name, scans=scans, inner_fits=candidates * inner_folds
-        )
+        job = replace(self._place, step=step, task=task.name, scans=scans, labels=arm.labels)
+        job = replace(job, inner_fits=candidates * inner_folds)
         return self._once(job, arm, parents, _fit_settings(settings, step), searched, data)
 
     def _once(self, job: Job, arm: Arm, parents: list[Job], *matters: Any) -> Job:
@@ -84,14 +83,16 @@ class FoldFits:
             self._jobs[identity] = keyed(job, parents, *matters)
         return self._jobs[identity]
 
-    def _task_data(self, task: Task) -> tuple[int, str]:
+    def _task_data(self, task: Task, labels: int | None) -> tuple[int, str]:
         """How many scans the task trains on, and a hash of those and of its cases."""
-        if task not in self._data:
-            train, cases = task.labelled(self._split.train), self._split.cases(task)
-            self._require_every_class(task, train, cases[cases["split"] == "cv"])
+        if (task, labels) not in self._data:
+            place, cases = replace(self._place, labels=labels), self._split.cases(task)
+            train = self._split.labelled(task, place, seed=self._settings.seed)
+            if labels is None:
+                self._require_every_class(task, train, cases[cases["split"] == "cv"])
             parts = [to_json(part[["subject", "key", "label"]]) for part in (train, cases)]
-            self._data[task] = len(train), digest(parts, list(cases["split"]))
-        return self._data[task]
+            self._data[task, labels] = len(train), digest(parts, list(cases["split"]))
+        return self._data[task, labels]
 
     def _require_every_class(self, task: Task, train: pd.DataFrame, test: pd.DataFrame) -> None:
         needed = self._settings.cv.inner_folds if self._settings.candidates() else 1
