@@ -1,0 +1,1 @@
+"""Measurements on real heads, which NEUROCAE_TEST_DATA names. See docs/accuracy.md."""
