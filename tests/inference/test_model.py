@@ -161,7 +161,7 @@ def test_saliency_goes_on_the_template_and_back_on_the_raw_scan(trained, tmp_pat
         (tmp_path / "maps").glob(f"*-{space}.nii.gz") for space in ("mni", "native")
     )
     regions = read_table(str(mni).replace("mni.nii.gz", "regions.csv"))
-    assert list(regions) == ["region", "score"] and "Hippocampus" in set(regions["region"])
+    assert list(regions) == ["region", "score"] and "Hippocampus_L" in set(regions["region"])
     mni, native = nib.load(mni), nib.load(native)
     assert mni.shape == GRID and np.allclose(mni.affine, grid_affine(GRID))
     assert native.shape == nib.load(raw).shape and np.allclose(native.affine, nib.load(raw).affine)

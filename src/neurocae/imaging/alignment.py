@@ -15,7 +15,7 @@ _THIN_MM, _THROUGH_A_SLAB = 40, 0.6
 class MeanScan:
     def __init__(self, voxels: np.ndarray, spacing: np.ndarray) -> None:
         self._affine = np.diag([*spacing, 1])
-        self._limit_mm = max(_LIMIT_MM, 1.1 * min(spacing))
+        self._limit_mm = max(_LIMIT_MM, 1.25 * min(spacing))
         self._weights = np.where(spacing * voxels.shape < _THIN_MM, _THROUGH_A_SLAB, 1)[:, None]
         mean = self._blurred(voxels)
         self._spacing, inside = mean.spacing, mean.voxels > 0.1 * mean.voxels.max()
