@@ -120,8 +120,10 @@ augment:
   contrast: 0.0
 
 ablation:
-  # Which of `models` the experiments regularisation and penalty_sweep take; null takes all.
+  # Which of `models` label_curve, regularisation and penalty_sweep take; null takes all.
   models: null
+  # Numbers of labelled training subjects that label_curve tries, besides all of them.
+  labels: [10, 20, 40, 80]
   # Factors that penalty_sweep tries for L1, for L2 and for both.
   penalties: [1.0e-05, 0.0001, 0.001, 0.01]
 

@@ -29,7 +29,8 @@ def parse(words, *, whole=True):
             read_platform(None, options.get("image"), _real(options.get("overrides")))
             kubeflow_cron(options.get("cron", "@monthly"))
         case ["python", "-m", module, *arguments] if module.startswith("benchmarks."):
-            source = (CHECKOUT / f"{module.replace('.', '/')}.py").read_text()
+            path = CHECKOUT / module.replace(".", "/")
+            source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
             for option in (word for word in arguments if word.startswith("--")):
                 assert f'"{option}"' in source, f"{module} has no {option}"
         case ["dvc", *arguments]:

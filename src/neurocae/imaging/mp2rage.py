@@ -20,6 +20,8 @@ def clear_noisy_air(scan: Volume) -> None:
     if not (of_air := np.median(faces_of(roughness))) > 0.1 * (top - low):
         return
     noisy = filters.gaussian(roughness > 0.7 * of_air, 1.5) > 0.25
+    if noisy.mean() > 0.95:  # Noise alone, as quality control will say.
+        return
     # Folded cortex is rough too. What is left of the head shows where the brain lies.
     rest = Volume(np.where(noisy, np.float32(low), scan.voxels), scan.affine)
     to_scanner = affine.register(intensity.rescaled(rest))
