@@ -1,6 +1,6 @@
 """From the folds' networks to a registered, and perhaps promoted, model."""
 
-from kfp.dsl import HTML, Dataset, Input, Metrics, Model, Output
+from kfp.dsl import HTML, ClassificationMetrics, Dataset, Input, Metrics, Model, Output
 
 from components import component
 
@@ -12,13 +12,20 @@ def evaluate(
     transferred: Input[list[Model]],
     evaluation: Output[Dataset],
     metrics: Output[Metrics],
+    roc_and_confusion: Output[ClassificationMetrics],
 ) -> None:
-    """Write predictions and metrics, beside the reference models'."""
+    """Write predictions and metrics, beside the baselines'."""
+    from neurocae.steps.drivers.cluster.charts import Charts
     from neurocae.steps.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *finetuned, *transferred)]
     for name, value in run_step("evaluate", inputs, evaluation.path).items():
         metrics.log_metric(name, value)
+    charts = Charts.of(evaluation.path)
+    roc_and_confusion.log_confusion_matrix(charts.classes, charts.confusion)
+    roc_and_confusion.log_roc_curve(
+        charts.false_positive_rates, charts.true_positive_rates, charts.thresholds
+    )
 
 
 @component

@@ -1,4 +1,4 @@
-"""The three stages of one fold."""
+"""The three stages of a group of folds, which is one fold unless there are many repeats."""
 
 from kfp.dsl import Dataset, Input, Model, Output
 
@@ -6,28 +6,32 @@ from components import component
 
 
 @component
-def pretrain(study: Input[Dataset], fold: int, gpus: int, networks: Output[Model]) -> None:
-    """Train the fold's autoencoders."""
+def pretrain(study: Input[Dataset], group: int, gpus: int, networks: Output[Model]) -> None:
+    """Train the group's autoencoders."""
     from neurocae.steps.drivers.cluster.running import run_step
 
-    run_step("pretrain", [study.path], networks.path, fold=fold, gpus=gpus)
+    run_step("pretrain", [study.path], networks.path, group=group, gpus=gpus)
 
 
 @component
 def finetune(
-    study: Input[Dataset], fold: int, gpus: int, autoencoders: Input[Model], networks: Output[Model]
+    study: Input[Dataset],
+    group: int,
+    gpus: int,
+    autoencoders: Input[Model],
+    networks: Output[Model],
 ) -> None:
-    """Train the fold's classifiers."""
+    """Train the group's classifiers."""
     from neurocae.steps.drivers.cluster.running import run_step
 
-    run_step("finetune", [study.path, autoencoders.path], networks.path, fold=fold, gpus=gpus)
+    run_step("finetune", [study.path, autoencoders.path], networks.path, group=group, gpus=gpus)
 
 
 @component
 def transfer(
-    study: Input[Dataset], fold: int, gpus: int, sources: Input[Model], networks: Output[Model]
+    study: Input[Dataset], group: int, gpus: int, sources: Input[Model], networks: Output[Model]
 ) -> None:
-    """Train the fold's classifiers that start from another task's."""
+    """Train the group's classifiers that start from another task's."""
     from neurocae.steps.drivers.cluster.running import run_step
 
-    run_step("transfer", [study.path, sources.path], networks.path, fold=fold, gpus=gpus)
+    run_step("transfer", [study.path, sources.path], networks.path, group=group, gpus=gpus)

@@ -26,6 +26,9 @@ REQUIRED = ("PGHOST", "PGUSER", "PGPASSWORD", "MLFLOW_ARTIFACTS_DESTINATION", *S
 SHORTEST_SECRET = 12
 
 DEFAULTS = {
+    # Several stores that speak S3 refuse the checksums that boto3 adds.
+    "AWS_REQUEST_CHECKSUM_CALCULATION": "when_required",
+    "AWS_RESPONSE_CHECKSUM_VALIDATION": "when_required",
     "DO_NOT_TRACK": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",

@@ -1,9 +1,12 @@
 """Runs and schedules on a Kubeflow Pipelines server."""
 
+import secrets
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import kfp
+from kfp_server_api import V2beta1PipelineVersion
 
 from neurocae.support.errors import ServiceError
 from pipelines.cluster_client import FAILURES, cause_of, connection
@@ -18,6 +21,7 @@ def submit(
     host: str,
     namespace: str | None,
     service_account: str,
+    pipeline_root: str | None = None,
 ) -> str:
     """Start one run in the experiment `name`, and give its ID."""
     with connection(host) as client:
@@ -27,6 +31,7 @@ def submit(
             pipeline_package_path=str(package),
             params=arguments,
             service_account=service_account,
+            pipeline_root=pipeline_root,
         ).run_id
 
 
@@ -39,20 +44,24 @@ def schedule(
     host: str,
     namespace: str | None,
     service_account: str,
+    pipeline_root: str | None = None,
 ) -> str:
     """Make this the one active schedule called `name`, and give its ID."""
     expression = kubeflow_cron(cron)
     with connection(host) as client:
         experiment = client.create_experiment(name, namespace=namespace).experiment_id
         earlier = _active_schedules(client, experiment, name)
+        version = _upload(client, package, name, namespace)
         # The API cannot edit a schedule. The new one starts off, so a lost reply does no harm.
         new = client.create_recurring_run(
             experiment,
             job_name=name,
             cron_expression=expression,
-            pipeline_package_path=str(package),
+            pipeline_id=version.pipeline_id,
+            version_id=version.pipeline_version_id,
             params=arguments,
             service_account=service_account,
+            pipeline_root=pipeline_root,
             enabled=False,
             no_catchup=True,
             max_concurrency=1,
@@ -65,6 +74,18 @@ def schedule(
             if not _settle(client, experiment, name, new=new, cause=error):
                 raise
         return new
+
+
+def _upload(
+    client: kfp.Client, package: Path, name: str, namespace: str | None
+) -> V2beta1PipelineVersion:
+    """A schedule that holds the pipeline itself fails where the backend's MLflow plugin is on."""
+    pipeline = (
+        client.get_pipeline_id(name, namespace)
+        or client.upload_pipeline(str(package), name, namespace=namespace).pipeline_id
+    )
+    label = f"{name}-{datetime.now(UTC):%Y%m%d}-{secrets.token_hex(3)}"
+    return client.upload_pipeline_version(str(package), label, pipeline_id=pipeline)
 
 
 def _settle(client: kfp.Client, experiment: str, name: str, *, new: str, cause: Exception) -> bool:

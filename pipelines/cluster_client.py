@@ -20,7 +20,7 @@ TIMEOUT_SECONDS = 15
 FAILURES = (ApiException, HTTPError)
 
 
-class _Client(kfp.Client):
+class Client(kfp.Client):
     """kfp's client, held to one address and to a time limit. It has an option for neither."""
 
     def __init__(self, host: str) -> None:
@@ -41,13 +41,22 @@ class _Client(kfp.Client):
             raise HTTPError("the answer is a web page, not the API's")
         return reply
 
+    def backend_version(self) -> str:
+        """kfp's own model of this answer leaves the version out."""
+        settings = self.runs.api_client.configuration
+        login = {it["key"]: it["value"] for it in settings.auth_settings().values() if it["value"]}
+        answer = self.runs.api_client.request(
+            "GET", f"{settings.host}/apis/v2beta1/healthz", headers=login
+        )
+        return str(json.loads(answer.data).get("tag_name", "unknown"))
+
     def get_kfp_healthz(self, sleep_duration: int = 0) -> V2beta1GetHealthzResponse:
         # The constructor asks this, without a time limit, only to guess at a namespace.
         return V2beta1GetHealthzResponse()
 
 
 @contextmanager
-def connection(host: str) -> Iterator[kfp.Client]:
+def connection(host: str) -> Iterator[Client]:
     if not re.match(r"https?://[^/\s]", host) or without_credentials(host) != host:
         raise UserError(
             f"--host '{without_credentials(host)}': expected a URL without a login, such as "
@@ -55,7 +64,7 @@ def connection(host: str) -> Iterator[kfp.Client]:
         )
     try:
         with redirect_stdout(sys.stderr):  # kfp prints links to its pages.
-            yield _Client(host)
+            yield Client(host)
     except FAILURES as error:
         status = getattr(error, "status", 0)
         if status in (302, 303, 401, 403):

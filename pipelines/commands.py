@@ -1,18 +1,20 @@
-"""`python -m pipelines compile | local | submit | schedule`."""
+"""`python -m pipelines compile | check | local | submit | schedule`."""
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from neurocae.steps.drivers.dvc_stages import COHORT
 from neurocae.steps.jobs.layout import REPORT
+from neurocae.storage.mirrors import refuse_s3_credentials
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from pipelines import cluster
 from pipelines.arguments import pipeline_arguments, read_platform, require_pinned_images
 from pipelines.catalogue import Pipeline
+lazy from pipelines.checks import StudyAddress, check_all
 lazy from pipelines.local import run_locally
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -28,6 +30,12 @@ Overrides = Annotated[
         "--set", metavar="KEY=VALUE", help="A platform setting (gpu.count=0) or a study's (seed=1)."
     ),
 ]
+Repository = Annotated[str, typer.Option(help="The study's git repository.")]
+Revision = Annotated[str, typer.Option(help="A branch, tag or commit.")]
+Cohort = Annotated[str, typer.Option(help="The table's path in the repository.")]
+Host = Annotated[str, typer.Option(help="The Kubeflow Pipelines API.")]
+Namespace = Annotated[str | None, typer.Option(help="The profile, if multi-user.")]
+_HOST = "http://127.0.0.1:8888"
 _HELP = {
     "local": "Run a pipeline on this machine, a process for each task.",
     "submit": "Start one run on the cluster.",
@@ -50,12 +58,34 @@ def compile_all(
         print(pipeline.compile(platform, out))
 
 
+@app.command()
+def check(
+    repository: Repository,
+    cache: Annotated[str, typer.Option(help="s3://BUCKET/PREFIX.")],
+    revision: Revision = "main",
+    cohort: Cohort = COHORT,
+    platform_file: PlatformFile = None,
+    image: Image = None,
+    overrides: Overrides = None,
+    host: Host = _HOST,
+    namespace: Namespace = None,
+) -> None:
+    """Try what a run will need, and say what to fix. It exits with 1 if anything fails."""
+    platform, _ = read_platform(platform_file, image, overrides or [])
+    study = StudyAddress(repository, revision, cohort, cache)
+    passed = True
+    for result in check_all(study, platform, host=host, namespace=namespace):
+        print(result, flush=True)
+        passed &= result.passed
+    raise typer.Exit(0 if passed else 1)
+
+
 def launch(
     context: typer.Context,
     pipeline: Pipeline,
-    repository: Annotated[str, typer.Option(help="The study's git repository.")],
-    revision: Annotated[str, typer.Option(help="A branch, tag or commit.")] = "main",
-    cohort: Annotated[str, typer.Option(help="The table's path in the repository.")] = COHORT,
+    repository: Repository,
+    revision: Revision = "main",
+    cohort: Cohort = COHORT,
     cache: Annotated[
         str | None, typer.Option(help="s3://BUCKET/PREFIX; for local, also a folder.")
     ] = None,
@@ -66,10 +96,14 @@ def launch(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For local: where artifacts go.")] = Path(
         "pipeline-runs"
     ),
-    host: Annotated[
-        str, typer.Option(help="The Kubeflow Pipelines API.")
-    ] = "http://127.0.0.1:8888",
-    namespace: Annotated[str | None, typer.Option(help="The profile, if multi-user.")] = None,
+    host: Host = _HOST,
+    namespace: Namespace = None,
+    pipeline_root: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", help="On a cluster: where artifacts go, as s3://BUCKET/PREFIX."
+        ),
+    ] = None,
     name: Annotated[
         str | None, typer.Option(help="Of the experiment and schedule. Default: neurocae-PIPELINE.")
     ] = None,
@@ -89,8 +123,14 @@ def launch(
         overrides=study_overrides,
         on_cluster=action != "local",
     )
-    place = {"name": name or f"neurocae-{pipeline}", "host": host}
-    place["service_account"] = platform.service_account
+    refuse_s3_credentials(pipeline_root or "")
+    place: dict[str, Any] = {
+        "name": name or f"neurocae-{pipeline}",
+        "host": host,
+        "namespace": namespace,
+        "service_account": platform.service_account,
+        "pipeline_root": pipeline_root,
+    }
     with tempfile.TemporaryDirectory() as scratch:
         if action == "local":
             # One task at a time: here they share the machine's cores.
@@ -104,11 +144,11 @@ def launch(
                 say(f"The report is {page}")
         elif action == "submit":
             package = pipeline.compile(platform, Path(scratch))
-            print(cluster.submit(package, arguments, namespace=namespace, **place))
+            print(cluster.submit(package, arguments, **place))
         else:
             require_pinned_images(platform)
             package = pipeline.compile(platform, Path(scratch))
-            print(cluster.schedule(package, arguments, cron=cron, namespace=namespace, **place))
+            print(cluster.schedule(package, arguments, cron=cron, **place))
 
 
 for action, text in _HELP.items():

@@ -36,7 +36,7 @@ class Platform(Section):
     service_account: str = "neurocae-pipeline"
     """The account that the pods run as."""
     shards: int = Field(default=8, ge=1, le=256)
-    """The most tasks that preprocessing or prediction is split into."""
+    """The most tasks that preprocessing or prediction is split into; 32 at the very most."""
     parallelism: int = Field(default=4, ge=1)
     """The most shards, or folds, that run at once."""
     retries: int = Field(default=2, ge=0)

@@ -1,17 +1,59 @@
 """Each task's pod: image, size, retries, user and credentials."""
 
+from dataclasses import dataclass
+
 from kfp import kubernetes
 from kfp.dsl import PipelineTask
 
+from neurocae.steps.drivers.cluster import S3_VARIABLES
 from pipelines.platform import Platform, Size
 
-_USER = 10001
-# Name, keys, and whether a pod may start without them.
-_SECRETS = (
-    ("neurocae-s3", ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), False),
-    ("neurocae-mlflow", ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"), False),
-    ("neurocae-git", ("GIT_USERNAME", "GIT_TOKEN"), True),
+
+@dataclass(frozen=True)
+class Variables:
+    """Those that a Secret or a ConfigMap gives to every task."""
+
+    name: str
+    keys: tuple[str, ...]
+    optional: bool = False
+
+    @property
+    def in_the_pod(self) -> dict[str, str]:
+        return {key: S3_VARIABLES.get(key, key) for key in self.keys}
+
+
+SECRETS = (
+    # On EKS and GKE, the service account may have the rights instead.
+    Variables("neurocae-s3", ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), optional=True),
+    Variables("neurocae-mlflow", ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")),
+    Variables("neurocae-git", ("GIT_USERNAME", "GIT_TOKEN"), optional=True),
 )
+CONFIG_MAPS = (
+    Variables("neurocae", ("MLFLOW_TRACKING_URI",)),
+    Variables("neurocae", ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"), optional=True),
+)
+_USER = 10001
+# Argo counts it from the first attempt, and kills a retry that outlasts it.
+_RETRIED_WITHIN = f"{30 * 24}h"
+_TITLES = {
+    "resolve": "Pin the revision",
+    "fetch": "List the new scans",
+    "preprocess": "Preprocess",
+    "check-quality": "Check quality",
+    "plan": "Plan the folds",
+    "pretrain": "Pretrain",
+    "finetune": "Fine-tune",
+    "transfer": "Transfer",
+    "evaluate": "Evaluate",
+    "saliency": "Map saliency",
+    "report": "Write the report",
+    "register": "Register the models",
+    "promote": "Apply the gate",
+    "end-run": "Mark the run finished",
+    "pin-inputs": "Pin the model and revision",
+    "predict": "Score the scans",
+    "gather-predictions": "Gather the predictions",
+}
 
 
 class Pods:
@@ -35,10 +77,16 @@ class Pods:
         return self._configure(task, self._platform.heavy, self._platform.training_image)
 
     def _configure(self, task: PipelineTask, size: Size, image: str) -> PipelineTask:
-        task.set_container_image(image)
+        task.set_display_name(_TITLES[task.component_spec.name]).set_container_image(image)
         task.set_cpu_request(str(size.cpu)).set_cpu_limit(str(size.cpu))
         task.set_memory_request(size.memory).set_memory_limit(size.memory)
-        task.set_retry(self._platform.retries, backoff_duration="2s", backoff_factor=2)
+        task.set_retry(
+            self._platform.retries,
+            backoff_duration="2s",
+            backoff_factor=2,
+            backoff_max_duration=_RETRIED_WITHIN,
+            policy="Always",  # Else only a pod that leaves no exit code is retried.
+        )
         # Kubeflow's cache sees neither git, S3 nor the registry. Ours is keyed on content.
         task.set_caching_options(False)
 
@@ -49,13 +97,8 @@ class Pods:
         kubernetes.empty_dir_mount(
             task, "shm", "/dev/shm", medium="Memory", size_limit=self._platform.shared_memory
         )
-        for name, keys, optional in _SECRETS:
-            kubernetes.use_secret_as_env(task, name, _same(*keys), optional=optional)
-        kubernetes.use_config_map_as_env(task, "neurocae", _same("MLFLOW_TRACKING_URI"))
-        s3 = _same("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
-        kubernetes.use_config_map_as_env(task, "neurocae", s3, optional=True)
+        for it in SECRETS:
+            kubernetes.use_secret_as_env(task, it.name, it.in_the_pod, optional=it.optional)
+        for it in CONFIG_MAPS:
+            kubernetes.use_config_map_as_env(task, it.name, it.in_the_pod, optional=it.optional)
         return task
-
-
-def _same(*keys: str) -> dict[str, str]:
-    return {key: key for key in keys}

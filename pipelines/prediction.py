@@ -4,6 +4,7 @@ from kfp import dsl
 from kfp.dsl.graph_component import GraphComponent
 
 from components import predicting
+from neurocae.steps.drivers.cluster import MOST_LOOP_ITEMS
 from neurocae.steps.drivers.dvc_stages import COHORT
 from pipelines.platform import Platform
 from pipelines.pods import Pods
@@ -18,10 +19,10 @@ def prediction_pipeline(platform: Platform) -> GraphComponent:
     ) -> dsl.Dataset:
         pinned = predicting.pin_inputs(model=model, repository=repository, revision=revision)
         pods.light(pinned)
-        shards = list(range(platform.shards))
-        with dsl.ParallelFor(shards, parallelism=platform.parallelism) as shard:
+        shards = min(platform.shards, MOST_LOOP_ITEMS)
+        with dsl.ParallelFor(list(range(shards)), parallelism=platform.parallelism) as shard:
             scored = predicting.predict(
-                pinned=pinned.output, cohort=cohort, shard=shard, shards=platform.shards
+                pinned=pinned.output, cohort=cohort, shard=shard, shards=shards
             )
             pods.light(scored)
         return pods.light(predicting.gather_predictions(shards=dsl.Collected(scored.output))).output

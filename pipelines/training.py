@@ -16,7 +16,8 @@ def training_pipeline(platform: Platform, *, retrain: bool) -> GraphComponent:
     # A pipeline of its own, as an exit handler can stand only at a pipeline's top.
     @dsl.pipeline(name="study")
     def study(request: str) -> None:
-        with dsl.ExitHandler(pods.light(results.end_run(request=request, succeeded=False))):
+        close = pods.light(results.end_run(request=request, succeeded=False))
+        with dsl.ExitHandler(close.set_display_name("Close the MLflow run"), name="Every step"):
             last = _steps(request, platform, promote=retrain)
             pods.light(results.end_run(request=request, succeeded=True)).after(last)
 
@@ -37,7 +38,7 @@ def training_pipeline(platform: Platform, *, retrain: bool) -> GraphComponent:
             images=" ".join(dict.fromkeys([platform.image, platform.training_image])),
             skip_if_done=retrain,
         )
-        with dsl.If(pods.light(resolved).output != UNCHANGED, name="something-is-new"):
+        with dsl.If(pods.light(resolved).output != UNCHANGED, name="If anything is new"):
             study(request=resolved.output).set_caching_options(False)
 
     return pipeline
@@ -47,14 +48,15 @@ def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTa
     pods = Pods(platform)
     fetched = pods.light(preparing.fetch(request=request, most_shards=platform.shards))
     manifest = fetched.outputs["manifest"]
+    # The loops stay unnamed: the backend would not find what is collected from a named one.
     with dsl.ParallelFor(fetched.outputs["Output"], parallelism=platform.parallelism) as shard:
         normalised = pods.heavy(preparing.preprocess(manifest=manifest, shard=shard))
     checked = preparing.check_quality(manifest=manifest, shards=dsl.Collected(normalised.output))
     planned = pods.light(preparing.plan(verdicts=pods.light(checked).outputs["verdicts"]))
     study = planned.outputs["study"]
 
-    with dsl.ParallelFor(planned.outputs["Output"], parallelism=platform.parallelism) as fold:
-        place = {"study": study, "fold": fold, "gpus": platform.gpu.count}
+    with dsl.ParallelFor(planned.outputs["Output"], parallelism=platform.parallelism) as group:
+        place = {"study": study, "group": group, "gpus": platform.gpu.count}
         pretrained = pods.training(training.pretrain(**place)).output
         finetuned = training.finetune(**place, autoencoders=pretrained)
         transferred = training.transfer(**place, sources=finetuned.output)

@@ -43,7 +43,7 @@ spec:
             - configMapRef: {name: mlflow}
             - secretRef: {name: mlflow-server}
             - secretRef: {name: mlflow-postgres}
-            - secretRef: {name: mlflow-s3}
+            - secretRef: {name: mlflow-s3, optional: true}
           ports:
             - {name: http, containerPort: 5000}
           startupProbe:

@@ -19,4 +19,6 @@ spec:
       # Kubeflow's API, its metadata store, and SeaweedFS.
       ports: [{port: 8887}, {port: 8888}, {port: 8080}, {port: 8333}]
     - ports: [{port: 53, protocol: UDP}, {port: 53}]
-    - ports: [{port: 443}, {port: 6443}, {port: 9000}]  # git, S3, Kubernetes and MinIO
+    - ports: [{port: 443}, {port: 9000}]  # git, S3 and MinIO
+    # Each task's driver calls Kubernetes: as kubeadm, minikube and MicroK8s have it.
+    - ports: [{port: 6443}, {port: 8443}, {port: 16443}]

@@ -27,6 +27,9 @@ rules:
     resources: [secrets]
     resourceNames: [mlpipeline-minio-artifact]
     verbs: [get]
+  - apiGroups: [mlflow.kubeflow.org]  # For the backend's own MLflow plugin, where that is on.
+    resources: [experiments]
+    verbs: [get, list, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -9,12 +9,17 @@ import pytest
 from kfp.local import status
 from kfp.local.subprocess_task_handler import SubprocessTaskHandler
 
+from neurocae.steps.drivers.cluster import S3_VARIABLES
 from neurocae.support.errors import UserError
 from pipelines.local import run_locally
 from pipelines.platform import Platform
 
 # Results repeat for one number of threads and one choice of the BLAS kernels.
 ARITHMETIC = {"OMP_NUM_THREADS": "1"} | {k: v for k, v in os.environ.items() if "OPENBLAS" in k}
+
+
+def as_in_a_pod(env):
+    return {S3_VARIABLES.get(name, name): value for name, value in env.items()}
 
 
 @dataclass

@@ -19,6 +19,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def mend(self):
         self.down, self.fatal, self.unanswered = False, None, None
+        self.reset_after = None  # Once, when so many bytes of the answers have passed.
 
     def cut_at(self, text):
         """From the first request that holds these bytes, nothing gets through."""
@@ -40,6 +41,11 @@ class _Connection(socketserver.BaseRequestHandler):
                     relay.down = True
                 if sender is client and relay.unanswered and relay.unanswered in data:
                     relay.unanswered, answering = None, False
+                if sender is server and relay.reset_after is not None:
+                    relay.reset_after -= len(data)
+                    if relay.reset_after < 0:
+                        relay.reset_after = None
+                        return
                 if relay.down or (sender is server and not answering):
                     return
                 (server if sender is client else client).sendall(data)

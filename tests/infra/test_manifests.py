@@ -124,6 +124,7 @@ def test_creating_secrets_again_keeps_the_passwords(cluster, runs):
     )
     assert keyless.returncode
     assert b"AWS_ACCESS_KEY_ID" in keyless.stderr
+    output_of(ROOT / "infra/create-secrets", runs, "--no-s3-key", env=cluster.env)
 
 
 def test_the_manifests_hold_no_secret(cluster, overlay):
@@ -136,12 +137,14 @@ def test_the_pipeline_may_do_what_kubeflow_needs_and_no_more(cluster, overlay, r
     expected = {
         "workflowtaskresults.argoproj.io [] [] [create patch]",
         "workflows.argoproj.io [] [] [get]",
+        "experiments.mlflow.kubeflow.org [] [] [get list create update]",
         "pods [] [] [get]",
         "configmaps [] [kfp-launcher] [get]",
         "secrets [] [mlpipeline-minio-artifact] [get]",
     }
     if overlay == "multi-user":
-        expected.add("runs.pipelines.kubeflow.org [] [] [get list createTask]")
+        expected.add("runs.pipelines.kubeflow.org [] [] [get list update]")
+        expected.add("artifacts.pipelines.kubeflow.org [] [] [get list create]")
     assert rights(cluster, f"{runs}:neurocae-pipeline", within=runs) == expected
     for namespace in {"default", "neurocae"} - {runs}:
         assert rights(cluster, f"{runs}:neurocae-pipeline", within=namespace) == set()
@@ -172,3 +175,5 @@ def test_every_pod_has_a_network_policy_and_mlflow_lets_the_tasks_in(cluster, ru
         "podSelector": {"matchLabels": {name: "neurocae-task"}},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": runs}},
     } in policies["mlflow"]["ingress"][0]["from"]
+    ports = {it["port"] for rule in policies["neurocae-task"]["egress"] for it in rule["ports"]}
+    assert {443, 6443, 8443, 16443} <= ports  # Each task's driver calls the Kubernetes API.

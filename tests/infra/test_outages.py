@@ -79,7 +79,7 @@ def test_mlflow_going_away_loses_no_training_and_registers_one_whole_model(
     assert load_model(f"models:/{model}@challenger").description.task == "ad_vs_nc"
     runs = connect().search_runs([connect().get_experiment_by_name(name).experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 5
-    assert sum("loss" in run.data.metrics for run in runs) == 4
+    assert sum("train_loss" in run.data.metrics for run in runs) == 4
     assert promote(name, "ad_vs_nc", Promotion(), force_reason="this user may take a turn").promoted
     assert not connect().get_registered_model(model).tags
 
@@ -118,6 +118,6 @@ def test_the_shared_cache_going_away_stops_a_shard_but_no_fit(
 
     monkeypatch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
     to_s3.cut_at(b"fit.safetensors HTTP")
-    run_step("pretrain", ["plan"], "fitted", fold=0)
+    run_step("pretrain", ["plan"], "fitted", group=0)
     assert "trains on without it" in capsys.readouterr().err
     assert list(Path("fitted").rglob("weights.safetensors"))

@@ -11,7 +11,7 @@ from neurocae.cohort.simulate import simulate_cohort
 from neurocae.support.hashing import file_digest
 from pipelines.catalogue import Pipeline
 from tests.cohorts import read_table
-from tests.infra.pipeline_runs import ARITHMETIC, run_in_image
+from tests.infra.pipeline_runs import ARITHMETIC, as_in_a_pod, run_in_image
 from tests.infra.processes import clean_environment, free_port, running
 from tests.studies import StudyFolder
 
@@ -43,7 +43,7 @@ class Deployment:
             pipeline,
             {"repository": self.repository, **own},
             image=self.image,
-            env=self.env | (env or {}),
+            env=as_in_a_pod(self.env | (env or {})),
             root=self.folder / f"run-{next(self._runs)}",
             **options,
         )

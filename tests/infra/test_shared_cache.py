@@ -1,17 +1,18 @@
 """The S3 cache, on real MinIO."""
 
+import os
+
 import boto3
 import pytest
 
 from neurocae.config import Preprocess
-from neurocae.steps.drivers.cluster import preparing
-from neurocae.steps.drivers.cluster.running import run_step
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.scans.scan_cache import RawScan, add_scan, missing_keys
+from neurocae.steps.scans.sources import VersionedScans
 from neurocae.storage.mirrors import open_mirror
 from neurocae.support.errors import ServiceError
-from neurocae.training import checkpoint
-from tests.cohorts import QUICK, blob_cohort, run, write_blob
+from tests.cohorts import blob_cohort, write_blob
+from tests.infra.relay import relay_to
 from tests.studies import StudyFolder
 
 
@@ -56,33 +57,40 @@ def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
     assert missing_keys(RunFolder(tmp_path / "pod", mirror), {"a", "b"}) == {"a"}
 
 
-def test_an_evicted_task_resumes_from_s3_to_the_same_weights(cache, workdir, monkeypatch):
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    settings = "models=tcae", "pretrain.epochs=4"
-    study = StudyFolder(workdir / "study", *QUICK, *settings, remote=workdir / "remote")
-    table = blob_cohort(study.folder / "data", subjects=24, diagnoses=("NC", "AD"))
-    study.publish()
-    request = preparing.resolve(
-        str(study.folder), "main", "data/cohort.csv", [], cache, images="", skip_if_done=False
+def test_a_download_that_is_reset_halfway_is_tried_again(cache, minio, tmp_path, monkeypatch):
+    (tmp_path / "big").write_bytes(content := os.urandom(2**23))
+    open_mirror(cache).upload(tmp_path, ["big"])
+    with relay_to(minio.env["AWS_ENDPOINT_URL"]) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+        relay.reset_after = 2**21
+        open_mirror(cache).download(tmp_path / "pod", ["big"])
+        assert relay.reset_after is None
+    assert (tmp_path / "pod/big").read_bytes() == content
+
+
+def test_no_request_has_a_checksum_that_other_stores_refuse(cache, minio, tmp_path, monkeypatch):
+    (tmp_path / "small").write_text("kept")
+    with relay_to(minio.env["AWS_ENDPOINT_URL"]) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+        relay.cut_at(b"x-amz-checksum")
+        open_mirror(cache).upload(tmp_path, ["small"])
+        open_mirror(cache).download(tmp_path / "pod", ["small"])
+    assert (tmp_path / "pod/small").read_text() == "kept"
+
+
+def test_a_version_aware_remote_gives_each_commit_its_own_scans(cache, minio, workdir):
+    bucket = minio.make_bucket()
+    minio.client().put_bucket_versioning(
+        Bucket=bucket, VersioningConfiguration={"Status": "Enabled"}
     )
-    preparing.fetch(request, 1, "manifest")
-    preparing.preprocess_shard("manifest", 0, "shard")
-    preparing.judge_scans("manifest", ["shard"], "verdicts", "page")
-    preparing.make_plan("verdicts", "plan")
-
-    def evict_after_the_first_epoch(folder, names):
-        share(folder, names)
-        raise KeyboardInterrupt
-
-    share = RunFolder.share
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
-        patch.setattr(RunFolder, "share", evict_after_the_first_epoch)
-        run_step("pretrain", ["plan"], "resumed", fold=0)
-    run_step("pretrain", ["plan"], "resumed", fold=0)
-
-    whole = run(table, workdir / "whole", *settings, until="pretrain")
-    job, resumed = "pretrain/tcae/repeat-0-fold-0", workdir / "resumed"
-    weights = f"{job}/weights.safetensors"
-    assert (resumed / weights).read_bytes() == (whole / weights).read_bytes()
-    assert RunFolder(resumed).receipt(job).scans == RunFolder(whole).receipt(job).scans * 3 / 4
+    study = StudyFolder(workdir / "study", remote=f"s3://{bucket}/dvc", env=minio.env)
+    study("dvc", "remote", "modify", "store", "version_aware", "true")
+    scans = {}
+    for effect in (0, 1):
+        blob_cohort(study.folder / "data", subjects=2, effect=effect)
+        scans[study.publish()] = (study.folder / "data/scans/s001.nii").read_bytes()
+    for commit, content in scans.items():
+        address = f"file://{study.folder}"  # A path would lend its own cache.
+        source = VersionedScans(address, commit, "data/cohort.csv", checkout=workdir / commit)
+        source.fetch([scan := workdir / commit / "data/scans/s001.nii"])
+        assert scan.read_bytes() == content

@@ -1,4 +1,4 @@
-"""The part of the Kubeflow Pipelines API that `submit` and `schedule` use, after its spec."""
+"""The part of the Kubeflow Pipelines API that our commands use, after its spec."""
 
 import json
 import threading
@@ -13,6 +13,7 @@ PAGE_SIZE = 2
 # Collection in the URL: its model in the spec, its key in a listing, and its ID field.
 COLLECTIONS = {
     "experiments": (spec.V2beta1Experiment, "experiments", "experiment_id"),
+    "pipelines": (spec.V2beta1Pipeline, "pipelines", "pipeline_id"),
     "runs": (spec.V2beta1Run, "runs", "run_id"),
     "recurringruns": (spec.V2beta1RecurringRun, "recurringRuns", "recurring_run_id"),
 }
@@ -31,6 +32,8 @@ class StandIn:
         self.stored = {collection: {} for collection in COLLECTIONS}
         self.requests = []
         self.token = None
+        self.version = "2.18.0"
+        self.uploads = {}
         # Gets the request and a function that carries it out; may answer in its place.
         self.interfere = lambda request, carry_out: None
 
@@ -51,6 +54,10 @@ class StandIn:
     def _route(self, request):
         collection, _, rest = request.path.removeprefix("/apis/v2beta1/").partition("/")
         identifier, _, action = rest.partition(":")
+        if collection == "healthz":
+            return reply({"tag_name": self.version, "multi_user": False})
+        if rest in ("upload", "upload_version"):
+            return self._upload(request)
         if collection not in COLLECTIONS or (rest and identifier not in self.stored[collection]):
             return refusal(404, "Not Found")
         match request.method, bool(identifier), action:
@@ -65,6 +72,14 @@ class StandIn:
             case _:
                 return refusal(405, "Method Not Allowed")
         return reply({})
+
+    def _upload(self, request):
+        """A new pipeline's first version is the uploaded file too."""
+        pipeline = request.args.get("pipelineid") or str(uuid.uuid4())
+        named = {"display_name": request.args["name"], "namespace": request.args.get("namespace")}
+        self.stored["pipelines"].setdefault(pipeline, named | {"pipeline_id": pipeline})
+        self.uploads[version := str(uuid.uuid4())] = request.files["uploadfile"].read().decode()
+        return reply({"pipeline_id": pipeline, "pipeline_version_id": version})
 
     def _create(self, collection, body):
         model, _, id_field = COLLECTIONS[collection]

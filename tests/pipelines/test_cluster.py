@@ -58,10 +58,16 @@ def schedule(package, target):
 
 @pytest.mark.parametrize(("action", "kept"), [("submit", "runs"), ("schedule", "recurringruns")])
 def test_sends_the_pipeline_as_compiled(request, server, package, action, kept, capsys):
-    identifier = request.getfixturevalue(action)()
+    identifier = request.getfixturevalue(action)(pipeline_root="s3://bucket/artifacts")
     sent = server.stored[kept][identifier]
-    assert sent["pipeline_spec"] == yaml.safe_load(package.read_text())
-    tasks = sent["pipeline_spec"]["root"]["dag"]["tasks"].values()
+    spec = sent.get("pipeline_spec")
+    if action == "schedule":  # With the pipeline inline, the backend's MLflow plugin fails.
+        assert not spec
+        version = sent["pipeline_version_reference"]["pipeline_version_id"]
+        spec = yaml.safe_load(server.uploads[version])
+    assert spec == yaml.safe_load(package.read_text())
+    assert sent["runtime_config"]["pipeline_root"] == "s3://bucket/artifacts"
+    tasks = spec["root"]["dag"]["tasks"].values()
     caching = sorted((task["cachingOptions"] for task in tasks), key=len)  # Maps have no order.
     assert caching == [{}, {"enableCache": True}]
     assert sent["runtime_config"]["parameters"] == ARGUMENTS
@@ -87,6 +93,7 @@ def test_scheduling_again_replaces_only_its_own_even_on_a_later_page(server, sch
     for day in range(1, 6):
         latest = schedule(cron=f"0 2 {day} * *")
         assert server.active_schedules() == [other, latest]
+    assert len(server.all("pipelines")) == 2
 
 
 @pytest.mark.parametrize("carried_out", [False, True], ids=["refused", "reply lost"])

@@ -1,5 +1,7 @@
 """What the compiled pipelines ask of Kubernetes. The local runner ignores all of it."""
 
+import json
+
 import pytest
 import torch
 import yaml
@@ -33,7 +35,7 @@ def pods(documents):
     for task in all_tasks(spec):
         if label := spec["components"][task["componentRef"]["name"]].get("executorLabel"):
             yield (
-                task["taskInfo"]["name"],
+                task["componentRef"]["name"].removeprefix("comp-"),
                 task,
                 spec["deploymentSpec"]["executors"][label]["container"],
                 platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"][label],
@@ -61,17 +63,24 @@ def test_every_pod_is_bounded_retried_unprivileged_and_takes_credentials_from_se
             f"resource{what}{how}" for what in ("Cpu", "Memory") for how in ("Request", "Limit")
         }
         assert wanted <= set(container["resources"])
-        assert task["retryPolicy"]["maxRetryCount"] == 2
+        # An evicted task exits with an error, perhaps days after its first attempt began.
+        retry = task["retryPolicy"]
+        assert (retry["maxRetryCount"], retry["policy"]) == (2, "POLICY_ALWAYS")
+        assert int(retry["backoffMaxDuration"].removesuffix("s")) >= 7 * 24 * 3600
+        assert task["taskInfo"]["name"][0].isupper()
         assert not task["cachingOptions"].get("enableCache")
         assert kubernetes["securityContext"]["runAsNonRoot"] is True
         assert int(kubernetes["securityContext"]["runAsUser"]) == 10001
         assert [(m["mountPath"], m["medium"]) for m in kubernetes["emptyDirMounts"]] == [
             ("/dev/shm", "Memory")
         ]
-        from_secrets = {
-            pair["envVar"] for secret in kubernetes["secretAsEnv"] for pair in secret["keyToEnv"]
+        required = {
+            pair["envVar"]: not source.get("optional")
+            for source in kubernetes["secretAsEnv"] + kubernetes["configMapAsEnv"]
+            for pair in source["keyToEnv"]
         }
-        assert {"AWS_SECRET_ACCESS_KEY", "MLFLOW_TRACKING_PASSWORD"} <= from_secrets
+        assert required["MLFLOW_TRACKING_PASSWORD"] and not required["NEUROCAE_S3_ACCESS_KEY_ID"]
+        assert not [it for it in required if it.startswith("AWS_")]  # The launcher would read them.
         assert "env" not in container
         assert "pip install" not in " ".join(container["command"])
 
@@ -116,12 +125,27 @@ def test_retrain_is_train_with_the_gate_and_both_fan_out_within_the_limit(pipeli
     assert loops == [{"parallelismLimit": 3}] * 2
 
 
+def test_a_loop_keeps_the_name_by_which_the_backend_finds_what_it_collects(pipelines):
+    for spec, _ in pipelines.values():
+        for task in (task for task in all_tasks(spec) if "parameterIterator" in task):
+            assert f"comp-{task['taskInfo']['name']}" == task["componentRef"]["name"]
+
+
+def test_prediction_in_200_shards_stays_within_a_loops_limit(tmp_path):
+    tasks = all_tasks(compiled(tmp_path, "--set=shards=200")["predict"][0])
+    (loop,) = (task["parameterIterator"] for task in tasks if "parameterIterator" in task)
+    (scoring,) = (task for task in tasks if task["componentRef"]["name"] == "comp-predict")
+    assert json.loads(loop["items"]["raw"]) == list(range(32))
+    assert scoring["inputs"]["parameters"]["shards"]["runtimeValue"]["constant"] == 32
+
+
 def test_metrics_and_the_report_have_kubeflows_own_types(pipelines):
     def kind(component, artifact):
         outputs = pipelines["train"][0]["components"][component]["outputDefinitions"]
         return outputs["artifacts"][artifact]["artifactType"]["schemaTitle"]
 
     assert kind("comp-evaluate", "metrics") == "system.Metrics"
+    assert kind("comp-evaluate", "roc_and_confusion") == "system.ClassificationMetrics"
     assert kind("comp-report", "page") == "system.HTML"
     assert kind("comp-finetune", "networks") == "system.Model"
 

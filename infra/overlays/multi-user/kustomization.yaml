@@ -10,7 +10,7 @@ resources:
 components:
   - ../../site
 patches:
-  # Kubeflow's API checks these when a task looks up or records a cache entry.
+  # Kubeflow's API checks these when a task records its state and its artifacts.
   - target: {kind: Role, name: neurocae-pipeline}
     patch: |
       - op: add
@@ -18,4 +18,10 @@ patches:
         value:
           apiGroups: [pipelines.kubeflow.org]
           resources: [runs]
-          verbs: [get, list, createTask]
+          verbs: [get, list, update]
+      - op: add
+        path: /rules/-
+        value:
+          apiGroups: [pipelines.kubeflow.org]
+          resources: [artifacts]
+          verbs: [get, list, create]

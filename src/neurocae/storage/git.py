@@ -15,12 +15,14 @@ _TOKEN_HELPER = '!f() { echo "username=${GIT_USERNAME:-git}"; echo "password=$GI
 
 def git(*arguments: str, folder: Path, given: str | None = None) -> str:
     helper = ["-c", f"credential.helper={_TOKEN_HELPER}"] if os.environ.get("GIT_TOKEN") else []
+    bundle = os.environ.get("SSL_CERT_FILE")
+    trust = {"GIT_SSL_CAINFO": bundle} if bundle else {}  # git ignores the usual variable.
     try:
         return subprocess.run(
             ["git", *helper, *arguments],
             cwd=folder,
             input=given,
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            env=trust | dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0"},
             capture_output=True,
             text=True,
             timeout=_SECONDS,

@@ -3,6 +3,7 @@
 import hashlib
 import posixpath
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,21 +11,37 @@ from pathlib import Path
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 
 from neurocae.support.errors import DamagedError, ServiceError, UserError, refuse_credentials
-from neurocae.support.files import atomic_file
+from neurocae.support.files import atomic_file, write_text
 from neurocae.support.hashing import file_digest
 from neurocae.support.machine import in_threads
 from neurocae.support.stored_hashes import stored_md5
 
+# Several stores that speak S3 refuse the checksums that boto3 adds. We keep hashes of our own.
+_PLAIN = Config(
+    request_checksum_calculation="when_required", response_checksum_validation="when_required"
+)
 _PATIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
 _HASTY = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
+_PROBE = "cache/probe/"
+_DOWNLOAD_ATTEMPTS = 3
 
 
 def require_mirror(address: str) -> None:
     """Fail within seconds where the store does not answer or does not let us in."""
-    open_mirror(address, _HASTY).names("cache/probe/")
+    open_mirror(address, _HASTY).names(_PROBE)
+
+
+def require_writable_mirror(address: str) -> None:
+    """It leaves one empty object."""
+    require_mirror(address)
+    mirror, name = open_mirror(address, _HASTY), f"{_PROBE}empty"
+    with tempfile.TemporaryDirectory() as scratch:
+        write_text(Path(scratch, name), "")
+        mirror.upload(Path(scratch), [name])
+        mirror.download(Path(scratch), [name])
 
 
 def refuse_s3_credentials(address: str) -> None:
@@ -73,7 +90,7 @@ class S3Mirror(BaseMirror):
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
         try:
-            self._client = boto3.Session().client("s3", config=patience)
+            self._client = boto3.Session().client("s3", config=patience.merge(_PLAIN))
         except (BotoCoreError, ValueError) as error:
             raise UserError(f"S3 cannot be used: {error}\nCheck the AWS_* variables.") from None
 
@@ -116,9 +133,16 @@ class S3Mirror(BaseMirror):
             self._client.put_object(Bucket=self._bucket, Key=key, Body=body, Metadata=metadata)
 
     def _get(self, name: str, file: Path) -> None:
-        with self._explained(name), file.open("wb") as target:
-            answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
-            shutil.copyfileobj(answer["Body"], target)
+        with self._explained(name):
+            for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
+                answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+                try:
+                    with file.open("wb") as target:
+                        shutil.copyfileobj(answer["Body"], target)
+                    break
+                except HTTPClientError, IncompleteReadError:  # boto3 retries only the request.
+                    if not attempts_left:
+                        raise
         metadata = {key.lower(): value for key, value in answer["Metadata"].items()}
         if file_digest(file) != metadata.get("sha256"):
             raise DamagedError(

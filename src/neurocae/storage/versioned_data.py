@@ -34,6 +34,8 @@ class _Stored:
     md5: str
     out: Any
     """DVC's record of the tracked file or folder that it belongs to."""
+    version: str | None = None
+    """In a `version_aware` remote, which keeps files under their own paths."""
 
 
 class VersionedData:
@@ -70,16 +72,18 @@ class VersionedData:
         in_threads(lambda path: self._download(self._files[path], path, of=path), wanted)
 
     def _list(self, place: Path, out: Any) -> None:
-        stored = _Stored(out.hash_info.value, out)
+        stored = _Stored(out.hash_info.value, out, out.meta.version_id)
         if not out.hash_info.isdir:
             self._files[place] = stored
             return
-        listing = self._root / ".dvc" / "tmp" / stored.md5
-        self._download(stored, listing, of=place)
-        for entry in read_json(listing):
+        if (entries := out.files) is None:
+            listing = self._root / ".dvc" / "tmp" / stored.md5
+            self._download(stored, listing, of=place)
+            entries = read_json(listing)
+        for entry in entries:
             path = Path(os.path.normpath(place / entry["relpath"]))
             if path.is_relative_to(place):
-                self._files[path] = _Stored(entry["md5"], out)
+                self._files[path] = _Stored(entry["md5"], out, entry.get("version_id"))
 
     def _download(self, stored: _Stored, target: Path, *, of: Path) -> None:
         name = of.relative_to(self._root)
@@ -98,7 +102,11 @@ class VersionedData:
     def _from_remote(self, stored: _Stored, target: Path, name: Path) -> str:
         """Gives the object's address."""
         remote = self._remote(stored.out.remote, stored.out.hash_name)
-        address = remote.oid_to_path(stored.md5)
+        if remote.fs.version_aware:
+            address = remote.fs.join(remote.path, *name.parts)
+            address = remote.fs.version_path(address, stored.version)
+        else:
+            address = remote.oid_to_path(stored.md5)
         try:
             remote.fs.get_file(address, str(target))
         except FileNotFoundError:
@@ -114,7 +122,9 @@ class VersionedData:
         with self._opening:
             if (name, hash_name) not in self._remotes:
                 try:
-                    remote = self._repo.cloud.get_remote_odb(name, hash_name=hash_name)
+                    remote = self._repo.cloud.get_remote(name)
+                    if not remote.fs.version_aware:
+                        remote = self._repo.cloud.get_remote_odb(name, hash_name=hash_name)
                 except DvcException as error:
                     raise UserError(f"The study's DVC remote cannot be used: {error}") from None
                 self._remotes[name, hash_name] = remote

@@ -69,6 +69,12 @@ def connect() -> MlflowClient:
     return client
 
 
+def require_login() -> None:
+    """A server's health page answers anyone."""
+    with explained():
+        connect().search_experiments(max_results=1)
+
+
 def _create(database: Path) -> None:
     """MLflow makes a store by dozens of migrations, and cannot open one that stopped among them."""
     remove_partial_files(database.parent, name=f"{glob.escape(database.name)}*")

@@ -5,3 +5,15 @@ other in a scratch folder, and takes the scans that it needs from the shared cac
 """
 
 UNCHANGED = "unchanged"
+
+MOST_LOOP_ITEMS = 32
+"""The backend collects every item's artifacts into one parameter, whose size is bounded."""
+
+S3_VARIABLES = {
+    "AWS_ACCESS_KEY_ID": "NEUROCAE_S3_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY": "NEUROCAE_S3_SECRET_ACCESS_KEY",
+    "AWS_ENDPOINT_URL": "NEUROCAE_S3_ENDPOINT_URL",
+    "AWS_DEFAULT_REGION": "NEUROCAE_S3_REGION",
+}
+"""The names that they have in a pod. Kubeflow's launcher runs in the same container, and would take
+any `AWS_*` for its own artifact store."""

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from neurocae.config import Settings, load_settings
-from neurocae.steps.drivers.cluster import UNCHANGED
+from neurocae.steps.drivers.cluster import MOST_LOOP_ITEMS, UNCHANGED
 from neurocae.steps.drivers.cluster.workspace import REQUEST, Request, scratch_folder, workspace
 from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import FITS, Job, Outcome, Work
@@ -29,6 +29,7 @@ from neurocae.support.progress import say
 from neurocae.support.records import read_records, write_records
 from neurocae.tracking.connection import connect
 from neurocae.tracking.runs import Run
+from neurocae.tracking.tags import DESCRIPTION_TAG, SOURCE_TAG
 
 _COHORT = "source/cohort.json"
 _SHARDS = "source/shards.json"
@@ -66,7 +67,7 @@ def resolve(
         if skip_if_done and (done := Run.find_tagged(settings.name, same, "FINISHED")):
             say(f"Nothing to do: run {done.id} had the same data, settings and image.")
             return UNCHANGED
-        tags = source.origin | same | {"neurocae.image": images}
+        tags = source.origin | same | {"neurocae.image": images, SOURCE_TAG: "Kubeflow"}
         return Request(
             repository=repository,
             commit=commit,
@@ -85,7 +86,7 @@ def fetch(request_json: str, most_shards: int, out: str) -> list[int]:
         cohort = source.with_keys(request.settings.preprocess)
         folder = RunFolder(root, open_mirror(request.cache))
         new = sorted(missing_keys(folder, keys_of(cohort)))
-        count = max(1, min(most_shards, len(new)))
+        count = max(1, min(most_shards, MOST_LOOP_ITEMS, len(new)))
         say(f"{len(new)} of {len(cohort)} scans are not in the cache yet.")
 
         paths = cohort["path"].str.removeprefix(f"{source.checkout}/")
@@ -125,7 +126,7 @@ def judge_scans(manifest: str, shards: Sequence[str], out: str, page: str) -> No
 
 
 def make_plan(preprocessed: str, out: str) -> list[int]:
-    """Gives a number for each fold of each repeat."""
+    """Gives a number for each group of folds, as `run_step` takes it."""
     with workspace([preprocessed]) as space:
         folder, settings = space.folder, space.request.settings
         job = plan_job(settings, folder)
@@ -136,11 +137,11 @@ def make_plan(preprocessed: str, out: str) -> list[int]:
         describe(space.run(), study, {})
         folder.export(job, Path(out))
         folder.copy([REQUEST, receipt_name("preprocess")], Path(out))
-        return list(range(settings.cv.repeats * settings.cv.folds))
+        return list(range(min(MOST_LOOP_ITEMS, settings.cv.repeats * settings.cv.folds)))
 
 
 def _record_failure(settings: Settings, error: UserError) -> None:
     """A schedule that cannot read its data should show in MLflow, not only in a pod's log."""
     with suppress(ServiceError):
         note = without_credentials(str(error))[:4000]
-        Run.create(settings.name, tags={"mlflow.note.content": note}).end("FAILED")
+        Run.create(settings.name, tags={DESCRIPTION_TAG: note}).end("FAILED")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 lazy import torch
 
+from neurocae.steps.drivers.cluster import MOST_LOOP_ITEMS
 from neurocae.steps.drivers.cluster.workspace import REQUEST, Request, scratch_folder, workspace
 from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import FITS
+from neurocae.steps.jobs.job import FITS, Job
 from neurocae.steps.jobs.runner import run_planned
 from neurocae.steps.jobs.study import Study
 from neurocae.support.errors import UserError
@@ -20,9 +21,9 @@ lazy from neurocae.steps.promote import promote
 
 
 def run_step(
-    step: str, inputs: Sequence[str], out: str, *, fold: int | None = None, gpus: int = 0
+    step: str, inputs: Sequence[str], out: str, *, group: int | None = None, gpus: int = 0
 ) -> dict[str, float]:
-    """Run a step's jobs, and give their metrics. Folds are numbered across the repeats."""
+    """Run a step's jobs, and give their metrics. Of the fits, it takes those of one `group`."""
     metrics: dict[str, float] = {}
     with workspace(inputs) as space:
         # A step may have no jobs, and S3 has no empty folders.
@@ -32,12 +33,17 @@ def run_step(
         study, parent = Study(space.folder), space.run()
         jobs = [job for job in study.jobs if job.step == step]
         if step in FITS:
-            jobs = [job for job in jobs if job.repeat * study.settings.cv.folds + job.fold == fold]
+            jobs = [job for job in jobs if group_of(job, study.settings.cv.folds) == group]
         with progress(step, total=sum(job.scans for job in jobs)) as advance:
             for job in jobs:
                 metrics |= run_planned(job, study, parent, advance).outcome.metrics
                 space.folder.export(job, Path(out))
     return metrics
+
+
+def group_of(fit: Job, folds: int) -> int:
+    """A fold has a group of its own, until the repeats outnumber a loop's items."""
+    return (fit.repeat * folds + fit.fold) % MOST_LOOP_ITEMS
 
 
 def copy_report(results: str, page: str) -> None:

@@ -1,5 +1,6 @@
 """A task's scratch run folder, and the request that the whole pipeline is working on."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from neurocae.config import Settings
+from neurocae.steps.drivers.cluster import S3_VARIABLES
 from neurocae.steps.jobs.run_folder import RunFolder
 from neurocae.steps.scans.sources import VersionedScans
 from neurocae.storage.mirrors import open_mirror
@@ -46,9 +48,18 @@ class Workspace:
         raise ServiceError(f"The pipeline's MLflow run {self.request.run_id} has been deleted.")
 
 
+def use_own_s3_settings() -> None:
+    """Where the pod has none, boto3 goes on to its service account's rights."""
+    own = {usual: os.environ[ours] for usual, ours in S3_VARIABLES.items() if os.environ.get(ours)}
+    if "AWS_ACCESS_KEY_ID" in own:
+        os.environ.pop("AWS_SESSION_TOKEN", None)  # It would belong to another key.
+    os.environ.update(own)
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A task's whole life: a failure that we can explain ends it with one message."""
+    use_own_s3_settings()
     with clean_ending(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
         yield Path(folder).resolve()
 
