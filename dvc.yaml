@@ -116,7 +116,7 @@ stages:
     - out/receipts/register.json:
         persist: true
 metrics:
-- out/metrics.json
+- out/evaluation/summary.json
 plots:
 - out/figures
 - out/evaluation/folds.csv:

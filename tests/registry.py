@@ -116,10 +116,11 @@ class Shelf:
     def add(self, study, **tags):
         """The new version points at the files that the study itself registered."""
         first = self.client.get_model_version(f"{study.name}-{TASK}", "1")
+        (logged,) = self.client.get_run(first.run_id).outputs.model_outputs
         if Registry().aliases(self.model) is None:
             self.client.create_registered_model(self.model)
         made = self.client.create_model_version(
-            self.model, first.source, first.run_id, first.tags | tags
+            self.model, first.source, first.run_id, first.tags | tags, model_id=logged.model_id
         )
         self.client.set_registered_model_alias(self.model, "challenger", made.version)
         return str(made.version)

@@ -20,6 +20,7 @@ from neurocae.imaging import intensity, quality
 from neurocae.imaging.head import Head
 from neurocae.imaging.measures import measure
 from neurocae.imaging.normalise import use_threads
+from neurocae.imaging.normalised import single_threaded_blas
 from neurocae.imaging.stored import load_volume
 from neurocae.imaging.volume import Volume
 from neurocae.support.machine import cores
@@ -47,10 +48,11 @@ def _judged(job: tuple[Path, str]) -> dict[str, object]:
     labelled, damage = ixi.LabelledHead.load(job[0]), job[1]
     voxels = ixi.DAMAGE[damage](labelled) if damage else labelled.voxels
     scan = Volume(voxels.astype(np.float32), labelled.affine)
-    head = Head.register(intensity.rescaled(scan))
-    measures = measure(head)
+    with single_threaded_blas():
+        head = Head.register(intensity.rescaled(scan))
+        measures, brain = measure(head), head.brain_on(scan)
     row: dict[str, object] = {"damage": damage, "rejected": int(bool(quality.verdict(measures)))}
-    row["dice"] = ixi.dice(ixi.closed(head.brain_on(scan)), labelled.brain)
+    row["dice"] = ixi.dice(ixi.closed(brain), labelled.brain)
     return row | {
         it: measures[it] for it in ("slice_jump", "cut_ml", "noise", "ghosting", "ringing")
     }

@@ -86,8 +86,9 @@ def _motion(head: LabelledHead) -> np.ndarray:
 
 def _in_front(head: LabelledHead, fraction: float) -> np.ndarray:
     """What lies beyond a defacing plane that takes this fraction of the brain."""
-    _, y, z = np.indices(head.voxels.shape)
-    return y - z > np.quantile((y - z)[head.brain], 1 - fraction)
+    indices = np.indices(head.voxels.shape)
+    forwards: np.ndarray = indices[1] - indices[2]
+    return forwards > np.quantile(forwards[head.brain], 1 - fraction)
 
 
 def _turned_to_csf(head: LabelledHead, labels: Sequence[int], fraction: float) -> np.ndarray:

@@ -30,7 +30,9 @@ def parse(words, *, whole=True):
             kubeflow_cron(options.get("cron", "@monthly"))
         case ["python", "-m", module, *arguments] if module.startswith("benchmarks."):
             path = CHECKOUT / module.replace(".", "/")
-            source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+            source = (
+                path / "__main__.py" if path.is_dir() else path.with_suffix(".py")
+            ).read_text()
             for option in (word for word in arguments if word.startswith("--")):
                 assert f'"{option}"' in source, f"{module} has no {option}"
         case ["dvc", *arguments]:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics as sk
 
 from neurocae.evaluation.intervals import summarise
@@ -83,3 +84,13 @@ def test_repeats_of_the_same_subjects_do_not_narrow_the_interval():
 def test_a_split_without_a_class_gives_only_the_metrics_that_it_can():
     table = predictions(20, folds=1).query("label == 'NC'")
     assert set(summarise(table, CLASSES, seed=0)) == {"accuracy", "specificity"}
+
+
+def test_a_perfect_score_of_six_and_six_subjects_has_a_real_interval():
+    table = predictions(12, folds=1)
+    ill = table["label"] == "AD"
+    perfect = table.assign(prediction=table["label"], p_AD=ill * 1.0, p_NC=~ill * 1.0)
+    summary = summarise(perfect, CLASSES, seed=0)
+    wilson = binomtest(6, 6).proportion_ci(method="wilson")
+    assert (summary["sensitivity"]["low"], summary["sensitivity"]["high"]) == pytest.approx(wilson)
+    assert all(it["value"] == 1 and 0.6 < it["low"] < 0.8 for it in summary.values())

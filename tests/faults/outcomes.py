@@ -36,7 +36,7 @@ def outcome(out=Path("out")):
             run.info.status,
             run.data.params,
             sorted(run.data.metrics),
-            [(p.step, p.value) for p in client().get_metric_history(run.info.run_id, "loss")],
+            [(p.step, p.value) for p in client().get_metric_history(run.info.run_id, "train_loss")],
         )
         for run in runs()
     ]

@@ -45,7 +45,7 @@ def test_a_full_disk_is_named_wherever_it_strikes_and_spoils_nothing(undisturbed
         (full_in("evaluate", 100), [room]),
         (full_in("saliency", 1000), [room]),
         (full_from(report, "report", 1000), [room]),
-        (full_from(MlflowClient, "log_artifacts", 1000), [room]),
+        (full_from(MlflowClient, "log_model_artifacts", 1000), [room]),
         (full_from(MlflowClient, "create_model_version", 0), ["mlflow.db", store]),
     ]:
         trained = fits()

@@ -64,8 +64,9 @@ def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compar
     result = study("dvc", "exp", "run", "--set-param", "transfer.epochs=0")
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
     assert aliases(study) == {"challenger": "1"}
-    changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)["out/metrics.json"]
-    assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.nae"}
+    changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)
+    (summary,) = changed.values()
+    assert {name.partition(".")[0] for name in summary} == {"pmci_vs_smci"} and len(summary) < 10
     study("dvc", "plots", "show", "--out", study.folder.parent / "plots")
     assert "ad_vs_nc-roc.svg" in (study.folder.parent / "plots/index.html").read_text()
 

@@ -115,8 +115,7 @@ def test_the_report_and_mlflow_have_every_experiment(compared):
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     assert "nae-scratch" in {run.data.params.get("arm") for run in runs}
     assert {
-        "pmci_vs_smci/nae-unchanged/cv_accuracy",
-        "ad_vs_nc/NC/cv_recall",
+        "pmci_vs_smci/nae-unchanged/cv_auc",
         "ad_vs_nc/shrinkage/turned_to_AD",
         "reconstruction_error/nae",
     } <= set(parent.data.metrics)
@@ -164,7 +163,7 @@ def test_pods_give_the_same_results(compared, workdir, monkeypatch):
     for fold in folds:
         before = []
         for step in FITS:  # A pod has the plan and the output of the step before it, no more.
-            run_step(step, ["plan", *before], f"{step}-{fold}", fold=fold)
+            run_step(step, ["plan", *before], f"{step}-{fold}", group=fold)
             before = [f"{step}-{fold}"]
     fitted = ["plan", *(f"{step}-{fold}" for step in FITS for fold in folds)]
     run_step("evaluate", [part for part in fitted if "pretrain" not in part], "evaluated")

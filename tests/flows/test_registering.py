@@ -8,10 +8,12 @@ from neurocae.config.schema import Promotion
 from neurocae.steps.promote import promote
 from neurocae.steps.registry.rollback import rollback
 from neurocae.steps.scans.sources import LocalScans, scans_from_tags
+from neurocae.tracking.connection import tracking_uri
 from neurocae.tracking.loading import load_model
 from neurocae.tracking.registry import Registry
-from neurocae.tracking.tags import REVISION_TAG
-from tests.cohorts import blob_cohort, read_table, run
+from neurocae.tracking.tags import PARENT_TAG, REVISION_TAG
+from tests.cohorts import blob_cohort, command, read_table, run
+from tests.faults.outcomes import client, runs
 from tests.studies import StudyFolder
 
 MODEL = "neurocae-ad_vs_nc"
@@ -55,6 +57,45 @@ def test_rolled_back_weights_do_not_return_with_a_new_column_in_the_table(table,
     run(table, workdir / "out", "seed=1")
     decision = promote("neurocae", "ad_vs_nc", Promotion())
     assert (decision.version, "version 2, now rolled back" in decision.reason) == ("3", True)
+
+
+def test_a_runs_name_says_what_has_changed_since_the_last(table, workdir):
+    for overrides in ([], ["finetune.epochs=2"]):
+        run(table, workdir / "out", *overrides, until="pretrain")
+    blob_cohort(table.parent, subjects=18, diagnoses=("NC", "AD"))
+    run(table, workdir / "out", "finetune.epochs=2", "seed=1", until="pretrain")
+    names = [it.info.run_name for it in runs()]
+    assert len(set(names)) == len(names)
+    assert [it.info.run_name for it in runs()[::-1] if PARENT_TAG not in it.data.tags] == [
+        "1: nae, 16 scans",
+        "2: finetune.epochs=2",
+        "3: seed=1, new data, 18 scans",
+    ]
+
+
+def test_a_version_and_its_page_outlive_its_run(table, workdir):
+    run(table, workdir / "out")
+    for it in runs():
+        client().delete_run(it.info.run_id)
+    store = {"MLFLOW_TRACKING_URI": tracking_uri()}
+    command("mlflow", "gc", "--backend-store-uri", tracking_uri(), cwd=workdir, env=store)
+    assert not list(workdir.glob("mlruns/**/report.html"))
+
+    assert not promote("neurocae", "ad_vs_nc", Promotion()).promoted
+    promote("neurocae", "ad_vs_nc", Promotion(), force_reason="for the test")
+    rows = load_model(f"models:/{MODEL}@champion").predict(table.parent / "scans/s000.nii")
+    assert rows["status"].item() == "ok"
+    page = Registry().resolve(f"models:/{MODEL}/1").description
+    counts = read_table("out/models/ad_vs_nc/out-of-fold.csv")["label"].value_counts()
+    assert f"on {counts['AD']} AD and {counts['NC']} NC subjects" in page
+    assert "card.html" in page and str(table) in page
+    assert "for the test" in page and "refused" not in page
+
+
+def test_the_link_of_ui_keeps_its_query(table, workdir, neurocae, monkeypatch):
+    run(table, workdir / "out", until="pretrain")
+    monkeypatch.setattr("os.execve", lambda *_: None)
+    assert "/runs?workflowType=machine_learning" in neurocae("ui")[1]
 
 
 def test_a_moved_study_keeps_its_models_and_leaves_the_old_place_alone(table, workdir):

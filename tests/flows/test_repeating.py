@@ -55,7 +55,7 @@ def test_row_order_does_not_matter_and_the_seed_does(finished, study, workdir):
         ("finetune.epochs=3", {"plan", "finetune", "transfer", *AFTER}),
         ("augment.shift=0.1", {"plan", *FITS, *AFTER}),
         ("name=other", {"plan", "report", "register"}),
-        ("promotion.margin=0.02", set()),
+        ("promotion.margin=0.02", {"report"}),  # It names its run, and the copy has a new one.
     ],
 )
 def test_a_setting_recomputes_what_it_touches(study, override, expected):

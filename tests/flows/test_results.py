@@ -106,10 +106,21 @@ def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
     assert set(children) == {(s, f) for s in ("pretrain", "finetune", "transfer") for f in "01"}
     assert {run.info.status for run in runs} == {"FINISHED"}
 
-    curve = client.get_metric_history(children["finetune", "1"].info.run_id, "loss")
-    assert sorted(point.step for point in curve) == [1, 2, 3, 4, 5, 6]
+    fit = children["finetune", "1"].info
+    assert fit.run_name == "1: r0 f1 finetune ad_vs_nc nae"
+    for name in ("train_loss", "monitoring_only/outer_fold_cross_entropy"):
+        curve = client.get_metric_history(fit.run_id, name)
+        assert sorted(point.step for point in curve) == [1, 2, 3, 4, 5, 6]
+    assert client.get_metric_history(fit.run_id, "system/cpu_utilization_percentage")
     auc = json.loads((finished.out / "metrics.json").read_text())["ad_vs_nc"]["nae"]["cv"]["auc"]
     assert parent.data.metrics["ad_vs_nc/cv_auc"] == auc["value"]
+    assert parent.data.metrics["ad_vs_nc/cv_auc_low"] == auc["low"]
+    assert len(parent.data.metrics) < 35 and min(parent.data.metrics) == "ad_vs_nc/cv_auc"
+    note = parent.data.tags["mlflow.note.content"]
+    assert "tells AD from NC" in note and f"{parent.info.run_id}/artifacts/report.html" in note
+    assert parent.info.run_id in (finished.out / "report.html").read_text()
+    inputs = client.get_run(parent.info.run_id).inputs.dataset_inputs
+    assert [it.dataset.name for it in inputs] == ["cohort.csv, 60 scans"]
     assert parent.data.params["cv.folds"] == "2"
     assert {"neurocae.data_fingerprint", "neurocae.code_version"} <= set(parent.data.tags)
     stored = {entry.path for entry in client.list_artifacts(parent.info.run_id)}

@@ -7,7 +7,6 @@ import nibabel as nib
 import pandas as pd
 import pytest
 import torch
-from mlflow import MlflowClient
 
 from neurocae.cohort.tasks import TASKS
 from neurocae.networks.own_source import ALLOWED
@@ -45,12 +44,6 @@ def test_the_checks_are_in_a_table_and_in_mlflow(maps):
     assert list(checks.index) == [(method, name) for method in METHODS for name in TASK.classes]
     assert checks["scans"]["occlusion", "AD"] == 4 < checks["scans"]["gradient", "AD"]
     assert checks["planted_share"].isna().all()
-    client = MlflowClient(f"sqlite:///{maps.parents[2]}/mlflow.db")
-    runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])
-    (parent,) = [found for found in runs if "mlflow.parentRunId" not in found.data.tags]
-    for column in ("fold_agreement", "random_likeness"):
-        tracked = parent.data.metrics[f"{TASK.name}/saliency/grad_cam/AD/{column}"]
-        assert tracked == checks[column]["grad_cam", "AD"]
 
 
 @pytest.mark.parametrize(

@@ -142,3 +142,12 @@ def test_training_imports_none_of_the_platforms_libraries():
     program = "import sys, neurocae.training.fitting; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"mlflow", "kfp", "dvc", "boto3", "monai", "nilearn", "SimpleITK"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("model", ["nae", "icae", "rieke"])
+def test_the_outer_folds_curves_show_overfitting_and_change_nothing(scans, model):
+    misleading = scans[20:].assign(label=scans["label"][20:].map({"AD": "NC", "NC": "AD"}))
+    plain, _ = fit(scans[:20], model=model, epochs=3)
+    watched, history = fit(scans[:20], model=model, epochs=3, outer_fold=misleading)
+    assert same_weights(plain.network, watched.network)
+    assert history[-1]["outer_fold_cross_entropy"] > history[-1]["cross_entropy"]

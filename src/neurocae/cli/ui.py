@@ -1,7 +1,7 @@
 """`ui`."""
 
 from neurocae.cli.options import Host, Port
-from neurocae.support.progress import say
+from neurocae.support.progress import console, say
 lazy from neurocae.tracking.connection import tracking_uri
 lazy from neurocae.tracking.ui import run_ui, runs_page
 
@@ -11,5 +11,6 @@ def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:
     if tracking_uri().startswith(("http://", "https://")):
         say(f"The runs are on a server. Open {tracking_uri()}")
         return
-    say(f"Starting MLflow. Ctrl-C stops it. Open http://{host}:{port}/{runs_page()}")
+    # `say` would take the link's query for a secret.
+    console.print(f"Starting MLflow. Ctrl-C stops it. Open http://{host}:{port}/{runs_page()}")
     run_ui(host=host, port=port)

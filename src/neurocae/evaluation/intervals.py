@@ -8,6 +8,7 @@ import pandas as pd
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.metrics import weighted_brier, weighted_metrics
+from neurocae.evaluation.score_intervals import with_score_intervals
 from neurocae.support.hashing import derive_seed
 
 SAMPLES = 2000
@@ -25,7 +26,9 @@ def bootstrap_seed(seed: int, task: Task) -> int:
 
 def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Summary:
     """`{metric: {value, low, high, sd}}` for one model's predictions on one split."""
-    return intervals(draw(predictions, classes, seed=seed))
+    summary = intervals(draw(predictions, classes, seed=seed))
+    counts = predictions.drop_duplicates("subject")["label"].value_counts()
+    return with_score_intervals(summary, counts.reindex(classes, fill_value=0).to_numpy())
 
 
 def draw(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Draws:

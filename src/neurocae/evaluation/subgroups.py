@@ -1,10 +1,8 @@
 """One model's performance by sex, age and site."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
-from scipy.stats import norm
 
 from neurocae.cohort.tables.names import natural_key
 from neurocae.evaluation.intervals import as_columns, summarise
@@ -36,23 +34,12 @@ def subgroups(
         told = [m for m in METRICS if counts[list(needs[m])].min() >= LEAST_PER_CLASS]
         own = pooled[pooled["subject"].isin(members["subject"])]
         summary = summarise(own, classes, seed=seed) if told else {}
-        for metric in told:
-            if len(needs[metric]) == 1:
-                summary[metric] |= _wilson(summary[metric]["value"], counts[needs[metric][0]])
         rows.append(
             {"factor": factor, "group": group}
             | counts.add_prefix("n_").to_dict()
             | as_columns({metric: summary[metric] for metric in told}, METRICS)
         )
     return pd.DataFrame(rows)
-
-
-def _wilson(rate: float, subjects: int) -> dict[str, float]:
-    """A bootstrap of six right answers out of six would claim that there is no doubt."""
-    # SciPy's takes whole counts only, and a mean over repeats is none.
-    shrink = norm.ppf(0.975) ** 2 / subjects
-    centre, half = rate + shrink / 2, math.sqrt(shrink * (rate * (1 - rate) + shrink / 4))
-    return {"low": max(0, centre - half) / (1 + shrink), "high": (centre + half) / (1 + shrink)}
 
 
 def _groups(people: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:

@@ -1,6 +1,7 @@
 """ROC, learning and reliability curves."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -16,6 +17,7 @@ from neurocae.report.style import GUIDE, LINES, new_plot
 from neurocae.report.wording import model_title
 
 _FALSE_ALARMS = np.linspace(0, 1, 201)
+_OUTER_FOLD = "#1d2329"
 
 
 def roc_figure(
@@ -50,12 +52,20 @@ def learning_figure(
     classifies = "cross_entropy" in folds[0][0]
     measure = "cross_entropy" if classifies else "loss"
     name = "Cross-entropy" if classifies else "Reconstruction loss"
-    figure, axes = new_plot("Epoch", name, simulated=simulated, size=(3.6, 2.7))
-    losses = pd.DataFrame([[epoch[measure] for epoch in history] for history in folds]).T
-    epochs, colour = losses.index + 1, model_colour(network)
+    figure, axes = new_plot("Epoch", name, simulated=simulated, size=(3.6, 3.1))
+    epochs = np.arange(1, len(folds[0]) + 1)
     marker = "o" if len(epochs) <= 5 else ""
-    axes.plot(epochs, losses, marker=marker, markersize=2, color=colour, linewidth=1, alpha=0.3)
-    axes.plot(epochs, losses.mean(axis=1), marker=marker, markersize=4, color=colour, linewidth=2)
+    curves = {
+        measure: ("Training scans", "-", model_colour(network)),
+        f"outer_fold_{measure}": ("Outer fold, for monitoring only", "--", _OUTER_FOLD),
+    }
+    for key, (label, line, colour) in curves.items():
+        if key in folds[0][0]:
+            losses = np.array([[epoch[key] for epoch in history] for history in folds]).T
+            draw = partial(axes.plot, epochs, marker=marker, color=colour, linestyle=line)
+            draw(losses, markersize=2, linewidth=1, alpha=0.3)
+            draw(losses.mean(axis=1), markersize=4, linewidth=2, label=label)
+    figure.legend(loc="outside lower center", frameon=False, fontsize="small")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.set_title(title, loc="left", fontsize="medium")
     if classifies:

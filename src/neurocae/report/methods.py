@@ -129,8 +129,9 @@ def _statistics(tasks: Sequence[Task], cohort: Cohort) -> Iterator[str]:
             "the rest."
         )
     yield (
-        f"The 95% intervals are percentiles of {SAMPLES:,} bootstrap samples of subjects, drawn "
-        "within each class; they do not cover the randomness of training."
+        f"The 95% intervals of AUCs and differences are percentiles of {SAMPLES:,} bootstrap "
+        "samples of subjects, drawn within each class; no AUC's starts above Newcombe's limit for "
+        "a perfect one. Those of rates are Wilson's. None covers the randomness of training."
     )
     for name, test in _TESTS.items():
         if cohort.differences[f"{name}_p"].notna().any():

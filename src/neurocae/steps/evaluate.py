@@ -37,7 +37,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     }
     tables, folds = [], []
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
-    selection = {}
+    selection: dict[str, Any] = {}
     for task in study.tasks:
         logits: dict[str, Iterator[pd.DataFrame]] = {
             model: _network_logits(study, task, model)
@@ -72,14 +72,18 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
         work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_"))
     )
     write_csv(work.out / layout.FOLDS, pd.DataFrame(folds))
-    classes = _per_class(predictions)
-    write_csv(work.out / layout.CLASSES, classes)
+    write_csv(work.out / layout.CLASSES, _per_class(predictions))
     write_json(work.out / layout.METRICS, metrics)
     write_json(work.out / layout.SELECTION, selection)
+    summary = {
+        task: _summary(models, selection[task]["model"], networks=len(study.settings.models))
+        for task, models in metrics.items()
+    }
+    write_json(work.out / layout.SUMMARY, summary)
     write_profiles(study, work.out)
     work.on_scans(len(scans))
     return Outcome(
-        metrics=dict(_tracked(metrics, selection)) | dict(_tracked_classes(classes, selection)),
+        metrics={f"{task}/{name}": it for task in summary for name, it in summary[task].items()},
         artifacts=[layout.METRICS, layout.PREDICTIONS, layout.FOLDS, layout.CLASSES],
     )
 
@@ -128,20 +132,14 @@ def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, names=["task", "model", "split"]).droplevel(-1).reset_index()
 
 
-def _tracked_classes(table: pd.DataFrame, selection: dict[str, Any]) -> Iterator[tuple[str, float]]:
-    for row in table.to_dict("records"):
-        if row["model"] == selection[row["task"]]["model"]:
-            for metric in ("precision", "recall", "f1"):
-                if pd.notna(row[metric]):
-                    yield f"{row['task']}/{row['class']}/{row['split']}_{metric}", row[metric]
-
-
-def _tracked(metrics: dict[str, Any], selection: dict[str, Any]) -> Iterator[tuple[str, float]]:
-    """The chosen network's names carry no model, so that runs of any networks line up."""
-    for task, models in metrics.items():
-        for model, splits in models.items():
-            for split, summary in splits.items():
-                for metric, figures in summary.items():
-                    yield f"{task}/{model}/{split}_{metric}", figures["value"]
-                    if model == selection[task]["model"]:
-                        yield f"{task}/{split}_{metric}", figures["value"]
+def _summary(models: dict[str, Any], chosen: str, *, networks: int) -> dict[str, float]:
+    """The few figures by which runs are compared. Those of the chosen network carry no model."""
+    summary = {}
+    for split, scores in models[chosen].items():
+        if auc := scores.get("auc"):
+            summary[f"{split}_auc"] = auc["value"]
+            summary |= {f"{split}_auc_{end}": auc[end] for end in ("low", "high")}
+    for metric in ("balanced_accuracy", "sensitivity", "specificity"):
+        summary[f"cv_{metric}"] = models[chosen]["cv"][metric]["value"]
+    others = [model for model in models if model != chosen or networks > 1]
+    return summary | {f"{model}/cv_auc": models[model]["cv"]["auc"]["value"] for model in others}

@@ -75,10 +75,7 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
         keys = "".join(f"{job.key} {job.name}\n" for job in jobs if job.step == step)
         write_text(work.out / layout.job_keys(step), keys)
     work.on_scans(len(scans))
-    return Outcome(
-        metrics={"subjects": scans["subject"].nunique()},
-        artifacts=[layout.SETTINGS, layout.SPLITS, layout.EXCLUDED],
-    )
+    return Outcome(artifacts=[layout.SETTINGS, layout.SPLITS, layout.EXCLUDED])
 
 
 def screen(listed: pd.DataFrame, folder: RunFolder) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:

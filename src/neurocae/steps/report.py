@@ -17,7 +17,7 @@ from neurocae.report.results_page import results_page
 from neurocae.report.saliency_section import drawn_methods, saliency_section
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults
-from neurocae.report.verdict import above_chance
+from neurocae.report.verdict import above_chance, verdict
 from neurocae.steps.findings.evidence import save_evidence, save_study_tables
 from neurocae.steps.findings.exhibits import Exhibits
 from neurocae.steps.jobs import layout
@@ -31,8 +31,13 @@ lazy from neurocae.steps.findings.champion_drift import compare  # It needs MLfl
 _STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
 
 
-def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) -> Outcome:
-    """`champions` has the version that each task's new scans are compared with, if any."""
+def report(
+    study: Study, job: Job, work: Work, *, champions: Mapping[str, str], run: str
+) -> Outcome:
+    """`champions` has the version that each task's new scans are compared with, if any.
+
+    `run` names the MLflow run.
+    """
     root, settings = study.folder.root, study.settings
     receipts = {
         name: receipt
@@ -46,8 +51,11 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
     predictions = read_csv(root / layout.PREDICTIONS)
     exhibits, sections = Exhibits(study, receipts, work.out), []
     drawn: list[str] = []
+    verdicts = []
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
+        headline, *others = verdict(result)
+        verdicts.append(f"**{task.title}.** {headline} {' '.join(it.claim for it in others)}")
         saliency = root / layout.saliency(task.name)
         sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
         tissues = reads_intensities(result.model)
@@ -77,6 +85,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         sections=sections,
         exhibits=list(exhibits.pictures(layout.AUTOENCODERS, "reconstructions")),
         notes=study.notes,
+        run=run,
         methods=run_methods(
             as_run,
             cohort,
@@ -88,7 +97,7 @@ def report(study: Study, job: Job, work: Work, *, champions: Mapping[str, str]) 
         data_fingerprint=study.data_fingerprint,
     )
     write_text(work.out / layout.REPORT, page)
-    return Outcome(artifacts=work.written())
+    return Outcome(artifacts=work.written(), verdict="\n\n".join(verdicts))
 
 
 def _timings(receipts: Mapping[str, Receipt]) -> pd.DataFrame:

@@ -26,8 +26,8 @@ from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress, say
 from neurocae.support.spreadsheets import write_csv
 
-_TRACKED = ["fold_agreement", "random_likeness", "planted_share", "planted_share_of_brain"]
-_COLUMNS = ["method", "class", "scans", "randomisation", "folds", *_TRACKED, "left_out"]
+_FIGURES = ["fold_agreement", "random_likeness", "planted_share", "planted_share_of_brain"]
+_COLUMNS = ["method", "class", "scans", "randomisation", "folds", *_FIGURES, "left_out"]
 # Fainter than this is air, in a mean scan, or outside the brain, in the template.
 _TISSUE = 0.1
 
@@ -41,8 +41,6 @@ def saliency(study: Study, job: Job, work: Work) -> Outcome:
         folder = work.out / layout.saliency(task.name)
         checks = _TaskMaps(study, task, fits).write(folder)
         work.on_scans(int(checks["scans"].sum()))
-        figures = checks.set_index(["method", "class"])[_TRACKED].stack().dropna()
-        metrics |= {"/".join([task.name, "saliency", *key]): v for key, v in figures.items()}
 
         if "shrinkage" in experiments and task.tells_ad_from_nc:
             metrics |= pictures.simulate_shrinkage(study, task, fits, folder)

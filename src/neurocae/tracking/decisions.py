@@ -1,13 +1,12 @@
 """A registered model's decisions, kept as tags on its versions."""
 
-import textwrap
-
 from mlflow.entities.model_registry import ModelVersion
 
 from neurocae.promotion.decision import Decision
 from neurocae.promotion.history import History, Version
 from neurocae.support.errors import UserError
 from neurocae.tracking.connection import connect, explained
+from neurocae.tracking.descriptions import with_decision
 from neurocae.tracking.registry import CHAMPION, Registry
 from neurocae.tracking.tags import FOLDER_TAG, RECIPE_TAG, WEIGHTS_TAG
 
@@ -42,8 +41,8 @@ class Ledger:
         self.record(version, decision)
         if decision.promoted:
             self._client.set_registered_model_alias(self.name, CHAMPION, version.number)
-        # Indented, as MLflow reads a description as Markdown, and a reason is the user's text.
-        text = textwrap.indent(textwrap.fill(f"{decision.outcome}: {decision.reason}", 80), " " * 4)
+        page = self._client.get_model_version(self.name, version.number).description or ""
+        text = with_decision(page, f"{decision.outcome}: {decision.reason}")
         self._client.update_model_version(self.name, version.number, text)
         self._client.set_model_version_tag(self.name, version.number, _OUTCOME, decision.outcome)
 

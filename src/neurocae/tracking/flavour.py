@@ -7,11 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 import mlflow.pyfunc
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 
+from neurocae.inference import files
 from neurocae.inference.description import Description
 from neurocae.support.code_version import PACKAGE
+from neurocae.tracking.runs import Run
+from neurocae.tracking.tags import NUMBER_TAG
 
 # What prediction imports, and nilearn for its template. neurocae itself is not on PyPI, and
 # travels inside the model.
@@ -20,6 +25,33 @@ _REQUIREMENTS = (
     "pydantic", "pyyaml", "rich", "safetensors", "scikit-image", "scipy", "simpleitk",
     "threadpoolctl", "torch",
 )  # fmt: skip
+
+
+def log_model(client: MlflowClient, name: str, folder: Path, run: Run) -> tuple[LoggedModel, str]:
+    """Gives the logged model, and where inside it the folder lies.
+
+    Its files are its own, where a run's artifacts would go with `mlflow gc` of that run.
+    """
+    description = Description.load(folder)
+    title = f"{description.task}-{run.tags.get(NUMBER_TAG, 0)}"
+    earlier = client.search_logged_models([run.experiment], f"source_run_id = '{run.id}'")
+    logged = next((it for it in earlier if it.name == title), None) or client.create_logged_model(
+        run.experiment, title, run.id, params={"model": name, "network": description.architecture}
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        inside = save_pyfunc(folder, target := Path(scratch, "model"))
+        shutil.copy(folder / files.CARD, target)  # At the top, as no link can lead into a folder.
+        client.log_model_artifacts(logged.model_id, str(target))
+    client.finalize_logged_model(logged.model_id, "READY")
+    outputs = client.get_run(run.id).outputs
+    if logged.model_id not in [it.model_id for it in (outputs.model_outputs if outputs else ())]:
+        client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
+    return logged, inside
+
+
+def link_to(logged: LoggedModel) -> str:
+    """To its files, from any of MLflow's pages."""
+    return f"#/experiments/{logged.experiment_id}/models/{logged.model_id}/artifacts"
 
 
 def save_pyfunc(folder: Path, target: Path) -> str:

@@ -1,20 +1,21 @@
 """Registered models: `<name>-<task>`, with the aliases `challenger` and `champion`."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
+from mlflow.exceptions import MlflowException, RestException
 
 from neurocae.inference.description import Description
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
-from neurocae.tracking.connection import connect, explained, is_absent, unrepeated
+from neurocae.tracking.connection import connect, explained, is_absent, tracking_uri, unrepeated
+from neurocae.tracking.descriptions import model_page, version_page
 from neurocae.tracking.runs import Run
 from neurocae.tracking.tags import (
     CODE_VERSION_TAG,
@@ -24,10 +25,11 @@ from neurocae.tracking.tags import (
     RECIPE_TAG,
     WEIGHTS_TAG,
 )
-lazy from neurocae.tracking.flavour import save_pyfunc  # mlflow.pyfunc is slow to import.
+lazy from neurocae.tracking.flavour import link_to, log_model  # mlflow.pyfunc is slow to import.
 
 CHALLENGER = "challenger"
 CHAMPION = "champion"
+_TRIAL_TAG = "dvc_experiment"
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<version>\d+))")
 
 
@@ -51,23 +53,43 @@ class Registry:
 
         It becomes the challenger, unless it comes from the DVC experiment named `trial`.
         """
-        description = Description.load(folder)
         if self.aliases(name) is None:
-            self._client.create_registered_model(name, description=" vs ".join(description.classes))
+            self._create(name, Description.load(folder))
         version = self.version_of(name, run) or self._add_version(name, folder, run, trial)
-        if trial:
-            return version
-        holder = (self.aliases(name) or {}).get(CHALLENGER)
-        if holder is None or self._rank(name, holder) < self._rank(name, version):
-            self._client.set_registered_model_alias(name, CHALLENGER, version)
-        elif holder != version:
-            say(f"Version {holder} stays the {CHALLENGER} of {name}: it is newer or of real data.")
+        if not trial:
+            self._challenge(name, version)
         return version
 
-    def _rank(self, name: str, version: str) -> tuple[bool, int]:
-        """Neither an old study run again nor a demo takes the alias from a real, newer model."""
-        tags = self._client.get_model_version(name, version).tags
-        return tags.get("simulated") != "true", int(version)
+    def _create(self, name: str, description: Description) -> None:
+        try:
+            self._client.create_registered_model(name, description=model_page(description))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run was quicker.
+                raise
+
+    def _challenge(self, name: str, version: str) -> None:
+        """Neither an old study run again nor a demo takes the alias from a real, newer model.
+
+        MLflow cannot set an alias conditionally. So whoever has set it looks again, and puts right
+        what it may have overwritten of a run that registered at the same moment.
+        """
+
+        def best() -> str:
+            holder = (self.aliases(name) or {}).get(CHALLENGER)
+            ranks = [
+                (it.tags.get("simulated") != "true", int(it.version))
+                for it in self.versions(name)
+                if str(it.version) in (version, holder)
+                or (FOLDER_TAG in it.tags and _TRIAL_TAG not in it.tags)
+            ]
+            return str(max(ranks)[1])
+
+        chosen = None
+        while chosen != (chosen := best()):
+            if (self.aliases(name) or {}).get(CHALLENGER) != chosen:
+                self._client.set_registered_model_alias(name, CHALLENGER, chosen)
+        if chosen != version:
+            say(f"Version {chosen} stays the {CHALLENGER} of {name}: it is newer or of real data.")
 
     @explained()
     def version_of(self, name: str, run: Run) -> str | None:
@@ -125,18 +147,17 @@ class Registry:
         if not (inside := version.tags.get(FOLDER_TAG)):
             raise UserError(f"{version.name} version {version.version} is not a neurocae model.")
         target.mkdir(parents=True, exist_ok=True)
-        return Path(self._client.download_artifacts(str(version.run_id), inside, str(target)))
+        inside = re.sub("^models/[^/]+/", "", inside)  # In 0.1.0, from the run's own folder on.
+        address, store = f"{version.source}/{inside}", tracking_uri()
+        return Path(download_artifacts(address, dst_path=str(target), tracking_uri=store))
 
     def fetch(self, name: str, version: str, target: Path) -> Path:
         return self.download(self.resolve(f"models:/{name}/{version}"), target)
 
     def _add_version(self, name: str, folder: Path, run: Run, trial: str | None) -> str:
         description = Description.load(folder)
-        place = f"models/{description.task}"
         # Every file is in place before the version exists, so none is ever half-made.
-        with tempfile.TemporaryDirectory() as scratch:
-            inside = save_pyfunc(folder, Path(scratch) / "model")
-            self._client.log_artifacts(run.id, str(Path(scratch) / "model"), place)
+        logged, inside = log_model(self._client, name, folder, run)
         scores = description.metrics[description.architecture]
         settings = description.settings.model_dump(exclude={"device", "promotion", "tasks"})
         tags = {
@@ -145,17 +166,28 @@ class Registry:
             **{
                 f"{s}_auc": f"{scores[s]['auc']['value']:.3f}" for s in scores if "auc" in scores[s]
             },
-            FOLDER_TAG: f"{place}/{inside}",
+            FOLDER_TAG: inside,
             RECIPE_TAG: digest(description.data_fingerprint, settings),
             WEIGHTS_TAG: digest([file_digest(folder / file) for file in description.networks]),
             DATA_FINGERPRINT_TAG: description.data_fingerprint,
             CODE_VERSION_TAG: description.code_version,
             **{tag: run.tags[tag] for tag in ORIGIN_TAGS if tag in run.tags},
-            **({"dvc_experiment": trial} if trial else {}),
+            **({_TRIAL_TAG: trial} if trial else {}),
         }
-        source = f"{run.artifact_uri}/{place}"
-        with unrepeated():  # A second request would make a second version.
-            return str(self._client.create_model_version(name, source, run.id, tags).version)
+        create = partial(
+            self._client.create_model_version,
+            name,
+            logged.artifact_location,
+            run.id,
+            tags,
+            description=version_page(folder, tags, link=link_to(logged)),
+            model_id=logged.model_id,
+        )
+        with unrepeated():  # Where only the answer was lost, a second request would make two.
+            try:
+                return str(create().version)
+            except RestException:  # Runs that register together can be dealt the same number.
+                return self.version_of(name, run) or str(create().version)
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """MLflow runs that can be taken up again by another process, and logged to twice without harm."""
 
+import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,13 +10,15 @@ from types import TracebackType
 from typing import Self
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.utils.validation import MAX_PARAMS_TAGS_PER_BATCH
 
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.tracking.connection import connect, explained, is_absent
+from neurocae.tracking.system_metrics import system_metrics
+from neurocae.tracking.tags import PARENT_TAG, STUDY_TAG
 
 FOLDER_MARK = "neurocae.folder_mark"
 """The tag that a run folder's runs share, parents and children."""
@@ -28,22 +31,22 @@ class Run:
 
     def __init__(self, client: MlflowClient, stored: StoredRun) -> None:
         self._client = client
-        self._experiment: str = stored.info.experiment_id
+        self.experiment: str = stored.info.experiment_id
         self.id: str = stored.info.run_id
         self.status: str = stored.info.status
         self.artifact_uri: str = stored.info.artifact_uri
         self.tags: dict[str, str] = dict(stored.data.tags)
-        self._has_params = bool(stored.data.params)
+        self.params: dict[str, str] = dict(stored.data.params)
+        self._started: int = stored.info.start_time
         self._curve_names = set(stored.data.metrics)
         self._curves_due = time.monotonic() + _SECONDS_BETWEEN_CURVES
 
     @classmethod
     @explained()
     def create(cls, experiment: str, *, tags: Mapping[str, str] | None = None) -> Self:
-        client = connect()
-        return cls(
-            client, client.create_run(_experiment_id(client, experiment), tags=dict(tags or {}))
-        )
+        """A study's run, as opposed to a fit's."""
+        client, tags = connect(), {STUDY_TAG: "true", **(tags or {})}
+        return cls(client, client.create_run(_experiment_id(client, experiment), tags=tags))
 
     @classmethod
     @explained()
@@ -65,15 +68,33 @@ class Run:
         return cls(client, found[0]) if found else None
 
     @explained()
+    def earlier_studies(self) -> list[Run]:
+        """The experiment's latest, deleted ones included, the newest first."""
+        terms = f"tags.`{STUDY_TAG}` = 'true' AND attributes.start_time < {self._started}"
+        found = self._client.search_runs([self.experiment], terms, ViewType.ALL, max_results=100)
+        return [Run(self._client, stored) for stored in found]
+
+    def link_to(self, artifact: str) -> str:
+        """From any of MLflow's pages."""
+        return f"#/experiments/{self.experiment}/runs/{self.id}/artifacts/{artifact}"
+
+    @explained()
+    def log_dataset(self, name: str, *, digest: str, address: str, scans: int) -> None:
+        source, profile = json.dumps({"uri": address}), json.dumps({"num_rows": scans})
+        dataset = Dataset(name, digest, "local", source, profile=profile)
+        use = InputTag("mlflow.data.context", "training")
+        self._client.log_inputs(self.id, [DatasetInput(dataset, [use])])
+
+    @explained()
     def child(self, name: str, *, key: str, params: Mapping[str, str]) -> Run:
-        tags = {"mlflow.parentRunId": self.id, "neurocae.job": key}
+        tags = {PARENT_TAG: self.id, "neurocae.job": key}
         if FOLDER_MARK in self.tags:
             tags[FOLDER_MARK] = self.tags[FOLDER_MARK]
-        found = _search(self._client, self._experiment, tags) or [
-            self._client.create_run(self._experiment, tags=tags, run_name=name)
+        found = _search(self._client, self.experiment, tags) or [
+            self._client.create_run(self.experiment, tags=tags, run_name=name)
         ]
         child = Run(self._client, found[0])
-        if not child._has_params:
+        if not child.params:
             child.log(params=params)
         return child
 
@@ -108,15 +129,20 @@ class Run:
         """Log those epochs that the run does not have yet."""
         if len(history) > self._epochs:
             new = enumerate(history[self._epochs :], start=self._epochs + 1)
-            metrics = [_metric(*pair, epoch) for epoch, values in new for pair in values.items()]
+            metrics = [
+                _metric(_curve_name(name), value, epoch)
+                for epoch, values in new
+                for name, value in values.items()
+            ]
+            metrics += [_metric(*pair, len(history)) for pair in system_metrics().items()]
             self._client.log_batch(self.id, metrics=metrics)
             self._epochs = len(history)
 
     @cached_property
     def _epochs(self) -> int:
-        if "loss" not in self._curve_names:
+        if (loss := _curve_name("loss")) not in self._curve_names:
             return 0
-        return max(point.step for point in self._client.get_metric_history(self.id, "loss"))
+        return max(point.step for point in self._client.get_metric_history(self.id, loss))
 
     @explained()
     def log_artifacts(self, root: Path, names: Iterable[str]) -> None:
@@ -135,7 +161,7 @@ class Run:
         """For a pipeline's end: an evicted pod has had no chance to close its own run."""
         if self.status == "FINISHED":
             return
-        _end_running(self._client, self._experiment, {"mlflow.parentRunId": self.id}, "FAILED")
+        _end_running(self._client, self.experiment, {PARENT_TAG: self.id}, "FAILED")
         self.end("FAILED")
 
     @explained()
@@ -177,6 +203,11 @@ def _search(
     terms = [f"tags.`{name}` = '{value}'" for name, value in tags.items()]
     terms += [f"attributes.status = '{status}'"] * bool(status)
     return client.search_runs([experiment], " AND ".join(terms))
+
+
+def _curve_name(name: str) -> str:
+    """It says whose scans the curve is of."""
+    return f"monitoring_only/{name}" if name.startswith("outer_fold_") else f"train_{name}"
 
 
 def _metric(name: str, value: float, step: int) -> Metric:

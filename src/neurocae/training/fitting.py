@@ -1,6 +1,7 @@
 """From a table of scans to a trained network, and from a network to scores on unseen scans."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from neurocae.training.device import choose_device
 from neurocae.training.fixed_layers import past_fixed_layers
 from neurocae.training.lineage import Lineage
 from neurocae.training.loop import Watch, train
+from neurocae.training.monitoring import outer_fold_scores
 from neurocae.training.objectives import classification
 from neurocae.training.shrunken_centroids import start_head
 from neurocae.training.stages import autoencoder_stages, classifier_stages
@@ -35,10 +37,12 @@ def fit_network(
     settings: Settings,
     seed: int,
     watch: Watch,
+    outer_fold: pd.DataFrame | None = None,
 ) -> tuple[Trained, History]:
     """Train a classifier of `classes` or, given none, an autoencoder.
 
     `scans` has `subject, content_hash, volume` (a path) and, for a classifier, `label`.
+    `outer_fold` has the same. It adds curves to a classifier's history, and changes nothing else.
     """
     volumes = open_volumes(
         scans, choose_device(settings.device), spare_gb=settings.training.memory_gb
@@ -84,7 +88,12 @@ def fit_network(
         stages = classifier_stages(network, objective, fit, training, pretrained=pretrained)
     else:
         stages = autoencoder_stages(network)
-    with past_fixed_layers(network, volumes, settings.augment) as inputs:
+    with past_fixed_layers(network, settings.augment) as prepared:
+        inputs = prepared(volumes)
+        if outer_fold is not None and fit.epochs:
+            unseen = prepared(open_volumes(outer_fold, volumes.device))
+            labels = class_numbers(outer_fold, classes)
+            watch = replace(watch, monitor=outer_fold_scores(network, unseen, labels, training))
         solved = network.architecture.solve and not (parent and keep_head)
         if solved and isinstance(network, Classifier) and network.scaler:
             start_head(network, inputs, class_numbers(scans, classes), training.sparsity)

@@ -1,6 +1,6 @@
 """Where only the head learns, the costly first layer runs once for a scan, not in each epoch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -27,14 +27,14 @@ class _TissueMaps(Volumes):
 
 
 @contextmanager
-def past_fixed_layers(network: Network, volumes: Volumes, augment: Augment) -> Iterator[Volumes]:
-    """Gives what to feed the network meanwhile. Its results are the same."""
+def past_fixed_layers(network: Network, augment: Augment) -> Iterator[Callable[[Volumes], Volumes]]:
+    """Gives a function from scans to what the network takes meanwhile. Its results are the same."""
     if not network.architecture.solve or augment.changes_scans:
-        yield volumes
+        yield lambda volumes: volumes
         return
     tissues = network.get_submodule("encoder.tissues")
     network.set_submodule("encoder.tissues", nn.Identity())
     try:
-        yield _TissueMaps(volumes, tissues)
+        yield lambda volumes: _TissueMaps(volumes, tissues)
     finally:
         network.set_submodule("encoder.tissues", tissues)

@@ -29,6 +29,8 @@ class Watch:
     checkpoint: Checkpoint | None = None
     on_scans: Callable[[int], None] = lambda scans: None
     on_epoch: Callable[[History], None] = lambda history: None
+    monitor: Callable[[], dict[str, float]] = dict
+    """Further values for each epoch's curves."""
 
 
 def train(
@@ -97,6 +99,7 @@ def train(
                 f"The loss diverged in epoch {epoch + 1}. "
                 f"Lower the learning_rate of this step from {fit.learning_rate}."
             )
+        history[-1] |= watch.monitor()
         if watch.checkpoint and (watch.checkpoint.due or len(history) == fit.epochs):
             watch.checkpoint.save(trained, optimiser.method, history)
         watch.on_epoch(history)

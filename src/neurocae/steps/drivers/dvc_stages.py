@@ -58,7 +58,7 @@ def dvc_yaml(*, checkout: bool = False) -> str:
     folds = {"template": "scatter", "x": "fold", "y": "auc", "title": "AUC of each model and fold"}
     content = {
         "stages": stages,
-        "metrics": [f"out/{layout.METRICS}"],
+        "metrics": [f"out/{layout.SUMMARY}"],
         "plots": ["out/figures", {f"out/{layout.FOLDS}": folds}],
     }
     return _HEADER + yaml.safe_dump(content, sort_keys=False)

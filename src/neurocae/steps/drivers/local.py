@@ -1,5 +1,6 @@
 """The in-process driver behind `neurocae run` and the commands of single steps."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from neurocae.steps.scans.sources import LocalScans
 from neurocae.support.errors import UserError
 from neurocae.support.files import remove_partial_files
 from neurocae.support.progress import progress, say
-from neurocae.tracking.tags import RUN_FOLDER_TAG
+from neurocae.tracking.tags import RUN_FOLDER_TAG, SOURCE_TAG
 lazy from neurocae.steps.jobs.parent_run import describe, folders_run
 lazy from neurocae.tracking.connection import connect
 lazy from neurocae.tracking.runs import Run
@@ -58,7 +59,9 @@ def run_steps(
                 say(forecast(study, unfinished))
             return
         with folders_run(study) as parent:
-            describe(parent, study, source.origin | {RUN_FOLDER_TAG: str(out.resolve())})
+            driver = "DVC" if "DVC_STAGE" in os.environ else "neurocae run"
+            place = {RUN_FOLDER_TAG: str(out.resolve()), SOURCE_TAG: driver}
+            describe(parent, study, source.origin | place)
             _run_jobs(study, parent, STEPS[: STEPS.index(until) + 1])
         if until == STEPS[-1]:  # What is left are checkpoints of fits that no plan has any more.
             shutil.rmtree(out / WORK, ignore_errors=True)

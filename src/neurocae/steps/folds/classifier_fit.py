@@ -27,6 +27,8 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
     parents = [study.folder.root / name / layout.WEIGHTS for name in job.inputs]
     parent = Trained.load(parents[0], device) if parents else None
     seed = derive_seed(settings.seed, job.name)
+    cases = study.with_volumes(split.cases(task))
+    tested = (cases["split"] == "cv").to_numpy()
 
     def fit_on(scans: pd.DataFrame, training: Training, name: str) -> tuple[Trained, History]:
         checkpoint = Checkpoint(
@@ -43,6 +45,7 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
             settings=settings.model_copy(update={"training": training}),
             seed=derive_seed(seed, name),
             watch=Watch(checkpoint, work.on_scans, on_epoch),
+            outer_fold=cases[tested] if name == "fit" else None,
         )
 
     def finite_score(trained: Trained, cases: pd.DataFrame) -> np.ndarray:
@@ -64,14 +67,12 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
     training = search(train, trial, settings, seed=seed) if job.inner_fits else settings.training
     trained, history = fit_on(train, training, "fit")
 
-    cases = study.with_volumes(split.cases(task))
     trained.lineage.require_unseen(cases, role="test or hold-out cases")
     logits = finite_score(trained, cases)
     trained.save(work.out / job.name / layout.WEIGHTS)
     table = cases[["split", "subject", "label"]].assign(logits=logits.tolist())
     write_records(work.out / job.name / layout.LOGITS, table)
 
-    tested = (cases["split"] == "cv").to_numpy()
     right = logits[tested].argmax(axis=1) == class_numbers(cases[tested], task.classes)
     return Outcome(
         metrics={

@@ -90,3 +90,5 @@ class Outcome:
     params: dict[str, str] = field(default_factory=dict)
     artifacts: list[str] = field(default_factory=list)
     """Files, relative to the run folder."""
+    verdict: str = ""
+    """For the run's description, in Markdown."""

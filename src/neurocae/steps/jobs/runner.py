@@ -9,12 +9,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from neurocae.steps.jobs import layout
 from neurocae.steps.jobs.job import FITS, Job, Outcome, Work
 from neurocae.steps.jobs.run_folder import WORK, Receipt, RunFolder
 from neurocae.steps.jobs.study import Study
 from neurocae.support.errors import ServiceError, UserError
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
+from neurocae.tracking.tags import DESCRIPTION_TAG, NAME_TAG, NUMBER_TAG
 lazy from neurocae.steps.findings.champion_drift import champions
 lazy from neurocae.steps.registry.publishing import publish
 lazy from neurocae.tracking.runs import Run
@@ -41,12 +43,12 @@ def run_planned(
     job: Job, study: Study, parent: Run, on_scans: Callable[[int], None] = lambda scans: None
 ) -> Receipt:
     """Run one of the plan's jobs. A step is the function of its name in the file of its name."""
-    extras = {}
+    extras: dict[str, Any] = {}
     if job.step == "report":
-        # It compares the scans with the champions', which the plan's keys cannot know.
-        rivals = champions(study, parent)
-        extras["champions"] = rivals
-        job = replace(job, key=digest(job.key, parent.id, rivals)) if rivals else job
+        # It names its run, and compares the scans with the champions'. The plan knows neither.
+        title = f"{parent.tags.get(NAME_TAG, '')}, with the ID {parent.id}"
+        extras = {"champions": champions(study, parent), "run": title}
+        job = replace(job, key=digest(job.key, parent.id, extras["champions"]))
 
     # A finished job needs no imports, and another's should not count in its time.
     module, earlier = f"neurocae.steps.{job.step}", study.folder.receipt(job.name)
@@ -67,11 +69,14 @@ def track(job: Job, receipt: Receipt, folder: RunFolder, run: Run) -> None:
     mark = f"neurocae.key.{job.step}"
     if run.tags.get(mark) != job.key:
         outcome = receipt.outcome
-        seconds = "seconds" if job.step in FITS else f"seconds/{job.step}"
         run.complete_curves(outcome.curves)
         run.log_artifacts(folder.root, outcome.artifacts)
-        metrics = {seconds: receipt.seconds, **outcome.metrics}
-        run.log(metrics=metrics, params=outcome.params, tags={mark: job.key})
+        metrics = outcome.metrics | ({"seconds": receipt.seconds} if job.step in FITS else {})
+        tags = {mark: job.key}
+        if outcome.verdict:
+            link = f"[Open the report]({run.link_to(layout.REPORT)})"
+            tags[DESCRIPTION_TAG] = f"{link}\n\n{outcome.verdict}"
+        run.log(metrics=metrics, params=outcome.params, tags=tags)
 
 
 def _perform(
@@ -134,5 +139,7 @@ def _while_it_answers(tell: Callable[[Any], None], service: str, job: Job) -> Ca
 def _child_run(job: Job, parent: Run) -> Run:
     params = {"step": job.step, "task": job.task, "model": job.model, "arm": job.arm}
     params |= {"repeat": str(job.repeat), "fold": str(job.fold)}
-    name = f"{job.task or 'autoencoder'} {job.step} {job.arm} r{job.repeat} f{job.fold}"
+    # The runs table cuts a name short, so what tells two fits apart comes first.
+    place = f"{parent.tags.get(NUMBER_TAG, '')}: r{job.repeat} f{job.fold}"
+    name = " ".join(filter(None, [place, job.step, job.task, job.arm]))
     return parent.child(name, key=job.key, params=params)

@@ -74,18 +74,18 @@ def _seconds_per_scan(study: Study, model: str, autoencoder: bool) -> float:
     task = TASKS[job.task]
     size = max(2, min(settings.training.batch_size, _STEP_VOXELS // _voxels(study)))
     scans = study.with_volumes(task.labelled(study.split(job).train).iloc[:size])
-    ends = [time.perf_counter()]  # An autoencoder that is solved has one pass.
-    fit_network(
-        model,
-        scans,
-        classes=() if autoencoder else task.classes,
-        fit=(settings.pretrain if autoencoder else settings.finetune).model_copy(
-            update={"epochs": 2}
-        ),
-        settings=changed(settings, {"training": {"head_epochs": 0}}),  # The slower stage.
-        seed=settings.seed,
-        watch=Watch(on_epoch=lambda history: ends.append(time.perf_counter())),
-    )
+    ends: list[float] = []
+    fit = settings.pretrain if autoencoder else settings.finetune
+    while len(ends) < 2:  # An autoencoder that is solved has one pass, and so is fitted twice.
+        fit_network(
+            model,
+            scans,
+            classes=() if autoencoder else task.classes,
+            fit=fit.model_copy(update={"epochs": 2}),
+            settings=changed(settings, {"training": {"head_epochs": 0}}),  # The slower stage.
+            seed=settings.seed,
+            watch=Watch(on_epoch=lambda history: ends.append(time.perf_counter())),
+        )
     return (ends[-1] - ends[-2]) / len(scans)
 
 
