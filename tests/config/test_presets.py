@@ -8,19 +8,10 @@ import yaml
 from neurocae.config import load_settings, migration
 from neurocae.config.listing import initial_params
 from neurocae.config.loading import PRESETS, flatten
+from tests.releases.freeze import STUDY
 
 NAMES = sorted(file.stem for file in PRESETS.iterdir())
 FROZEN = Path(__file__).parents[1] / "releases/0.1.0/params.yaml"
-SET_IN_FROZEN = [
-    "preprocess.shape=[24,32,24]",
-    "cv.folds=2",
-    "cv.holdout=0.25",
-    "tasks=ad_vs_nc",
-    "finetune.epochs=20",
-    "saliency.methods=[gradient]",
-    "promotion.min_subjects=3",
-    "promotion.margin=0.2",
-]
 
 
 @pytest.fixture
@@ -82,7 +73,7 @@ def test_a_file_that_has_lost_its_comments_is_still_known(read):
 
 @pytest.mark.parametrize("preset", NAMES)
 def test_the_first_releases_file_counts_in_just_what_was_set(read, preset):
-    assert read(FROZEN.read_text(), preset) == load_settings(preset=preset, overrides=SET_IN_FROZEN)
+    assert read(FROZEN.read_text(), preset) == load_settings(preset=preset, overrides=STUDY)
 
 
 def test_an_edit_to_the_first_releases_preset_wins(read):

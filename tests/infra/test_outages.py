@@ -60,7 +60,7 @@ def test_mlflow_going_away_loses_no_training_and_registers_one_whole_model(
             run(table, workdir / "out", f"name={name}")
         to_mlflow.mend()
 
-    to_mlflow.cut_at(b'"loss"')
+    to_mlflow.cut_at(b'"train_loss"')
     fails()
     assert len(fits()) == 1 and "trains on without it" in capsys.readouterr().err
 
@@ -101,7 +101,7 @@ def test_s3_going_away_under_mlflows_artifacts_registers_nothing(minio, to_s3, t
 def test_the_shared_cache_going_away_stops_a_shard_but_no_fit(
     minio, to_s3, workdir, monkeypatch, capsys
 ):
-    study = StudyFolder(workdir / "study", *QUICK, remote=workdir / "remote")
+    study = StudyFolder(workdir / "study", *QUICK, "models=tcae", remote=workdir / "remote")
     blob_cohort(study.folder / "data", subjects=16, diagnoses=("NC", "AD"))
     study.publish()
     place = str(study.folder), "main", "data/cohort.csv", [], f"s3://{minio.make_bucket()}"

@@ -1,5 +1,6 @@
 """Registered models: `<name>-<task>`, with the aliases `challenger` and `champion`."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -185,9 +186,13 @@ class Registry:
         )
         with unrepeated():  # Where only the answer was lost, a second request would make two.
             try:
-                return str(create().version)
+                version = str(create().version)
             except RestException:  # Runs that register together can be dealt the same number.
-                return self.version_of(name, run) or str(create().version)
+                version = self.version_of(name, run) or str(create().version)
+        # A server notes this by itself. An embedded store would show "Not registered".
+        listing = json.dumps([{"name": name, "version": version}])
+        self._client.set_logged_model_tags(logged.model_id, {"mlflow.modelVersions": listing})
+        return version
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:
