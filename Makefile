@@ -4,7 +4,7 @@ export PATH := $(BIN):$(PATH)
 # As pip does, so that a network that inspects TLS works too.
 export UV_SYSTEM_CERTS ?= true
 
-.PHONY: generated setup demo test test-wheel test-newest test-infra image lint bench bench-training bench-commands bench-preprocessing lock
+.PHONY: generated setup demo test test-slow test-wheel test-newest test-infra image lint bench bench-training bench-commands bench-preprocessing lock
 
 setup: .venv/installed
 
@@ -31,6 +31,9 @@ demo: setup
 # A worker of one thread for each core. tests/conftest.py says which tests stay together.
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 8 --dist loadgroup --no-loadscope-reorder
+
+test-slow: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow
 
 test-wheel: setup
 	$(BIN)/pytest -m install tests/install -k "not newest"

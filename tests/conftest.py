@@ -20,14 +20,11 @@ settings.load_profile("seeded")
 
 # Folders whose files share a costly session fixture, by the group that one worker takes whole.
 TOGETHER = {"faults": "faults", "imaging": "imaging", "inference": "models", "promotion": "models"}
-# They go first, or one worker would be left with them at the end.
-SLOWEST = ("tests/releases/test_study", "tests/flows/test_raw_heads", "tests/flows/test_dvc")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Elsewhere a group is a file, as its tests may go on from each other's state."""
-    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
     for item in items:
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(TOGETHER.get(folder, f"{folder}.{item.path.stem}")))

@@ -28,7 +28,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-wheel, test-infra, test-newest]
+        target: [lint, test, test-slow, test-wheel, test-infra, test-newest]
         # A new release of a dependency should not fail someone's pull request.
         exclude:
           - target: ${{ (github.event_name == 'push' || github.event_name == 'pull_request') && 'test-newest' || 'none' }}

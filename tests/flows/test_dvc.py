@@ -11,6 +11,8 @@ from neurocae.support.errors import UserError
 from tests.cohorts import QUICK, blob_cohort, command, read_table, run
 from tests.studies import StudyFolder
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
@@ -64,9 +66,11 @@ def test_an_experiment_reruns_only_what_it_touches_and_its_metrics_can_be_compar
     result = study("dvc", "exp", "run", "--set-param", "transfer.epochs=0")
     assert stages_run(result) == ["plan", "transfer", "evaluate", "saliency", "report", "register"]
     assert aliases(study) == {"challenger": "1"}
-    changed = json.loads(study("dvc", "metrics", "diff", "--json").stdout)
-    (summary,) = changed.values()
-    assert {name.partition(".")[0] for name in summary} == {"pmci_vs_smci"} and len(summary) < 10
+    diff = "dvc", "metrics", "diff", "--json"
+    (summary,) = json.loads(study(*diff, "--all").stdout).values()
+    assert "pmci_vs_smci.cv_auc_low" in summary and len(summary) < 25
+    (changed,) = json.loads(study(*diff, "--targets", "out/metrics.json").stdout).values()
+    assert {name.rsplit(".", 3)[0] for name in changed} == {"pmci_vs_smci.nae"}
     study("dvc", "plots", "show", "--out", study.folder.parent / "plots")
     assert "ad_vs_nc-roc.svg" in (study.folder.parent / "plots/index.html").read_text()
 

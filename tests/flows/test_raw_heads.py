@@ -16,6 +16,8 @@ from neurocae.imaging.template import grid_affine
 from neurocae.report.saliency_section import saliency_section
 from tests.cohorts import command, read_table, run
 
+pytestmark = pytest.mark.slow
+
 SHAPE = (48, 64, 48)
 MODEL = "models:/neurocae-ad_vs_nc@challenger"
 

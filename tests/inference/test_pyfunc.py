@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import requests
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 
 import neurocae
 from neurocae.support.code_version import PACKAGE
@@ -67,9 +68,9 @@ def test_it_loads_without_neurocae_and_requires_what_it_imports(expected, mlflow
 
 def test_it_holds_no_path_of_this_machine(trained, mlflow_url, tmp_path):
     study, client = trained("good"), MlflowClient(mlflow_url, mlflow_url)
-    run = client.get_model_version(f"good-{TASK}", "1").run_id
+    source = client.get_model_version(f"good-{TASK}", "1").source
     with tracked_at(mlflow_url):
-        stored = Path(client.download_artifacts(run, f"models/{TASK}", str(tmp_path)))
+        stored = Path(download_artifacts(source, dst_path=str(tmp_path), tracking_uri=mlflow_url))
     files = [file for file in stored.rglob("*") if file.is_file()]
     assert stored / "MLmodel" in files and not [file for file in files if file.suffix == ".pyc"]
     for place in (PACKAGE, study.out):

@@ -95,6 +95,7 @@ def test_its_champion_is_tested_on_another_cohort(tmp_path):
     assert neurocae.score_cohort(CHAMPION, table, out=tmp_path / "out")["auc"]["value"] > 0.8
 
 
+@pytest.mark.slow
 def test_its_stages_train_a_new_challenger_which_meets_the_old_champion(release):
     stages = Path("dvc.yaml").read_text()
     table = simulate_cohort(Path("data"), subjects=104, seed=0, effect=2, voxel_mm=4)
