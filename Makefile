@@ -43,7 +43,7 @@ test-newest: setup
 
 test-infra: setup
 	tests/infra/install-tools
-	$(BIN)/pytest -m infra tests/infra
+	$(BIN)/pytest -m infra tests/infra -n 2 --dist loadgroup
 
 # TARGET is cpu, cuda or mlflow; ENGINE may also be podman or buildah.
 image: TARGET ?= cpu

@@ -26,8 +26,15 @@ TOGETHER = {"faults": "faults", "imaging": "imaging", "inference": "models", "pr
 def pytest_collection_modifyitems(items):
     """Elsewhere a group is a file, as its tests may go on from each other's state."""
     for item in items:
-        folder = item.path.parent.name
-        item.add_marker(pytest.mark.xdist_group(TOGETHER.get(folder, f"{folder}.{item.path.stem}")))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def group_of(item):
+    if (folder := item.path.parent.name) != "infra":
+        return TOGETHER.get(folder, f"{folder}.{item.path.stem}")
+    # One worker builds and uses the pipelines' image, and the other does the rest meanwhile.
+    chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return "image" if "image" in (*item.fixturenames, *chosen) else "servers"
 
 
 @pytest.fixture(scope="session")

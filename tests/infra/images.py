@@ -7,6 +7,8 @@ import ssl
 import subprocess
 from pathlib import Path
 
+from filelock import FileLock
+
 from neurocae.support.hashing import digest, file_digest
 from tests.infra.processes import ROOT, clean_environment, output_of, tool
 
@@ -86,8 +88,9 @@ class Builder:
         return not subprocess.run([*self._buildah, "images", image], capture_output=True).returncode
 
     def _build(self, target, image):
-        if not self._has(BASE):
-            self._build_base()
+        with FileLock(self._folder / "base.lock"):  # Workers share a kept folder.
+            if not self._has(BASE):
+                self._build_base()
         options = [f"--build-arg=BASE={BASE}", f"--target={target}", f"--tag={image}"]
         if bundle := os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile:
             options.append(f"--secret=id=ca,src={bundle}")
