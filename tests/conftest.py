@@ -32,9 +32,13 @@ def pytest_collection_modifyitems(items):
 def group_of(item):
     if (folder := item.path.parent.name) != "infra":
         return TOGETHER.get(folder, f"{folder}.{item.path.stem}")
-    # One worker builds and uses the pipelines' image, and the other does the rest meanwhile.
+    # One worker has the large images, as two at once can fill a disk. The other does the rest.
     chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return "image" if "image" in (*item.fixturenames, *chosen) else "servers"
+    return (
+        "image"
+        if any(it in ("image", "cpu_image") for it in (*item.fixturenames, *chosen))
+        else "servers"
+    )
 
 
 @pytest.fixture(scope="session")

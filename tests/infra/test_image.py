@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 
@@ -31,6 +32,8 @@ def mlflow_image(builder):
 
 @pytest.fixture(scope="module")
 def cpu_image(builder):
+    if not os.environ.get("NEUROCAE_TEST_CPU_IMAGE"):
+        pytest.skip("with PyPI's torch it is nearly the cuda image: set NEUROCAE_TEST_CPU_IMAGE")
     container = builder.container("cpu")
     yield container
     container.remove()
