@@ -17,7 +17,9 @@ from tests.studies import StudyFolder
 FIT, EPOCHS = "finetune/ad_vs_nc/tcae/repeat-0-fold-0", 40
 # As the component's body, but it checkpoints each epoch, and can wait after the third.
 TASK = """
-import os, sys, time
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_DFL)  # As in a new pod, whatever the test's worker has.
+signal.pthread_sigmask(signal.SIG_SETMASK, [])
 from neurocae.steps.drivers.cluster.running import run_step
 from neurocae.training import checkpoint
 
@@ -25,7 +27,8 @@ def save(self, trained, optimiser, history, plain=checkpoint.Checkpoint.save):
     plain(self, trained, optimiser, history)
     if len(history) == 3 and sys.argv[3:]:
         print(os.getpid(), flush=True)
-        time.sleep(120)
+        for _ in range(900):  # One long sleep would miss a signal that goes to another thread.
+            time.sleep(0.1)
 
 checkpoint.SAVE_EVERY_SECONDS, checkpoint.Checkpoint.save = 0, save
 run_step("finetune", [sys.argv[1]], sys.argv[2], group=0)
