@@ -79,8 +79,8 @@ bench-preprocessing: setup
 
 # These files are made from the code; a test fails when they are out of date.
 generated: setup
-	$(BIN)/python -c 'from neurocae.steps.drivers.dvc_stages import *; print(dvc_yaml(checkout=True), end="")' > dvc.yaml
-	$(BIN)/python -c 'from neurocae.steps.drivers.dvc_stages import *; print(checkout_params(), end="")' > params.yaml
+	$(BIN)/python -c 'from neurocae.drivers.dvc_stages import *; print(dvc_yaml(checkout=True), end="")' > dvc.yaml
+	$(BIN)/python -c 'from neurocae.drivers.dvc_stages import *; print(checkout_params(), end="")' > params.yaml
 	$(BIN)/python -c 'from neurocae.config.listing import *; refresh_page(Path("docs/settings.md"))'
 
 # Keeps the present pins where they still fit; add UPGRADE=--upgrade to move them all.

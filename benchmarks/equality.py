@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.plain_network import PlainAutoencoder, PlainClassifier
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 
 
 def differences(grid: Sequence[int], *, autoencoder: bool, device: str = "cpu") -> dict[str, float]:
     """For the output and each gradient, the norm of the difference over the plain one's norm."""
     torch.manual_seed(0)
     classes = () if autoencoder else ("AD", "NC")
-    ours = Blueprint("icae", tuple(grid), 0, False, classes).build()
+    ours = NetworkSpec("icae", tuple(grid), 0, False, classes).build()
     plain = PlainAutoencoder(0) if autoencoder else PlainClassifier(grid, 0)
     with torch.no_grad():
         for weights, twin in zip(ours.parameters(), plain.parameters(), strict=True):

@@ -14,8 +14,8 @@ import numpy as np
 
 from neurocae.config import CrossValidation, Promotion
 from neurocae.evaluation.delong import compare
-from neurocae.promotion.decision import Deficit
-from neurocae.promotion.rule import Scores, deficit, objections
+from neurocae.lifecycle.gate_rule import Scores, deficit, objections
+from neurocae.tracking.history import Deficit
 
 AUC, CORRELATION, MONTHS = 0.8, 0.8, 12
 MIXES = {

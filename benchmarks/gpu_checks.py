@@ -22,7 +22,7 @@ from neurocae.training import volumes
 from neurocae.training.augmentation import augment
 from neurocae.training.device import choose_device
 from neurocae.training.fitting import fit_network, open_volumes, score
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 from neurocae.training.weights import Trained
 
 GRID = (24, 33, 20)
@@ -63,7 +63,7 @@ def no_step_waits_for_the_device(scans: pd.DataFrame, device: str) -> None:
         resident, streamed = 2**40, 0
         for room, network, classes in product((resident, streamed), _NETWORKS, (CLASSES, ())):
             with patch.object(volumes, "free_bytes", return_value=room):
-                watch = Watch(on_scans=forbid_waiting)
+                watch = Callbacks(on_scans=forbid_waiting)
                 _fit(network, scans, classes, [f"device={device}", "augment.rotation=5"], watch)
     finally:
         torch.cuda.set_sync_debug_mode("default")
@@ -122,8 +122,8 @@ def run_checks(device: str) -> bool:
 def _trained_there_and_loaded_here(
     network: str, scans: pd.DataFrame, device: str
 ) -> tuple[Trained, Trained]:
-    autoencoder = _fit(network, scans, (), [f"device={device}"], Watch())
-    trained = _fit(network, scans, CLASSES, [f"device={device}"], Watch(), autoencoder)
+    autoencoder = _fit(network, scans, (), [f"device={device}"], Callbacks())
+    trained = _fit(network, scans, CLASSES, [f"device={device}"], Callbacks(), autoencoder)
     with tempfile.TemporaryDirectory() as folder:
         trained.save(Path(folder) / "weights.safetensors")
         return trained, Trained.load(Path(folder) / "weights.safetensors", torch.device("cpu"))
@@ -134,7 +134,7 @@ def _fit(
     scans: pd.DataFrame,
     classes: tuple[str, ...],
     overrides: list[str],
-    watch: Watch,
+    watch: Callbacks,
     parent: Trained | None = None,
 ) -> Trained:
     return fit_network(

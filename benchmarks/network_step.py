@@ -17,7 +17,7 @@ from benchmarks.workload import simulated_scans
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import load_settings
 from neurocae.training.fitting import fit_network
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 
 def main() -> None:
@@ -46,7 +46,7 @@ def main() -> None:
             fit=settings.finetune,
             settings=settings,
             seed=0,
-            watch=Watch(None, parts.append, lambda history: stepped.append(perf_counter())),
+            watch=Callbacks(None, parts.append, lambda history: stepped.append(perf_counter())),
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(

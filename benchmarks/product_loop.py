@@ -11,7 +11,7 @@ from benchmarks.workload import Cost, Workload
 from neurocae.support.progress import progress
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import fit_network
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 
 def cost(work: Workload) -> Cost:
@@ -20,10 +20,10 @@ def cost(work: Workload) -> Cost:
     step = settings.pretrain if work.pretraining else settings.finetune
     fit = partial(fit_network, work.network, classes=work.classes, settings=settings, seed=0)
     one_batch = work.scans[: settings.training.batch_size]
-    fit(one_batch, fit=step.model_copy(update={"epochs": 1}), watch=Watch())
+    fit(one_batch, fit=step.model_copy(update={"epochs": 1}), watch=Callbacks())
 
     with tempfile.TemporaryDirectory() as folder, progress("train", total=total) as advance:
-        watch = Watch(Checkpoint(Path(folder) / "fit.safetensors"), advance)
+        watch = Callbacks(Checkpoint(Path(folder) / "fit.safetensors"), advance)
         if work.tracked:
             from neurocae.tracking.runs import Run  # A bare GPU host has no MLflow.
 

@@ -14,7 +14,7 @@ from benchmarks.workload import CLASSES, simulated_scans
 from neurocae.config import load_settings
 from neurocae.training.checkpoint import History
 from neurocae.training.fitting import fit_network
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 _SCANS, _EPOCHS, _ROWS = 10, 5, 15
 
@@ -49,7 +49,7 @@ def main() -> None:
             fit=getattr(settings, options.step),
             settings=settings,
             seed=0,
-            watch=Watch(on_epoch=after_an_epoch),
+            watch=Callbacks(on_epoch=after_an_epoch),
         )
     total = marks[1] - marks[0]
     seconds = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}

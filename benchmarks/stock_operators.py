@@ -14,7 +14,7 @@ from benchmarks.workload import Workload
 from neurocae.config import Fit
 from neurocae.training import device
 from neurocae.training.fitting import fit_network
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 
 def without_kernels(work: Workload) -> nn.Module:
@@ -30,6 +30,6 @@ def without_kernels(work: Workload) -> nn.Module:
             fit=Fit(epochs=0, learning_rate=1),
             settings=work.settings.model_copy(update={"device": "cpu"}),
             seed=0,
-            watch=Watch(),
+            watch=Callbacks(),
         )
     return untrained.network.to(memory_format=torch.contiguous_format)

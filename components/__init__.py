@@ -1,4 +1,4 @@
-"""One Kubeflow component for each step. Their bodies only call `neurocae.steps.drivers.cluster`."""
+"""One Kubeflow component for each step. Their bodies only call `neurocae.drivers.cluster`."""
 
 from functools import partial
 

@@ -16,7 +16,7 @@ def resolve(
     skip_if_done: bool,
 ) -> str:
     """Pin the revision, and fingerprint data, settings and image."""
-    from neurocae.steps.drivers.cluster import preparing
+    from neurocae.drivers.cluster import preparing
 
     return preparing.resolve(
         repository, revision, cohort, overrides, cache, images=images, skip_if_done=skip_if_done
@@ -26,7 +26,7 @@ def resolve(
 @component
 def fetch(request: str, most_shards: int, manifest: Output[Dataset]) -> list[int]:
     """Read the cohort table, and list the scans that the cache lacks."""
-    from neurocae.steps.drivers.cluster import preparing
+    from neurocae.drivers.cluster import preparing
 
     return preparing.fetch(request, most_shards, manifest.path)
 
@@ -34,7 +34,7 @@ def fetch(request: str, most_shards: int, manifest: Output[Dataset]) -> list[int
 @component
 def preprocess(manifest: Input[Dataset], shard: int, receipt: Output[Dataset]) -> None:
     """Normalise one shard's scans into the cache."""
-    from neurocae.steps.drivers.cluster import preparing
+    from neurocae.drivers.cluster import preparing
 
     preparing.preprocess_shard(manifest.path, shard, receipt.path)
 
@@ -47,7 +47,7 @@ def check_quality(
     page: Output[HTML],
 ) -> None:
     """Write qc.csv, and the page of overlays."""
-    from neurocae.steps.drivers.cluster import preparing
+    from neurocae.drivers.cluster import preparing
 
     preparing.judge_scans(manifest.path, [part.path for part in shards], verdicts.path, page.path)
 
@@ -55,6 +55,6 @@ def check_quality(
 @component
 def plan(verdicts: Input[Dataset], study: Output[Dataset]) -> list[int]:
     """Split the subjects and list the jobs."""
-    from neurocae.steps.drivers.cluster import preparing
+    from neurocae.drivers.cluster import preparing
 
     return preparing.make_plan(verdicts.path, study.path)

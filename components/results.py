@@ -15,8 +15,8 @@ def evaluate(
     roc_and_confusion: Output[ClassificationMetrics],
 ) -> None:
     """Write predictions and metrics, beside the baselines'."""
-    from neurocae.steps.drivers.cluster.charts import Charts
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.charts import Charts
+    from neurocae.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *finetuned, *transferred)]
     for name, value in run_step("evaluate", inputs, evaluation.path).items():
@@ -38,7 +38,7 @@ def saliency(
     maps: Output[Dataset],
 ) -> None:
     """Write saliency maps and rank their regions."""
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *pretrained, *finetuned, *transferred, evaluation)]
     run_step("saliency", inputs, maps.path)
@@ -56,7 +56,7 @@ def report(
     page: Output[HTML],
 ) -> None:
     """Write the report."""
-    from neurocae.steps.drivers.cluster.running import copy_report, run_step
+    from neurocae.drivers.cluster.running import copy_report, run_step
 
     inputs = [p.path for p in (study, *pretrained, *finetuned, *transferred, evaluation, maps)]
     run_step("report", inputs, results.path)
@@ -73,7 +73,7 @@ def register(
     models: Output[Model],
 ) -> None:
     """Register each task's best network as the challenger."""
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.running import run_step
 
     inputs = [part.path for part in (study, *finetuned, *transferred, evaluation, results)]
     run_step("register", inputs, models.path)
@@ -82,7 +82,7 @@ def register(
 @component
 def promote(study: Input[Dataset]) -> dict:
     """Make each new model the champion if it passes the gate. A refusal is no failure."""
-    from neurocae.steps.drivers.cluster.running import gate
+    from neurocae.drivers.cluster.running import gate
 
     return gate(study.path)
 
@@ -90,6 +90,6 @@ def promote(study: Input[Dataset]) -> dict:
 @component
 def end_run(request: str, succeeded: bool) -> None:
     """Mark the MLflow run finished; or failed, unless it has finished."""
-    from neurocae.steps.drivers.cluster import running
+    from neurocae.drivers.cluster import running
 
     running.end_run(request, succeeded=succeeded)

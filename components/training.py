@@ -8,7 +8,7 @@ from components import component
 @component
 def pretrain(study: Input[Dataset], group: int, gpus: int, networks: Output[Model]) -> None:
     """Train the group's autoencoders."""
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.running import run_step
 
     run_step("pretrain", [study.path], networks.path, group=group, gpus=gpus)
 
@@ -22,7 +22,7 @@ def finetune(
     networks: Output[Model],
 ) -> None:
     """Train the group's classifiers."""
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.running import run_step
 
     run_step("finetune", [study.path, autoencoders.path], networks.path, group=group, gpus=gpus)
 
@@ -32,6 +32,6 @@ def transfer(
     study: Input[Dataset], group: int, gpus: int, sources: Input[Model], networks: Output[Model]
 ) -> None:
     """Train the group's classifiers that start from another task's."""
-    from neurocae.steps.drivers.cluster.running import run_step
+    from neurocae.drivers.cluster.running import run_step
 
     run_step("transfer", [study.path, sources.path], networks.path, group=group, gpus=gpus)

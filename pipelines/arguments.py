@@ -7,7 +7,7 @@ from typing import Any
 from neurocae.config import load_settings
 from neurocae.config.loading import load
 from neurocae.storage.git import refuse_git_credentials
-from neurocae.storage.mirrors import refuse_s3_credentials
+from neurocae.storage.remote_cache import refuse_s3_credentials
 from neurocae.support.errors import UserError
 from pipelines.catalogue import Pipeline
 from pipelines.platform import Platform

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from neurocae.steps.scans.sources import VersionedScans
+from neurocae.preprocessing.sources import VersionedScans
 from neurocae.storage.git import check_out
-from neurocae.storage.mirrors import require_writable_mirror
+from neurocae.storage.remote_cache import require_writable_cache
 from neurocae.support.errors import UserError, without_credentials
 from neurocae.tracking.connection import require_login
 from pipelines.cluster_client import connection
@@ -102,7 +102,7 @@ def _data(study: StudyAddress, checkout: Path) -> str:
 def _cache(address: str) -> str:
     if not address.startswith("s3://"):
         raise UserError("Give --cache s3://BUCKET/PREFIX, for the pods to share.")
-    require_writable_mirror(address)
+    require_writable_cache(address)
     return "listed, written and read"
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from neurocae.steps.drivers.dvc_stages import COHORT
-from neurocae.steps.jobs.layout import REPORT
-from neurocae.storage.mirrors import refuse_s3_credentials
+from neurocae.drivers.dvc_stages import COHORT
+from neurocae.execution.layout import REPORT
+from neurocae.storage.remote_cache import refuse_s3_credentials
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from pipelines import cluster

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kfp import kubernetes
 from kfp.dsl import PipelineTask
 
-from neurocae.steps.drivers.cluster import S3_VARIABLES
+from neurocae.drivers.cluster import S3_VARIABLES
 from pipelines.platform import Platform, Size
 
 

@@ -4,8 +4,8 @@ from kfp import dsl
 from kfp.dsl.graph_component import GraphComponent
 
 from components import predicting
-from neurocae.steps.drivers.cluster import MOST_LOOP_ITEMS
-from neurocae.steps.drivers.dvc_stages import COHORT
+from neurocae.drivers.cluster import MOST_LOOP_ITEMS
+from neurocae.drivers.dvc_stages import COHORT
 from pipelines.platform import Platform
 from pipelines.pods import Pods
 

@@ -4,8 +4,8 @@ from kfp import dsl
 from kfp.dsl.graph_component import GraphComponent
 
 from components import preparing, results, training
-from neurocae.steps.drivers.cluster import UNCHANGED
-from neurocae.steps.drivers.dvc_stages import COHORT
+from neurocae.drivers.cluster import UNCHANGED
+from neurocae.drivers.dvc_stages import COHORT
 from pipelines.platform import Platform
 from pipelines.pods import Pods
 

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import ndimage
 
 from neurocae.config import load_settings
-from neurocae.steps.drivers.local import local_scans, run_steps
+from neurocae.drivers.local import run_steps
+from neurocae.steps.preprocess import local_scans
 
 GRID = (16, 18, 14)
 LESION = np.s_[3:7, 4:8, 5:9]

@@ -1,8 +1,14 @@
+import contextlib
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+lazy from neurocae.cli.app import main
+lazy from tests.cohorts import blob_cohort, run
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -19,7 +25,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Folders whose files share a costly session fixture, by the group that one worker takes whole.
-TOGETHER = {"faults": "faults", "imaging": "imaging", "inference": "models", "promotion": "models"}
+TOGETHER = {"faults": "faults", "imaging": "imaging"}
+TOGETHER |= dict.fromkeys(["inference", "lifecycle", "tracking"], "models")
+ALONE = {"test_external_validation", "test_limits"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,7 +39,8 @@ def pytest_collection_modifyitems(items):
 
 def group_of(item):
     if (folder := item.path.parent.name) != "infra":
-        return TOGETHER.get(folder, f"{folder}.{item.path.stem}")
+        own = f"{folder}.{item.path.stem}"
+        return own if item.path.stem in ALONE else TOGETHER.get(folder, own)
     # One worker has the large images, as two at once can fill a disk. The other does the rest.
     chosen = item.callspec.params.values() if hasattr(item, "callspec") else ()
     return (
@@ -54,3 +63,24 @@ def workdir(tmp_path, monkeypatch):
     """An empty working folder, so the test has an MLflow store of its own."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """One whole run, for tests that only read it."""
+    folder = tmp_path_factory.mktemp("finished")
+    with contextlib.chdir(folder):
+        table = blob_cohort(folder / "data")
+        return SimpleNamespace(folder=folder, table=table, out=run(table, folder / "out"))
+
+
+@pytest.fixture
+def neurocae(workdir, monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["neurocae", *map(str, arguments)])
+        monkeypatch.setattr("signal.signal", lambda *_: None)
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, capsys.readouterr().err
+
+    return call

@@ -13,8 +13,8 @@ lazy from mlflow import MlflowClient
 from benchmarks.commands.bench import Bench, Usage, print_row, set_options, under
 from benchmarks.commands.steps import describe
 lazy from neurocae.cli.app import main
-lazy from neurocae.steps.jobs import runner
-lazy from neurocae.steps.jobs.job import FITS, Job
+lazy from neurocae.execution import runner
+lazy from neurocae.execution.job import Job
 
 _DEFAULT_FITS = set_options("preprocess.registration=none", "cv.folds=2", "tasks=ad_vs_nc")
 
@@ -58,7 +58,7 @@ def _time_the_fits() -> None:
         return call
 
     def run_job(job: Job, *arguments: Any, **options: Any) -> Any:
-        if job.step in FITS:
+        if job.is_fit:
             return timed("fitting", untimed, job, *arguments, **options)
         return untimed(job, *arguments, **options)
 

@@ -13,9 +13,10 @@ from benchmarks.real_heads.ixi import Change, LabelledHead
 from neurocae.cohort.planted_cohort import HealthyHead, plant_cohort
 from neurocae.cohort.planting import Disease
 from neurocae.config import load_settings
-from neurocae.steps.drivers.local import local_scans, run_steps
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.jobs.study import Study
+from neurocae.drivers.local import run_steps
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
+from neurocae.steps.preprocess import local_scans
 from neurocae.support.files import read_json
 
 

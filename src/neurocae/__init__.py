@@ -40,7 +40,7 @@ def score_cohort(
 
     Gives the model's `{metric: {value, low, high}}`.
     """
-    from neurocae.steps.outside.run import score_outside
+    from neurocae.lifecycle.external_validation import validate_externally
 
-    result = score_outside(os.fspath(model), Path(cohort), Path(out), device=device)
+    result = validate_externally(os.fspath(model), Path(cohort), Path(out), device=device)
     return result.metrics[result.model][result.split]

@@ -1,6 +1,6 @@
 import pytest
 
-from neurocae.cli.importing import import_
+from neurocae.cli.cohort_commands import import_
 from neurocae.cohort.importers import import_study
 from neurocae.cohort.table import read_cohort
 from neurocae.support.errors import UserError

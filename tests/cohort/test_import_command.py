@@ -2,7 +2,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from neurocae.cli.importing import import_
+from neurocae.cli.cohort_commands import import_
 from neurocae.cohort.importers import import_study
 from neurocae.cohort.table import HEADINGS, read_cohort, write_cohort
 from neurocae.support.errors import UserError

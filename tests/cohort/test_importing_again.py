@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from neurocae.cli.importing import import_
+from neurocae.cli.cohort_commands import import_
 from neurocae.support.errors import UserError
 from tests.cohort.studies import sessions, t1w, tsv, write
 

@@ -2,7 +2,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from neurocae.cli.running import DEMO_SUBJECTS
+from neurocae.cli.run_commands import DEMO_SUBJECTS
 from neurocae.cohort.phantom import simulate_head
 from neurocae.cohort.simulate import simulate_cohort
 from neurocae.cohort.splits import in_holdout

@@ -11,7 +11,7 @@ from neurocae.cohort.splits import deal, in_holdout, make_splits
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation, load_settings
-from neurocae.steps.jobs.study import Split
+from neurocae.execution.study import Split
 from neurocae.support.errors import UserError
 
 DIAGNOSES = ["NC", "AD", "sMCI", "pMCI", "MCI", ""]

@@ -5,7 +5,7 @@ import pytest
 from neurocae.config import Settings, load_settings
 from neurocae.config.listing import commented_yaml
 from neurocae.config.loading import PRESETS
-from neurocae.steps.drivers.dvc_stages import checkout_params, dvc_yaml
+from neurocae.drivers.dvc_stages import checkout_params, dvc_yaml
 from neurocae.support.errors import UserError
 
 CHECKOUT = Path(__file__).parents[2]

@@ -10,7 +10,7 @@ from neurocae.explain.class_maps import Fold, class_map
 from neurocae.explain.methods import Explainer
 from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
 from neurocae.imaging.stored import save_volume
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 
 GRID = (12, 12, 12)
 EVERYWHERE = np.ones(GRID, bool)
@@ -85,7 +85,7 @@ def test_air_does_not_make_unrelated_maps_alike():
 
 
 def test_randomising_changes_every_weight_of_a_copy_and_fills_a_readout_of_zeros():
-    network = Blueprint("icae", GRID, 0.1, True, ("AD", "NC")).build()
+    network = NetworkSpec("icae", GRID, 0.1, True, ("AD", "NC")).build()
     scans = torch.ones(2, 1, *GRID)
     other = checks.randomised(network, scans, seed=0)
     assert other.readout.all() and not network.readout.any()

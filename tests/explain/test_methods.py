@@ -11,7 +11,7 @@ from neurocae.explain.grad_cam import NoSpatialMapsError, grad_cam
 from neurocae.explain.methods import Explainer, summed
 from neurocae.explain.occlusion import first_blocks, occlusion
 from neurocae.explain.scores import margin
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 
 MM = (1, 1, 1)
 CLASSES = ("AD", "MCI", "NC")
@@ -27,7 +27,7 @@ def linear(weights):
 
 
 def random_network(name, grid):
-    network = Blueprint(name, grid, 0.1, True, CLASSES, 0.0625).build().eval()
+    network = NetworkSpec(name, grid, 0.1, True, CLASSES, 0.0625).build().eval()
     return randomised(network, torch.rand(4, 1, *grid), seed=0)
 
 
@@ -131,7 +131,7 @@ def test_every_method_explains_every_architecture_on_a_slab(name):
 
 def test_a_sharpened_baseline_is_not_taken_for_all_grey_matter():
     grid = (12, 12, 12)
-    network = Blueprint("tcae", grid, 0, False, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
+    network = NetworkSpec("tcae", grid, 0, False, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
     torch.nn.init.normal_(network.readout, 1, 0.1)
     network.readout.data[1] = 0
     tissues = torch.tensor([0.2, 0.5, 0.8])[torch.randint(3, (5, 1, *grid))]
@@ -149,7 +149,7 @@ def test_a_sharpened_baseline_is_not_taken_for_all_grey_matter():
 
 def test_the_tissue_gradient_does_not_peak_where_the_training_scans_hardly_differ():
     grid = (12, 12, 12)
-    network = Blueprint("tcae", grid, 0, True, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
+    network = NetworkSpec("tcae", grid, 0, True, ("AD", "NC"), spacing=(3, 3, 3)).build().eval()
     torch.nn.init.normal_(network.readout)
     explainer = Explainer(network, None, (3, 3, 3), reads_tissues=True)
     scan = torch.rand(1, 1, *grid)

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import FITS
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.jobs.study import Study
+from neurocae.execution import layout
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
 from neurocae.tracking.connection import tracking_uri
 
 
@@ -60,5 +59,5 @@ def fits(out=Path("out")):
     """The finished fits, each with the time at which its weights were written."""
     folder = RunFolder(out)
     jobs = Study(folder).jobs if (out / layout.SCANS).exists() else []
-    weights = (out / j.name / layout.WEIGHTS for j in jobs if j.step in FITS and folder.finished(j))
+    weights = (out / j.name / layout.WEIGHTS for j in jobs if j.is_fit and folder.finished(j))
     return {file: file.stat().st_mtime_ns for file in weights}

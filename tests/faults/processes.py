@@ -16,14 +16,15 @@ import pytest
 import torch
 from sqlalchemy.engine.default import DefaultDialect
 
-from neurocae.cli import running
+from neurocae.cli import run_commands
 from neurocae.cli.app import main
-from neurocae.steps import preprocess
-from neurocae.steps.drivers import local
-from neurocae.steps.jobs.job import FITS, STEPS
+from neurocae.drivers import local
+from neurocae.execution.step_table import STEPS
+from neurocae.preprocessing import cache_filling
 from neurocae.training import checkpoint
 from neurocae.training.optimiser import Optimiser
 
+FITS = [name for name, step in STEPS.items() if step.per_fold]
 PHASES = ("start", *STEPS, "end")
 _SECONDS_OF_SILENCE = 300
 
@@ -88,7 +89,7 @@ def steady(patch):
     """Two workers and a checkpoint at each epoch. One thread, as OpenMP's do not survive a fork."""
     torch.set_num_threads(1)
     patch.setenv("OMP_NUM_THREADS", "1")  # Each fit sets torch's threads anew, by this.
-    patch.setattr(preprocess, "cores", lambda: 2)
+    patch.setattr(cache_filling, "cores", lambda: 2)
     patch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
 
 
@@ -132,7 +133,7 @@ class Moments:
         before(patch, local, "preprocess_cohort", lambda *_: self._enter("preprocess"))
         before(patch, local, "plan_job", lambda *_: self._enter("plan"))
         before(patch, local, "run_planned", lambda job, *_: self._enter(job.step))
-        before(patch, running, "_summarise", lambda *_: self._enter("end"))
+        before(patch, run_commands, "_summarise", lambda *_: self._enter("end"))
         for owner, name in self._CHANGES:
             before(patch, owner, name, self._count)
 

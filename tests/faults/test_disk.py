@@ -6,9 +6,8 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
+from neurocae.drivers import local
 from neurocae.steps import report
-from neurocae.steps.drivers import local
-from neurocae.steps.scans import scan_cache
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.weights import Trained
 from tests.faults.outcomes import fits, outcome, versions

@@ -13,12 +13,12 @@ from alembic.operations import Operations
 from mlflow import MlflowClient
 from sqlalchemy.engine.default import DefaultDialect
 
-from neurocae.cli import running
-from neurocae.steps.drivers import local
-from neurocae.steps.jobs.job import FITS, STEPS
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.jobs.study import Study
-from neurocae.steps.scans import scan_cache
+from neurocae.cli import run_commands
+from neurocae.drivers import local
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.step_table import STEPS
+from neurocae.execution.study import Study
+from neurocae.preprocessing import cache_filling
 from neurocae.tracking.loading import load_model
 from neurocae.tracking.runs import Run
 from neurocae.training.optimiser import Optimiser
@@ -36,7 +36,7 @@ def to_the_group(number):
 def signalled(step, moment, number):
     def fault(patch):
         # A signal may take a moment to arrive, and the run must not end before it does.
-        before(patch, running, "_summarise", lambda *_: threading.Event().wait())
+        before(patch, run_commands, "_summarise", lambda *_: threading.Event().wait())
         Moments(step, moment, to_the_group(number))(patch)
 
     return fault
@@ -44,7 +44,9 @@ def signalled(step, moment, number):
 
 def moment_in(step, undisturbed, chance):
     """A fit's is in the first fold, which leaves the next step something to be stopped in."""
-    return chance.randint(1, undisturbed.moments[step] // (2 if step in FITS else 1))
+    return chance.randint(
+        1, undisturbed.moments[step] // (2 if step in STEPS and STEPS[step].per_fold else 1)
+    )
 
 
 def test_a_kill_in_every_step_changes_nothing_in_the_end(undisturbed, options):
@@ -109,7 +111,9 @@ def test_a_worker_in_the_middle_of_a_scan_ends_with_its_parent(options):
         kill()
         threading.Event().wait()
 
-    ending = forked("run", *options, fault=lambda p: before(p, scan_cache, "normalise", orphaned))
+    ending = forked(
+        "run", *options, fault=lambda p: before(p, cache_filling, "normalise", orphaned)
+    )
     assert ending.told(-signal.SIGKILL)
 
 
@@ -139,7 +143,7 @@ def test_a_stopped_fit_goes_on_from_its_checkpoint(undisturbed, options):
     assert statuses() == {"KILLED"}
     assert forked("pretrain", *options).told(0)
     job = Study(RunFolder(Path("out"))).jobs[0]
-    assert RunFolder(Path("out")).receipt(job.name).scans == job.scans / 3
+    assert RunFolder(Path("out")).manifest(job.name).scans == job.scans / 3
 
 
 def test_ctrl_c_lets_a_transaction_of_the_store_end(options):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 
+from neurocae.execution.run_folder import RunFolder
 from neurocae.imaging import formats
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.scans import scan_cache
+from neurocae.preprocessing import cache_filling
 from tests.cohorts import read_table, run
 from tests.faults.processes import before, forked
 
@@ -18,7 +18,10 @@ from tests.faults.processes import before, forked
 def on_one_scan(action):
     def fault(patch):
         before(
-            patch, scan_cache, "normalise", lambda path, *_, **__: path.stem == "s003" and action()
+            patch,
+            cache_filling,
+            "normalise",
+            lambda path, *_, **__: path.stem == "s003" and action(),
         )
 
     return fault
@@ -71,9 +74,9 @@ def test_a_fatal_scan_gets_a_reason_and_another_try_in_the_next_run(options, fau
     assert ending.told(0, "15 scans are usable and 1 rejected"), ending
     assert reason in rejected()["s003"] and "Doe" not in rejected()["s003"]
 
-    receipt = RunFolder(Path("out")).receipt("preprocess")
+    receipt = RunFolder(Path("out")).manifest("preprocess")
     forked("preprocess", *options, fault=fault)
-    assert RunFolder(Path("out")).receipt("preprocess") == receipt  # Or DVC would never be done.
+    assert RunFolder(Path("out")).manifest("preprocess") == receipt  # Or DVC would never be done.
     assert forked("preprocess", *options).told(0)
     assert rejected() == {}
 

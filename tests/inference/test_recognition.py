@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import neurocae
 from neurocae.cli.app import app
+from neurocae.drivers.cluster.batch_prediction import gather, predict_shard
 from neurocae.inference.uploads import predict_uploads
-from neurocae.steps.drivers.cluster.batch_prediction import gather, predict_shard
 from neurocae.support.files import write_json
 from tests.cohorts import GRID, command, read_table, write_blob
 

@@ -19,8 +19,8 @@ import neurocae
 from neurocae.config import Promotion
 from neurocae.inference.request_body import BadRequestError, scans_in
 from neurocae.inference.server import MAX_OPEN_REQUESTS
-from neurocae.steps.promote import promote
-from neurocae.steps.registry.rollback import rollback
+from neurocae.lifecycle.gate import promote
+from neurocae.lifecycle.rollback import rollback
 from neurocae.support.errors import UserError
 from neurocae.tracking.following import Follower
 from tests.infra.processes import answers, clean_environment, free_port, running

@@ -5,7 +5,7 @@ import pytest
 import requests
 
 from neurocae.config import Promotion
-from neurocae.steps.promote import promote
+from neurocae.lifecycle.gate import promote
 from tests.cohorts import blob_cohort, read_table, run
 from tests.inference.test_serving import serving
 

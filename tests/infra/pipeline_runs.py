@@ -9,7 +9,7 @@ import pytest
 from kfp.local import status
 from kfp.local.subprocess_task_handler import SubprocessTaskHandler
 
-from neurocae.steps.drivers.cluster import S3_VARIABLES
+from neurocae.drivers.cluster import S3_VARIABLES
 from neurocae.support.errors import UserError
 from pipelines.local import run_locally
 from pipelines.platform import Platform

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from neurocae.steps.drivers.cluster import preparing
-from neurocae.steps.jobs.run_folder import RunFolder
+from neurocae.drivers.cluster import preparing
+from neurocae.execution.run_folder import RunFolder
 from tests.cohorts import QUICK, blob_cohort
 from tests.infra.pipeline_runs import ARITHMETIC, as_in_a_pod
 from tests.infra.processes import clean_environment
@@ -20,7 +20,7 @@ TASK = """
 import os, signal, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_DFL)  # As in a new pod, whatever the test's worker has.
 signal.pthread_sigmask(signal.SIG_SETMASK, [])
-from neurocae.steps.drivers.cluster.running import run_step
+from neurocae.drivers.cluster.running import run_step
 from neurocae.training import checkpoint
 
 def save(self, trained, optimiser, history, plain=checkpoint.Checkpoint.save):
@@ -71,7 +71,7 @@ def start(tmp_path_factory, minio, mlflow_server, image):
 
 def finished(pod, out):
     assert pod.communicate(timeout=300) and pod.returncode == 0
-    return Path(out.root, FIT, "logits.json").read_text(), out.receipt(FIT).scans
+    return Path(out.root, FIT, "logits.json").read_text(), out.manifest(FIT).scans
 
 
 @pytest.fixture(scope="module")

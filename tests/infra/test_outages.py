@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from neurocae.config import Promotion
-from neurocae.steps.drivers.cluster import preparing
-from neurocae.steps.drivers.cluster.running import run_step
-from neurocae.steps.promote import promote
+from neurocae.drivers.cluster import preparing
+from neurocae.drivers.cluster.running import run_step
+from neurocae.lifecycle.gate import promote
 from neurocae.support.errors import ServiceError
 from neurocae.tracking.connection import connect
 from neurocae.tracking.loading import load_model

@@ -6,10 +6,11 @@ import boto3
 import pytest
 
 from neurocae.config import Preprocess
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.scans.scan_cache import RawScan, add_scan, missing_keys
-from neurocae.steps.scans.sources import VersionedScans
-from neurocae.storage.mirrors import open_mirror
+from neurocae.execution.run_folder import RunFolder
+from neurocae.preprocessing.cache_filling import RawScan, add_scan
+from neurocae.preprocessing.scan_cache import missing_keys
+from neurocae.preprocessing.sources import VersionedScans
+from neurocae.storage.remote_cache import open_remote_cache
 from neurocae.support.errors import ServiceError
 from tests.cohorts import blob_cohort, write_blob
 from tests.infra.relay import relay_to
@@ -27,22 +28,22 @@ def test_a_listing_goes_on_past_the_first_thousand(cache, tmp_path):
     names = [f"n{number:04d}" for number in range(1010)]
     for name in names:
         (tmp_path / name).touch()
-    open_mirror(cache).upload(tmp_path, names)
-    assert open_mirror(cache).names("n") == names
+    open_remote_cache(cache).upload(tmp_path, names)
+    assert open_remote_cache(cache).names("n") == names
 
 
 def test_a_missing_object_or_wrong_key_is_told_and_leaves_no_file(cache, tmp_path, monkeypatch):
     with pytest.raises(ServiceError, match="some/prefix/absent is missing"):
-        open_mirror(cache).download(tmp_path, ["absent"])
+        open_remote_cache(cache).download(tmp_path, ["absent"])
     assert not list(tmp_path.iterdir())
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(ServiceError, match="SignatureDoesNotMatch"):
-        open_mirror(cache).names("")
+        open_remote_cache(cache).names("")
 
 
 @pytest.mark.parametrize("name", ["volume.nii", "record.json"])
 def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
-    mirror, scan = open_mirror(cache), write_blob(tmp_path / "scan.nii", seed=0)
+    mirror, scan = open_remote_cache(cache), write_blob(tmp_path / "scan.nii", seed=0)
     for key in "ab":
         names = add_scan(tmp_path, RawScan(key, scan, ""), Preprocess(registration="none"))
         mirror.upload(tmp_path, names)
@@ -59,11 +60,11 @@ def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
 
 def test_a_download_that_is_reset_halfway_is_tried_again(cache, minio, tmp_path, monkeypatch):
     (tmp_path / "big").write_bytes(content := os.urandom(2**23))
-    open_mirror(cache).upload(tmp_path, ["big"])
+    open_remote_cache(cache).upload(tmp_path, ["big"])
     with relay_to(minio.env["AWS_ENDPOINT_URL"]) as relay:
         monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
         relay.reset_after = 2**21
-        open_mirror(cache).download(tmp_path / "pod", ["big"])
+        open_remote_cache(cache).download(tmp_path / "pod", ["big"])
         assert relay.reset_after is None
     assert (tmp_path / "pod/big").read_bytes() == content
 
@@ -73,8 +74,8 @@ def test_no_request_has_a_checksum_that_other_stores_refuse(cache, minio, tmp_pa
     with relay_to(minio.env["AWS_ENDPOINT_URL"]) as relay:
         monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
         relay.cut_at(b"x-amz-checksum")
-        open_mirror(cache).upload(tmp_path, ["small"])
-        open_mirror(cache).download(tmp_path / "pod", ["small"])
+        open_remote_cache(cache).upload(tmp_path, ["small"])
+        open_remote_cache(cache).download(tmp_path / "pod", ["small"])
     assert (tmp_path / "pod/small").read_text() == "kept"
 
 

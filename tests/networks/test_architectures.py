@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.decoder import UpConv
 from neurocae.networks.layers import ConvPool, GaussianDropout
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
@@ -11,7 +11,7 @@ from neurocae.networks.standardisation import FeatureScaler, MeanImage
 @pytest.mark.parametrize("standardise", [True, False])
 @pytest.mark.parametrize(("name", "count"), [("cae", 1_446_294), ("icae", 371_562)])
 def test_parameter_counts_at_the_papers_size(name, count, standardise):
-    network = Blueprint(name, (120, 160, 120), 0.8, standardise, ("AD", "NC")).build()
+    network = NetworkSpec(name, (120, 160, 120), 0.8, standardise, ("AD", "NC")).build()
     assert sum(weights.numel() for weights in network.parameters()) == count
 
 
@@ -19,8 +19,8 @@ def test_parameter_counts_at_the_papers_size(name, count, standardise):
 @pytest.mark.parametrize("grid", [(16, 16, 16), (21, 3, 18), (9, 1, 11)])
 def test_any_grid_is_classified_and_reconstructed(name, grid):
     scans = torch.rand(2, 1, *grid)
-    assert Blueprint(name, grid, 0.1, True, ("AD", "MCI", "NC")).build()(scans).shape == (2, 3)
-    assert Blueprint(name, grid, 0.1, True).build()(scans).shape == scans.shape
+    assert NetworkSpec(name, grid, 0.1, True, ("AD", "MCI", "NC")).build()(scans).shape == (2, 3)
+    assert NetworkSpec(name, grid, 0.1, True).build()(scans).shape == scans.shape
 
 
 def test_pooling_before_relu_equals_the_papers_order():

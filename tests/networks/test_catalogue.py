@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from neurocae.config.network_names import NETWORKS
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.dense_attention import AttentionBlock
 from neurocae.networks.inception_resnet_v2 import _LocalMean
 from neurocae.networks.inflation import load_encoder
@@ -29,18 +29,18 @@ OH, RAO = ((120, 160, 120), ("AD", "NC")), ((113, 137, 113), ("AD", "MCI", "NC")
 )
 def test_parameter_counts_are_the_documented_ones(name, study, count):
     with torch.device("meta"):
-        network = Blueprint(name, study[0], 0, False, study[1]).build()
+        network = NetworkSpec(name, study[0], 0, False, study[1]).build()
     assert sum(weights.numel() for weights in network.parameters()) == count
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_any_grid_is_classified_and_planning_knows_what_reconstructs(name):
     grid = (21, 1, 9)
-    scans, network = torch.rand(2, 1, *grid), Blueprint(name, grid, 0, True, RAO[1], 0.05).build()
+    scans, network = torch.rand(2, 1, *grid), NetworkSpec(name, grid, 0, True, RAO[1], 0.05).build()
     assert network(scans).shape == (2, 3)
     assert has_autoencoder(name) == bool(network.architecture.decoder)
     if has_autoencoder(name):
-        assert Blueprint(name, grid, 0, False).build()(scans).shape == scans.shape
+        assert NetworkSpec(name, grid, 0, False).build()(scans).shape == scans.shape
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -48,7 +48,7 @@ def test_a_real_thin_slab_is_classified_at_full_width(name, real_data):
     folder = real_data / "oasis1-slabs"
     voxels = nib.load(folder / pd.read_csv(folder / "cohort.csv")["path"][0]).get_fdata()
     assert voxels.shape == (176, 10, 176)
-    network = Blueprint(name, voxels.shape, 0, False, OH[1]).build().eval()
+    network = NetworkSpec(name, voxels.shape, 0, False, OH[1]).build().eval()
     with torch.no_grad():
         scores = network(torch.tensor(voxels / voxels.max()).float()[None, None])
     assert scores.shape == (1, 2)
@@ -56,14 +56,14 @@ def test_a_real_thin_slab_is_classified_at_full_width(name, real_data):
 
 
 def test_resnet50v2_has_a_place_for_every_weight_of_timms(tmp_path):
-    encoder = Blueprint("resnet50v2", RAO[0], 0, False, RAO[1]).build().encoder
+    encoder = NetworkSpec("resnet50v2", RAO[0], 0, False, RAO[1]).build().encoder
     load_encoder(encoder, write_resnetv2_50(tmp_path / "2d.safetensors"))
     assert all(weights.any() for weights in encoder.parameters())  # Some start as zeros.
 
 
 def test_inception_resnet_v2_has_the_names_and_shapes_of_timms_checkpoint():
     with torch.device("meta"):
-        encoder = Blueprint("inception_resnet_v2", RAO[0], 0, False, RAO[1]).build().encoder
+        encoder = NetworkSpec("inception_resnet_v2", RAO[0], 0, False, RAO[1]).build().encoder
     in_2d = {name: list(tensor.shape[:4]) for name, tensor in encoder.state_dict().items()}
     in_2d["conv2d_1a.conv.weight"][1] = 3
     # Taken from the header of timm/inception_resnet_v2.tf_in1k, without its classifier.

@@ -5,7 +5,7 @@ from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from neurocae.config import load_settings
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.inflation import inflate, load_encoder
 from neurocae.networks.traits import outside_inputs, weights_source
 from neurocae.support.errors import UserError
@@ -19,7 +19,7 @@ def file(tmp_path):
 
 @pytest.fixture
 def encoder():
-    return Blueprint("resnet50v2", (8, 8, 8), 0, False, ("AD", "NC"), 1 / 16).build().encoder
+    return NetworkSpec("resnet50v2", (8, 8, 8), 0, False, ("AD", "NC"), 1 / 16).build().encoder
 
 
 def test_on_a_volume_constant_in_depth_the_3d_stem_gives_the_2d_stems_output(file, encoder):

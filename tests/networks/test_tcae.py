@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.smoothing import Smoothing
 from neurocae.networks.tissue_maps import TissueMaps
 from neurocae.support.errors import UserError
@@ -55,7 +55,7 @@ def test_smoothing_has_its_width_in_millimetres():
 
 
 def test_a_given_grey_matter_map_is_not_classified_again():
-    blueprint = Blueprint("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
+    blueprint = NetworkSpec("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
     maps = blueprint.build().encoder.tissues(torch.full((1, 1, 4, 4, 4), 0.9))
     torch.testing.assert_close(maps[0, 1], torch.full((2, 2, 2), 0.9))
 
@@ -73,13 +73,13 @@ def test_the_kernel_gives_the_maps_of_torchs_operators(grid, spacing):
 
 @pytest.mark.parametrize("name", ["tcae", "icae"])
 def test_an_untrained_head_favours_no_class(name):
-    network = Blueprint(name, (8, 8, 8), 0, True, ("AD", "NC")).build()
+    network = NetworkSpec(name, (8, 8, 8), 0, True, ("AD", "NC")).build()
     assert not network(torch.rand(2, 1, 8, 8, 8)).any()
 
 
 def test_voxel_sizes_that_cannot_be_millimetres_are_refused():
     with pytest.raises(UserError, match=r"voxels of 0\.001 mm"):
-        Blueprint("tcae", (8, 8, 8), 0, True, spacing=(0.001,) * 3).build()
+        NetworkSpec("tcae", (8, 8, 8), 0, True, spacing=(0.001,) * 3).build()
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_voxel_sizes_that_cannot_be_millimetres_are_refused():
 )
 def test_the_loss_by_blocks_is_the_loss_by_voxels(grid, spacing):
     torch.manual_seed(0)
-    network = Blueprint("tcae", grid, 0, True, spacing=spacing).build()
+    network = NetworkSpec("tcae", grid, 0, True, spacing=spacing).build()
     torch.nn.init.normal_(network.decoder.to_blocks.weight, 0, 0.1)
     scans, found = torch.rand(3, 1, *grid), []
     for objective in (block_reconstruction, reconstruction):

@@ -7,7 +7,7 @@ import torch
 import yaml
 from typer.testing import CliRunner
 
-from neurocae.steps.drivers.cluster.running import _require_gpu
+from neurocae.drivers.cluster.running import _require_gpu
 from neurocae.support.errors import UserError
 from pipelines.commands import app
 

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from neurocae.steps.drivers.cluster import preparing
-from neurocae.steps.drivers.cluster.charts import Charts
-from neurocae.steps.drivers.cluster.running import group_of
-from neurocae.steps.drivers.cluster.workspace import scratch_folder
-from neurocae.steps.jobs.job import FITS
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.jobs.study import Study
+from neurocae.drivers.cluster import preparing
+from neurocae.drivers.cluster.charts import Charts
+from neurocae.drivers.cluster.running import group_of
+from neurocae.drivers.cluster.workspace import scratch_folder
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
 from tests.cohorts import QUICK, blob_cohort, command, read_table, run
 from tests.studies import GIT_USER
 
@@ -39,7 +38,7 @@ def test_200_shards_and_100_folds_come_to_32_loop_items_with_nothing_left_out(wo
     preparing.preprocess_shard("manifest", 0, "shard")
     preparing.judge_scans("manifest", ["shard"], "verdicts", "page")
     groups = preparing.make_plan("verdicts", "plan")
-    fits = [job for job in Study(RunFolder(Path("plan"))).jobs if job.step in FITS]
+    fits = [job for job in Study(RunFolder(Path("plan"))).jobs if job.is_fit]
     folds = {(job.repeat, job.fold, group_of(job, 5)) for job in fits}
     sizes = Counter(group for *_, group in folds)
     assert len(folds) == 100 and sorted(sizes) == groups == list(range(32))

@@ -16,9 +16,9 @@ import neurocae
 from neurocae.cohort.simulate import simulate_cohort
 from neurocae.cohort.table import read_cohort
 from neurocae.config import load_settings
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.jobs.study import Study
-from neurocae.tracking.decisions import Ledger
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
+from neurocae.tracking.decisions import DecisionLog
 from tests.cohorts import command
 from tests.inference.test_serving import serving
 from tests.studies import StudyFolder
@@ -68,7 +68,7 @@ def test_its_run_folder_opens_whole():
 
 
 def test_its_registry_keeps_the_promotions_and_the_rollback():
-    history = Ledger(NAME).read()
+    history = DecisionLog(NAME).read()
     outcomes = {n: [d.outcome for d in v.decisions] for n, v in history.versions.items()}
     assert outcomes == {"1": ["promoted", "restored"], "2": ["promoted", "rolled back"]}
     assert history.aliases == {"champion": "1", "challenger": "2"}
@@ -107,6 +107,6 @@ def test_its_stages_train_a_new_challenger_which_meets_the_old_champion(release)
 
     assert Path("dvc.yaml").read_text() == stages
     assert len(Study(RunFolder(Path("out"))).scans) == len(grown)
-    decision = Ledger(NAME).read().versions["3"].last
+    decision = DecisionLog(NAME).read().versions["3"].last
     assert (decision.outcome, decision.champion) == ("promoted", "1")
     assert decision.figures["holdout"]["champion"] > 0.7

@@ -8,7 +8,7 @@ import pytest
 from botocore.stub import Stubber
 
 from neurocae.storage.git import git
-from neurocae.storage.mirrors import open_mirror
+from neurocae.storage.remote_cache import open_remote_cache
 from neurocae.storage.versioned_data import VersionedData
 from neurocae.support.errors import ServiceError, UserError
 from tests.cohort.studies import write
@@ -29,7 +29,7 @@ def test_a_listing_takes_every_page_and_no_folder_marker(s3):
     s3.add_response("list_objects_v2", first | {"NextContinuationToken": "2"}, asked)
     last = {"Contents": [{"Key": "p/cache/b"}]}
     s3.add_response("list_objects_v2", last, asked | {"ContinuationToken": "2"})
-    assert open_mirror("s3://b/p").names("cache/") == ["cache/a", "cache/b"]
+    assert open_remote_cache("s3://b/p").names("cache/") == ["cache/a", "cache/b"]
 
 
 def test_an_object_is_read_only_where_its_etag_is_not_its_hash(s3):
@@ -38,7 +38,7 @@ def test_an_object_is_read_only_where_its_etag_is_not_its_hash(s3):
         s3.add_response("list_objects_v2", {"Contents": [{"Key": "a", "ETag": f'"{etag}"'}]})
         if body:
             s3.add_response("get_object", {"Body": io.BytesIO(body)})
-        assert open_mirror("s3://b").intact({"a": md5, "absent": md5}) == intact
+        assert open_remote_cache("s3://b").intact({"a": md5, "absent": md5}) == intact
         s3.assert_no_pending_responses()
 
 
@@ -49,7 +49,7 @@ def test_an_object_is_read_only_where_its_etag_is_not_its_hash(s3):
 def test_a_refusal_is_not_taken_for_a_missing_object(s3, tmp_path, code, status, message):
     s3.add_client_error("get_object", code, http_status_code=status)
     with pytest.raises(ServiceError, match=message):
-        open_mirror("s3://b").download(tmp_path, ["a"])
+        open_remote_cache("s3://b").download(tmp_path, ["a"])
 
 
 @pytest.fixture

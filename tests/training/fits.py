@@ -5,7 +5,7 @@ import torch
 from neurocae.config import Fit, load_settings
 from neurocae.evaluation.metrics import auc
 from neurocae.training.fitting import class_numbers, fit_network, score
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 CLASSES = ("AD", "NC")
 CPU = torch.device("cpu")
@@ -17,7 +17,7 @@ def fit(scans, *overrides, model="icae", epochs=6, rate=3e-3, device="cpu", **op
         scans,
         fit=Fit(epochs=epochs, learning_rate=rate),
         settings=load_settings(overrides=[f"device={device}", *overrides]),
-        **{"classes": CLASSES, "seed": 0, "watch": Watch()} | options,
+        **{"classes": CLASSES, "seed": 0, "watch": Callbacks()} | options,
     )
 
 

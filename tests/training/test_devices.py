@@ -8,10 +8,10 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from benchmarks.gpu_checks import CHECKS, GRID
 from benchmarks.workload import simulated_scans
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.training import device, fitting, loop
-from neurocae.training.batching import Portions
-from neurocae.training.loop import Watch
+from neurocae.training.batching import MicroBatches
+from neurocae.training.loop import Callbacks
 from tests.training.fits import CLASSES, CPU, fit
 
 
@@ -27,9 +27,9 @@ def test_on_cuda(check, tmp_path):
 def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, classes):
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
     monkeypatch.setattr(fitting, "choose_device", lambda setting: torch.device("meta"))
-    monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: Portions(10))
+    monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: MicroBatches(10))
     events = []
-    watch = Watch(on_scans=events.append, on_epoch=lambda history: events.append("epoch"))
+    watch = Callbacks(on_scans=events.append, on_epoch=lambda history: events.append("epoch"))
     with (
         register_optimizer_step_post_hook(lambda *_: events.append("step")),
         pytest.raises(RuntimeError, match=r"item.*meta"),
@@ -65,7 +65,7 @@ def test_a_borrowed_gpu_is_repeatable_and_put_back_even_after_an_error(monkeypat
 def test_only_the_convolutions_lose_precision_and_never_on_a_cpu(monkeypatch, fast):
     if fast:
         monkeypatch.setattr(device, "has_fast_bfloat16", lambda device: True)
-    network, seen = Blueprint("rieke", (8, 8, 8), 0, True, CLASSES).build(), []
+    network, seen = NetworkSpec("rieke", (8, 8, 8), 0, True, CLASSES).build(), []
     for layer in (network.encoder[0][0], network.scaler, network.head):
         layer.register_forward_hook(lambda layer, inputs, output: seen.append(output.dtype))
     with device.mixed_precision(network, CPU):

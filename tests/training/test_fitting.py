@@ -9,12 +9,12 @@ from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
 from neurocae.config import Training, load_settings
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.support.errors import UserError
 from neurocae.training import batching, checkpoint, volumes
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import open_volumes
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 from neurocae.training.objectives import classification
 from neurocae.training.search import search
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
@@ -56,9 +56,9 @@ def test_an_interrupted_fit_goes_on_to_the_same_weights(scans, tmp_path, monkeyp
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(scans, classes=classes, watch=Watch(saved, stop_in_the_third_epoch))
+        fit(scans, classes=classes, watch=Callbacks(saved, stop_in_the_third_epoch))
     seen.clear()
-    resumed, history = fit(scans, classes=classes, watch=Watch(saved, seen.append))
+    resumed, history = fit(scans, classes=classes, watch=Callbacks(saved, seen.append))
     whole, whole_history = fit(scans, classes=classes)
     assert sum(seen) == 4 * len(scans)
     assert history == whole_history
@@ -67,9 +67,9 @@ def test_an_interrupted_fit_goes_on_to_the_same_weights(scans, tmp_path, monkeyp
 
 def test_a_truncated_checkpoint_is_not_trusted(scans, tmp_path):
     saved = Checkpoint(tmp_path / "fit.safetensors")
-    first, _ = fit(scans, epochs=2, watch=Watch(saved))
+    first, _ = fit(scans, epochs=2, watch=Callbacks(saved))
     saved.path.write_bytes(saved.path.read_bytes()[:-100])
-    assert same_weights(fit(scans, epochs=2, watch=Watch(saved))[0].network, first.network)
+    assert same_weights(fit(scans, epochs=2, watch=Callbacks(saved))[0].network, first.network)
 
 
 def test_streamed_scans_give_the_same_weights_as_resident_ones(scans, monkeypatch):
@@ -93,7 +93,7 @@ def test_taking_a_few_scans_at_a_time_changes_no_step(scans, monkeypatch, classe
 
 def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():
 
-    network = Blueprint("icae", (8, 8, 8), 0, False, CLASSES).build()
+    network = NetworkSpec("icae", (8, 8, 8), 0, False, CLASSES).build()
     labels, batch = np.array([0, 1, 1, 1, 1]), torch.rand(5, 1, 8, 8, 8)
     values = classification(labels, Training(l1=0.01, l2=0.1), CPU)(
         network, [batch], [0, 1, 2, 3, 4]

@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from neurocae.networks.assembly import Blueprint
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.training.batching import portions_that_fit
 from neurocae.training.fitting import open_volumes
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc
 
 
@@ -64,7 +64,11 @@ def test_a_batch_in_parts_gives_the_same_steps_as_a_whole_one(scans):
     options = {"model": "hosseini", "epochs": 1, "rate": 0.1}
     whole, whole_history = fit(scans[:14], *sgd, **options)
     parts, history = fit(
-        scans[:14], *sgd, "training.memory_gb=0.00015", watch=Watch(None, sizes.append), **options
+        scans[:14],
+        *sgd,
+        "training.memory_gb=0.00015",
+        watch=Callbacks(None, sizes.append),
+        **options,
     )
     assert len(sizes) > 2
     assert len(set(sizes)) > 1  # Unequal parts must not count alike.
@@ -83,6 +87,6 @@ def test_the_size_of_a_part_follows_from_what_the_backward_pass_needs():
     [((16, 16, 16), False, [1] * 5), ((8, 8, 8), False, [3, 2]), ((16, 16, 16), True, [3, 2])],
 )
 def test_a_scan_goes_alone_only_where_it_has_statistics_of_its_own(grid, standardise, sizes):
-    network = Blueprint("rieke", grid, 0, standardise, CLASSES).build()
+    network = NetworkSpec("rieke", grid, 0, standardise, CLASSES).build()
     parts = portions_that_fit(network, torch.rand(1, 1, *grid), gigabytes=1e-9).split(range(5))
     assert [len(part) for part in parts] == sizes

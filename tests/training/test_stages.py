@@ -7,7 +7,7 @@ from neurocae.config import load_settings
 from neurocae.support.errors import UserError
 from neurocae.training import checkpoint, loop
 from neurocae.training.checkpoint import Checkpoint
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 from tests.networks.checkpoints import write_resnetv2_50
 from tests.training.fits import fit, held_out_auc, same_weights
 
@@ -91,7 +91,7 @@ def test_a_staged_fit_stopped_after_every_epoch_ends_with_the_same_weights(
     saved = Checkpoint(tmp_path / "fit.safetensors")
     for _ in range(4):
         with pytest.raises(KeyboardInterrupt):
-            fit_with(Watch(saved, on_epoch=stop))
-    (resumed, history), (whole, whole_history) = fit_with(Watch(saved)), fit_with(Watch())
+            fit_with(Callbacks(saved, on_epoch=stop))
+    (resumed, history), (whole, whole_history) = fit_with(Callbacks(saved)), fit_with(Callbacks())
     assert history == whole_history
     assert same_weights(resumed.network, whole.network)

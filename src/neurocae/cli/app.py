@@ -2,17 +2,8 @@
 
 import typer
 
-from neurocae.cli import (
-    importing,
-    outside,
-    predicting,
-    promoting,
-    running,
-    serving,
-    study,
-    ui,
-    volumes,
-)
+from neurocae.cli import cohort_commands, model_commands, registry_commands, run_commands
+from neurocae.execution.step_table import STEPS
 from neurocae.support.endings import clean_ending
 
 app = typer.Typer(
@@ -21,23 +12,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(running.demo)
-app.command()(study.init)
-app.command()(running.simulate)
-app.command("import")(importing.import_)
-app.command("run", help="Every step; the same command resumes.")(running.command_until("register"))
-app.command()(promoting.promote)
-app.command()(promoting.rollback)
-app.command()(promoting.models)
-app.command()(predicting.predict)
-app.command()(volumes.volumes)
-app.command()(outside.test)
-app.command()(serving.serve)
-app.command()(study.reproduce)
-app.command()(ui.ui)
-for step, text in running.STEP_HELP.items():
+app.command()(run_commands.demo)
+app.command()(run_commands.init)
+app.command()(cohort_commands.simulate)
+app.command("import")(cohort_commands.import_)
+app.command("run", help="Every step; the same command resumes.")(run_commands.command_until(None))
+app.command()(registry_commands.promote)
+app.command()(registry_commands.rollback)
+app.command()(registry_commands.models)
+app.command()(model_commands.predict)
+app.command()(model_commands.volumes)
+app.command()(model_commands.test)
+app.command()(model_commands.serve)
+app.command()(registry_commands.reproduce)
+app.command()(registry_commands.ui)
+for name, step in STEPS.items():
     panel = "Single steps, each with whatever is unfinished before it"
-    app.command(step, help=text, rich_help_panel=panel)(running.command_until(step))
+    app.command(name, help=step.help, rich_help_panel=panel)(run_commands.command_until(name))
 
 
 def run_app(application: typer.Typer) -> None:

@@ -28,6 +28,10 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 Penalty = Annotated[float, Field(ge=0)]
 
 
+type Changes = dict[str, dict[str, Any]]
+"""Section → setting → the value that replaces the run's."""
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
@@ -258,6 +262,13 @@ class Settings(Section):
             # The case of a module.Class matters.
             return list(dict.fromkeys(name if "." in name else name.lower() for name in given))
         return names
+
+    def changed(self, changes: Changes) -> "Settings":
+        """A copy with some values replaced, and validated."""
+        old = {name: getattr(self, name) for name in changes}
+        return self.model_copy(
+            update={name: type(it)(**dict(it) | changes[name]) for name, it in old.items()}
+        )
 
     def of_the_run(self) -> dict[str, Any]:
         """All but the gate's rule, which judges a run and has no part in it."""

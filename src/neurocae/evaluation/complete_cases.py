@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurocae.evaluation.baselines import FOLDS, demographic_probabilities
 from neurocae.evaluation.delong import Paired, pair
-from neurocae.evaluation.outside_reference import FOLDS, demographic_probabilities
 from neurocae.evaluation.predictions import probability_columns
 
 

@@ -12,7 +12,7 @@ from neurocae.evaluation.score_intervals import with_score_intervals
 from neurocae.support.hashing import derive_seed
 
 SAMPLES = 2000
-OUTSIDE = "outside"
+EXTERNAL = "outside"
 """The split, and the fold, of another study's subjects."""
 
 type Summary = dict[str, dict[str, float]]
@@ -85,7 +85,7 @@ def _metrics(
     probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
     predicted = pd.Index(classes).get_indexer(predictions["prediction"])
     metrics = weighted_metrics(labels, probabilities, predicted, weights)
-    calibrated = "fold" in predictions and predictions["fold"].isin([HOLDOUT, OUTSIDE]).all()
+    calibrated = "fold" in predictions and predictions["fold"].isin([HOLDOUT, EXTERNAL]).all()
     if calibrated:
         metrics["brier"] = weighted_brier(labels, probabilities, weights)
     return metrics

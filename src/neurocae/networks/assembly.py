@@ -13,7 +13,7 @@ from neurocae.networks.traits import reads_intensities
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class NetworkSpec:
     """All that is needed to build a network again."""
 
     architecture: str
@@ -39,7 +39,7 @@ class Blueprint:
 class Network(nn.Module):
     """The part that pretraining and transfer hand on: from a scan to its code."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: NetworkSpec) -> None:
         super().__init__()
         self.blueprint = blueprint
         self.architecture = find_architecture(
@@ -66,7 +66,7 @@ class Network(nn.Module):
 
 
 class Autoencoder(Network):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: NetworkSpec) -> None:
         super().__init__(blueprint)
         if not self.architecture.decoder:
             raise ValueError(f"{blueprint.architecture} has no autoencoder")
@@ -85,7 +85,7 @@ class Autoencoder(Network):
 
 
 class Classifier(Network):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: NetworkSpec) -> None:
         super().__init__(blueprint)
         features = self.architecture.features(blueprint.grid)
         self.summarise = self.architecture.summarise  # Where it is a module, it moves with us.

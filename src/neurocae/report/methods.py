@@ -6,9 +6,8 @@ import pandas as pd
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Preprocess, Settings
+from neurocae.evaluation.baselines import FOLDS, SMOOTHING_FWHM_MM
 from neurocae.evaluation.intervals import SAMPLES
-from neurocae.evaluation.outside_reference import FOLDS
-from neurocae.evaluation.references import SMOOTHING_FWHM_MM
 from neurocae.inference.description import Description
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.training_methods import training_sentences

@@ -11,7 +11,7 @@ import pandas as pd
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.cohort_tests import group_differences
-from neurocae.evaluation.intervals import OUTSIDE, as_columns, bootstrap_seed
+from neurocae.evaluation.intervals import EXTERNAL, as_columns, bootstrap_seed
 from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.subgroups import LEAST_PER_CLASS, subgroups
 from neurocae.report.drift_table import Drift
@@ -39,7 +39,7 @@ class TaskResults:
     @property
     def split(self) -> str:
         """Where the verdict comes from."""
-        return OUTSIDE if OUTSIDE in self.metrics[self.model] else "cv"
+        return EXTERNAL if EXTERNAL in self.metrics[self.model] else "cv"
 
     @property
     def calibration_split(self) -> str:

@@ -7,7 +7,7 @@ from neurocae.cohort.splits import HOLDOUT
 from neurocae.evaluation.cohort_tests import FACTORS
 from neurocae.evaluation.complete_cases import complete_cases
 from neurocae.evaluation.differences import REFERENCES, unpaired_difference
-from neurocae.evaluation.intervals import OUTSIDE, bootstrap_seed
+from neurocae.evaluation.intervals import EXTERNAL, bootstrap_seed
 from neurocae.evaluation.subgroups import LEAST_PER_CLASS
 from neurocae.report import wording
 from neurocae.report.task_results import TaskResults
@@ -35,7 +35,7 @@ def verdict(result: TaskResults) -> list[Finding]:
     return [
         _headline(result),
         *_against_references(result),
-        *(_against_own_study if result.split == OUTSIDE else _on_the_holdout)(result),
+        *(_against_own_study if result.split == EXTERNAL else _on_the_holdout)(result),
         *_imbalance(result),
     ]
 
@@ -60,13 +60,13 @@ def _headline(result: TaskResults) -> Finding:
         f"{'tells' if above else 'is not shown to tell'} {telling} better than chance."
     )
     counts = result.counts(result.split)
-    place = "On this outside cohort of" if result.split == OUTSIDE else "In cross-validation on"
+    place = "On this outside cohort of" if result.split == EXTERNAL else "In cross-validation on"
     evidence = (
         f"{place} {class_counts(counts)} subjects, its AUC is {auc['value']:.2f} "
         f"(95% interval {wording.interval(auc)}) and its balanced accuracy "
         f"{balanced['value']:.2f} ({wording.interval(balanced)}).{_caution(counts)}"
     )
-    misfit = result.split == OUTSIDE and above and balanced["low"] <= 1 / len(classes)
+    misfit = result.split == EXTERNAL and above and balanced["low"] <= 1 / len(classes)
     if misfit:
         evidence += " So it ranks these subjects, but its threshold is not shown to suit them."
     return Finding(wording.capitalised(claim), evidence, doubt=misfit or not above)
@@ -134,9 +134,9 @@ def _gaps_in_demographics(result: TaskResults) -> str:
 
 
 def _against_own_study(result: TaskResults) -> Iterator[Finding]:
-    if result.too_small(OUTSIDE):
+    if result.too_small(EXTERNAL):
         return
-    here, own = (result.figures_of(result.model, split) for split in (OUTSIDE, "cv"))
+    here, own = (result.figures_of(result.model, split) for split in (EXTERNAL, "cv"))
     change, low, high = unpaired_difference(here, own)
     found = standing(low, high)
     if found == _UNCLEAR:

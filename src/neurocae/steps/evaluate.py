@@ -1,4 +1,4 @@
-"""Score the networks and the reference models on the same folds, and choose each task's network."""
+"""Score the networks and the baselines on the same folds, and choose each task's network."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from neurocae.cohort.tasks import TASKS, Task
-from neurocae.evaluation import references
+from neurocae.evaluation import baselines
 from neurocae.evaluation.intervals import bootstrap_seed, point_metrics, summarise
 from neurocae.evaluation.per_class import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits
+from neurocae.execution import layout
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.study import Study
 from neurocae.imaging.stored import load_volume
 from neurocae.imaging.tissue import grey_matter
-from neurocae.steps.findings.profiles import write_profiles
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.study import Study
-from neurocae.steps.scans.scan_cache import regional_volumes
+from neurocae.inference.scan_statistics import write_scan_statistics
+from neurocae.preprocessing.scan_cache import regional_volumes
 from neurocae.support.files import write_json
 from neurocae.support.machine import on_every_core
 from neurocae.support.records import read_records
@@ -32,8 +32,8 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
     scans = study.scans[study.scans["diagnosis"] != ""]
     others = {
         "svm": _svm(study, scans, work),
-        "volumes": references.volumes(regional_volumes(study.folder, scans)),
-        "demographics": references.demographics(scans),
+        "volumes": baselines.volumes(regional_volumes(study.folder, scans)),
+        "demographics": baselines.demographics(scans),
     }
     tables, folds = [], []
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
@@ -43,9 +43,9 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
             model: _network_logits(study, task, model)
             for model in [*study.settings.models, *study.variants(task)]
         }
-        for model, reference in others.items():
-            if reference:
-                logits[model] = _reference_logits(study, task, reference, scans)
+        for model, baseline in others.items():
+            if baseline:
+                logits[model] = _baseline_logits(study, task, baseline, scans)
 
         calibrations = {}
         for model, per_fold in logits.items():
@@ -80,7 +80,7 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
         for task, models in metrics.items()
     }
     write_json(work.out / layout.SUMMARY, summary)
-    write_profiles(study, work.out)
+    write_scan_statistics(study.folder, study.scans, work.out / layout.EVALUATION)
     work.on_scans(len(scans))
     return Outcome(
         metrics={f"{task}/{name}": it for task in summary for name, it in summary[task].items()},
@@ -94,13 +94,13 @@ def _network_logits(study: Study, task: Task, model: str) -> Iterator[pd.DataFra
         yield table.assign(repeat=fit.repeat, fold=fit.fold)
 
 
-def _reference_logits(
-    study: Study, task: Task, reference: references.Reference, scans: pd.DataFrame
+def _baseline_logits(
+    study: Study, task: Task, baseline: baselines.Baseline, scans: pd.DataFrame
 ) -> Iterator[pd.DataFrame]:
     for fit in study.fits(task, study.settings.models[0]):
         split = study.split(fit)
         train, cases = task.labelled(split.train), split.cases(task)
-        logits = reference(
+        logits = baseline(
             scans.index.get_indexer(train.index),
             pd.Index(task.classes).get_indexer(train["label"]),
             scans.index.get_indexer(cases.index),
@@ -109,7 +109,7 @@ def _reference_logits(
         yield table.assign(repeat=fit.repeat, fold=fit.fold)
 
 
-def _svm(study: Study, scans: pd.DataFrame, work: Work) -> references.Reference:
+def _svm(study: Study, scans: pd.DataFrame, work: Work) -> baselines.Baseline:
     preprocess = study.settings.preprocess
     paths = study.with_volumes(scans)["volume"].tolist()
     spacing = nib.affines.voxel_sizes(nib.Nifti1Image.from_filename(paths[0]).affine)
@@ -118,10 +118,10 @@ def _svm(study: Study, scans: pd.DataFrame, work: Work) -> references.Reference:
         volume = load_volume(path)
         if preprocess.input != "grey_matter":
             volume = grey_matter(volume, on_template=preprocess.registration != "none")
-        return references.svm_features(volume, spacing)
+        return baselines.svm_features(volume, spacing)
 
     with closing(on_every_core(features, paths)) as rows:
-        return references.svm(rows, scans["subject"].to_numpy(), scratch=work.checkpoints)
+        return baselines.svm(rows, scans["subject"].to_numpy(), scratch=work.checkpoints)
 
 
 def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:

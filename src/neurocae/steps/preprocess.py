@@ -1,91 +1,34 @@
 """Normalise every scan that the cache lacks, and give every row of the cohort a verdict."""
 
-from collections.abc import Callable
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from neurocae.cohort.table import in_visit_order
 from neurocae.config import Preprocess
-from neurocae.report.quality_page import quality_page
-from neurocae.report.quality_ranking import rank_scans
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.run_folder import RunFolder
-from neurocae.steps.scans.scan_cache import (
-    RawScan,
-    add_fatal_scan,
-    add_scan,
-    keys_of,
-    missing_keys,
+from neurocae.execution import layout
+from neurocae.execution.folder_checks import require_no_lost_verdicts
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.run_folder import RunFolder, no_usable_scan
+from neurocae.execution.runner import run_job
+from neurocae.preprocessing.cache_filling import fill_cache
+from neurocae.preprocessing.scan_cache import (
+    OVERLAY,
+    VOLUME,
+    cached,
     records_of,
     regional_volumes,
 )
-from neurocae.steps.scans.sources import LocalScans
-from neurocae.steps.scans.verdicts import judge
+from neurocae.preprocessing.sources import LocalScans
+from neurocae.preprocessing.verdicts import judge
+from neurocae.report.quality_page import quality_page
+from neurocae.report.quality_ranking import rank_scans
 from neurocae.support.code_version import code_digest
 from neurocae.support.files import write_text
 from neurocae.support.hashing import digest
-from neurocae.support.machine import cores
-from neurocae.support.progress import progress, say
+from neurocae.support.progress import say
 from neurocae.support.records import read_records, to_json, write_records
 from neurocae.support.spreadsheets import write_csv
-from neurocae.support.workers import in_workers
-
-
-def preprocess_job(cohort: pd.DataFrame) -> Job:
-    """`cohort` has its scans' cache keys, which cover the settings."""
-    rows = in_visit_order(cohort).drop(columns="path")
-    return Job("preprocess", digest(to_json(rows), code_digest(__name__)))
-
-
-def fill_cache(
-    cohort: pd.DataFrame,
-    settings: Preprocess,
-    source: LocalScans,
-    folder: RunFolder,
-    on_scans: Callable[[int], None] = lambda scans: None,
-) -> None:
-    """Normalise those of `cohort`'s scans that the cache lacks. Its rows have keys."""
-    rows = cohort[cohort["key"].isin(missing_keys(folder, keys_of(cohort)))]
-    scans = [
-        RawScan(row.key, Path(row.path), row.orientation)
-        for row in rows.drop_duplicates("key").itertuples()
-    ]
-    source.fetch([scan.path for scan in scans])
-    root = folder.root.resolve()
-    add = partial(add_scan, root, settings=settings)
-
-    def done(names: list[str]) -> None:
-        folder.share(names[:-1])
-        folder.share(names[-1:])  # The record vouches for the others, so it goes last.
-        advance(1)
-        on_scans(1)
-
-    def attempt(scans: list[RawScan], workers: int) -> list[RawScan]:
-        """Gives those whose worker died."""
-        fatal = []
-        with closing(in_workers(add, scans, workers=workers)) as results:
-            for scan, names in results:
-                if names:
-                    done(names)
-                else:
-                    say(f"The worker on {scan.path} died.")
-                    fatal.append(scan)
-        return fatal
-
-    with progress("preprocess", total=len(scans)) as advance:
-        # Alone, a scan has all of the memory, the lack of which is the likeliest cause.
-        for scan in attempt(attempt(scans, cores()), 1):
-            done(add_fatal_scan(root, scan))
-
-
-def verdicts_stand(cohort: pd.DataFrame, folder: RunFolder, *, mixed: bool) -> bool:
-    """Whether the cache still says of each scan what the manifest does."""
-    reasons = in_visit_order(judge(cohort, records_of(folder, cohort), mixed=mixed))["reason"]
-    return list(reasons) == list(read_records(folder.root / layout.MANIFEST)["reason"])
 
 
 def preprocess(
@@ -94,10 +37,10 @@ def preprocess(
     """Write the verdicts on a cohort whose scans are in the cache."""
     records = records_of(folder, cohort)
     scans = judge(cohort, records, mixed=mixed)
-    write_records(work.out / layout.MANIFEST, in_visit_order(scans).drop(columns="path"))
+    write_records(work.out / layout.SCAN_MANIFEST, in_visit_order(scans).drop(columns="path"))
 
     imaged = [key for key, record in records.items() if record["sizes"]]
-    volumes = {key: f"../{layout.cached(key, layout.VOLUME)}" for key in imaged}
+    volumes = {key: f"../{cached(key, VOLUME)}" for key in imaged}
     measures = pd.DataFrame(
         [records.get(key, {}).get("measures", {}) for key in scans["key"]], index=scans.index
     )
@@ -109,8 +52,8 @@ def preprocess(
         verdicts = scans[["subject", "session", "status", "reason"]]
         write_csv(work.out / layout.VOLUMES, verdicts.join(millilitres))
 
-    folder.need(layout.cached(key, layout.OVERLAY) for key in imaged)
-    overlays = {key: folder.root / layout.cached(key, layout.OVERLAY) for key in imaged}
+    folder.download(cached(key, OVERLAY) for key in imaged)
+    overlays = {key: folder.root / cached(key, OVERLAY) for key in imaged}
     pictures = [overlays.get(key) for key in scans["key"]]
     page = quality_page(scans, measures, pictures, folder=(folder.root / layout.QC_PAGE).parent)
     write_text(work.out / layout.QC_PAGE, page)
@@ -119,3 +62,42 @@ def preprocess(
         metrics={f"scans/{status}": int(counts.get(status, 0)) for status in ("ok", "rejected")},
         artifacts=[layout.QC_TABLE],
     )
+
+
+def preprocess_job(cohort: pd.DataFrame) -> Job:
+    """The job for a cohort that has its scans' cache keys, which cover the settings."""
+    rows = in_visit_order(cohort).drop(columns="path")
+    return Job("preprocess", digest(to_json(rows), code_digest(f"{__name__}:preprocess")))
+
+
+def local_scans(cohort: Path, out: Path) -> LocalScans:
+    return LocalScans(cohort, memo=out / layout.FILE_HASHES)
+
+
+def preprocess_cohort(
+    source: LocalScans, settings: Preprocess, folder: RunFolder, *, mixed: bool = False
+) -> None:
+    """Fill the cache and write the verdicts, as far as that is still to do."""
+    require_no_lost_verdicts(source.cohort, folder)
+    cohort = source.with_keys(settings)
+    job = preprocess_job(cohort)
+    if earlier := folder.finished(job):  # Scans may have left the cache, or be due another try.
+        fill_cache(cohort, settings, source.fetch, folder)
+        if not _verdicts_unchanged(cohort, folder, mixed=mixed):
+            folder.reopen(job, earlier)
+
+    def action(work: Work) -> Outcome:
+        fill_cache(cohort, settings, source.fetch, folder, work.on_scans)
+        return preprocess(cohort, folder, work, mixed=mixed)
+
+    manifest = run_job(job, action, folder)
+    usable, rejected = (manifest.outcome.metrics[f"scans/{kind}"] for kind in ("ok", "rejected"))
+    if not usable:
+        raise no_usable_scan(folder)
+    say(f"{usable} scans are usable and {rejected} rejected: {folder.root / layout.QC_PAGE}")
+
+
+def _verdicts_unchanged(cohort: pd.DataFrame, folder: RunFolder, *, mixed: bool) -> bool:
+    """Whether the cache still says of each scan what the manifest does."""
+    reasons = in_visit_order(judge(cohort, records_of(folder, cohort), mixed=mixed))["reason"]
+    return list(reasons) == list(read_records(folder.root / layout.SCAN_MANIFEST)["reason"])

@@ -1,12 +1,12 @@
 """Train a fold's autoencoder on all of its training scans, labelled or not."""
 
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.study import Study
+from neurocae.execution import layout
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.study import Study
 from neurocae.support.hashing import derive_seed
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.fitting import fit_network
-from neurocae.training.loop import Watch
+from neurocae.training.loop import Callbacks
 
 
 def pretrain(study: Study, job: Job, work: Work) -> Outcome:
@@ -18,7 +18,7 @@ def pretrain(study: Study, job: Job, work: Work) -> Outcome:
         fit=settings.pretrain,
         settings=settings,
         seed=derive_seed(settings.seed, job.name),
-        watch=Watch(checkpoint, work.on_scans, work.on_epoch),
+        watch=Callbacks(checkpoint, work.on_scans, work.on_epoch),
     )
     trained.save(work.out / job.name / layout.WEIGHTS)
     return Outcome(curves=history)

@@ -8,20 +8,21 @@ import pandas as pd
 
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.calibration import Calibration
+from neurocae.execution import layout
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.study import Split, Study
+from neurocae.explain.out_of_fold import ScanReader
 from neurocae.inference import files
 from neurocae.inference.controls import Controls
 from neurocae.inference.description import Description, preprocessing_code
 from neurocae.inference.drift import Reference
 from neurocae.inference.model import Model
 from neurocae.inference.scan_maps import save_class_means
+from neurocae.inference.scan_statistics import read_scan_statistics
 from neurocae.inference.signatures import Signatures
+from neurocae.preprocessing.scan_cache import regional_volumes, sketches_of
 from neurocae.report.card import model_card
-from neurocae.steps.findings.profiles import read_profiles
-from neurocae.steps.folds.out_of_fold import class_means
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.study import Split, Study
-from neurocae.steps.scans.scan_cache import regional_volumes, sketches_of
+from neurocae.report.saving_results import figure_path, table_path
 from neurocae.support.code_version import code_version
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
@@ -32,16 +33,20 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
     predictions = read_csv(root / layout.PREDICTIONS)
     holdout = Split.of(study.scans, study.splits, repeat=0, fold=0).holdout
     training = study.scans.drop(holdout.index)
-    reference = Reference.fit(*read_profiles(study, training), images=study.scans["content_hash"])
+    reference = Reference.fit(
+        *read_scan_statistics(root / layout.EVALUATION, training.index),
+        images=study.scans["content_hash"],
+    )
     controls = Controls.of(training, regional_volumes(study.folder, training))
+    reader = ScanReader(study.folder, study.settings.device)
     for task in study.tasks:
         folder = work.out / layout.model(task.name)
         reference.save(folder)
         controls.save(folder)
-        save_class_means(folder, class_means(study, task, training))
+        save_class_means(folder, reader.class_means(task, training))
         architecture = _write_ensemble(study, task, folder)
         chosen = (predictions["task"] == task.name) & (predictions["model"] == architecture)
-        _write_gate_evidence(task, predictions[chosen], holdout, folder)
+        _write_gate_tables(task, predictions[chosen], holdout, folder)
 
         model = Model(folder, device="cpu")  # A folder that does not load is never registered.
         seen = study.scans[model.lineage.has_seen(study.scans)]
@@ -52,15 +57,15 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
             scans=study.scans,
             excluded=read_csv(root / layout.EXCLUDED),
             lineage=model.lineage,
-            differences=root / layout.table(task.name, "differences"),
-            reliability=root / layout.figure(task.name, "reliability"),
+            differences=table_path(root, task.name, "differences"),
+            reliability=figure_path(root, task.name, "reliability"),
         )
         write_text(folder / files.CARD, card)
     return Outcome()
 
 
 def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
-    """Give the name of the chosen network."""
+    """Copy the chosen network's folds into `folder` and describe them. Gives its name."""
     root = study.folder.root
     chosen = read_json(root / layout.SELECTION)[task.name]
     fits = {f"fold-{f.fold}.safetensors": f for f in study.fits(task, chosen["model"], repeat=0)}
@@ -83,7 +88,7 @@ def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
     return chosen["model"]
 
 
-def _write_gate_evidence(
+def _write_gate_tables(
     task: Task, predictions: pd.DataFrame, holdout: pd.DataFrame, folder: Path
 ) -> None:
     columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]

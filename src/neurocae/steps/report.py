@@ -1,7 +1,9 @@
 """Gather the results into `report.html` and `timings.csv`."""
 
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,24 +11,29 @@ from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation.differences import paired_differences
 from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.evaluation.per_class import most_probable
+from neurocae.execution import layout
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.run_folder import JobManifest
+from neurocae.execution.study import Study
+from neurocae.inference.drift import SCAN_MEASURES, Reference
+from neurocae.inference.scan_statistics import read_scan_statistics
 from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.curves import learning_figure
+from neurocae.report.drift_table import Drift, drift_table
+from neurocae.report.experiment_tables import ExperimentTables
 from neurocae.report.methods import run_methods
 from neurocae.report.results_page import results_page
 from neurocae.report.saliency_section import drawn_methods, saliency_section
+from neurocae.report.saving_results import figure_path, save_study_tables, save_task_results
 from neurocae.report.style import save_svg
+from neurocae.report.subsections import Subsection
 from neurocae.report.task_results import TaskResults
 from neurocae.report.verdict import above_chance, verdict
-from neurocae.steps.findings.evidence import save_evidence, save_study_tables
-from neurocae.steps.findings.exhibits import Exhibits
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import STEPS, Job, Outcome, Work, changed
-from neurocae.steps.jobs.run_folder import Receipt
-from neurocae.steps.jobs.study import Study
 from neurocae.support.files import read_json, write_text
 from neurocae.support.spreadsheets import read_csv, write_csv
-lazy from neurocae.steps.findings.champion_drift import compare  # It needs MLflow and torch.
+lazy from neurocae.inference.description import Description
+lazy from neurocae.tracking.registry import Registry, model_name
 
 _STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
 
@@ -39,17 +46,17 @@ def report(
     `run` names the MLflow run.
     """
     root, settings = study.folder.root, study.settings
-    receipts = {
-        name: receipt
+    manifests = {
+        name: manifest
         for name in ["preprocess", "plan", *job.inputs]
-        if (receipt := study.folder.receipt(name))
+        if (manifest := study.folder.manifest(name))
     }
-    write_csv(work.out / layout.TIMINGS, _timings(receipts))
+    write_csv(work.out / layout.TIMINGS, _timings(manifests))
     cohort = Cohort(study.scans, read_csv(root / layout.EXCLUDED))
     save_study_tables(cohort, settings, work.out)
 
     predictions = read_csv(root / layout.PREDICTIONS)
-    exhibits, sections = Exhibits(study, receipts, work.out), []
+    sections, pictures = [], [root / name for name in manifests["saliency"].files]
     drawn: list[str] = []
     verdicts = []
     for task in study.tasks:
@@ -63,7 +70,7 @@ def report(
         sections.append(
             {
                 "result": result,
-                "learning": list(_learning_curves(study, result, receipts, work.out)),
+                "learning": list(_learning_curves(study, result, manifests, work.out)),
                 "saliency": saliency_section(
                     saliency,
                     task,
@@ -72,18 +79,21 @@ def report(
                     tissues=tissues,
                     learnt=learnt,
                 ),
-                "exhibits": list(exhibits.of_task(task)),
+                "subsections": [
+                    *_experiments(study, task, predictions, manifests, work.out),
+                    *_pictures(pictures, saliency, "shrinkage", "feature_maps"),
+                ],
             }
         )
     transferred = [task for task in study.tasks if study.is_transferred(task)]
-    as_run = changed(settings, {"saliency": {"methods": list(dict.fromkeys(drawn))}})
+    as_run = settings.changed({"saliency": {"methods": list(dict.fromkeys(drawn))}})
     page = results_page(
         "results.html",
         settings=settings,
         cohort=cohort,
         simulated=study.simulated,
         sections=sections,
-        exhibits=list(exhibits.pictures(layout.AUTOENCODERS, "reconstructions")),
+        subsections=list(_pictures(pictures, root / layout.AUTOENCODERS, "reconstructions")),
         notes=study.notes,
         run=run,
         methods=run_methods(
@@ -100,15 +110,15 @@ def report(
     return Outcome(artifacts=work.written(), verdict="\n\n".join(verdicts))
 
 
-def _timings(receipts: Mapping[str, Receipt]) -> pd.DataFrame:
+def _timings(manifests: Mapping[str, JobManifest]) -> pd.DataFrame:
     timings = pd.DataFrame(
         [
-            (name.split("/")[0], receipt.seconds, receipt.scans)
-            for name, receipt in receipts.items()
+            (name.split("/")[0], manifest.seconds, manifest.scans)
+            for name, manifest in manifests.items()
         ],
         columns=["step", "seconds", "scans"],
     )
-    timings = timings.groupby("step").sum().sort_index(key=lambda steps: steps.map(STEPS.index))
+    timings = timings.groupby("step", sort=False).sum()
     return timings.round(3).reset_index()
 
 
@@ -132,9 +142,6 @@ def _task_results(
     thresholded = differences.columns.str.startswith("balanced_accuracy")
     differences.loc[differences["split"] != "cv", thresholded] = float("nan")
 
-    drift = None
-    if champion:
-        drift = compare(study, task, champion)
     result = TaskResults(
         task=task,
         model=model,
@@ -144,13 +151,13 @@ def _task_results(
         differences=differences.dropna(subset="auc"),
         seed=study.settings.seed,
         simulated=study.simulated,
-        drift=drift,
+        drift=_drift(study, task, champion) if champion else None,
     )
-    return save_evidence(result, rows, out)
+    return save_task_results(result, rows, out)
 
 
 def _learning_curves(
-    study: Study, result: TaskResults, receipts: Mapping[str, Receipt], out: Path
+    study: Study, result: TaskResults, manifests: Mapping[str, JobManifest], out: Path
 ) -> Iterator[Path]:
     """A figure for each stage that led to the first repeat's networks, the earliest first."""
     jobs = {job.name: job for job in study.jobs}
@@ -159,7 +166,67 @@ def _learning_curves(
         stages.insert(0, [jobs[fit.inputs[0]] for fit in stages[0]])
     for fits in stages:
         step, task = fits[0].step, fits[0].task
-        if all(curves := [receipts[fit.name].outcome.curves for fit in fits]):
+        if all(curves := [manifests[fit.name].outcome.curves for fit in fits]):
             title = f"{_STAGES[step]} {TASKS[task].title}" if task else _STAGES[step]
             figure = learning_figure(curves, result.model, title, simulated=study.simulated)
-            yield save_svg(figure, out / layout.figure(result.task.name, f"learning-{step}"))
+            yield save_svg(figure, figure_path(out, result.task.name, f"learning-{step}"))
+
+
+def _experiments(
+    study: Study,
+    task: Task,
+    predictions: pd.DataFrame,
+    manifests: Mapping[str, JobManifest],
+    out: Path,
+) -> Iterator[Subsection]:
+    def fit_row(arm: str, fit: Job) -> dict[str, Any]:
+        own = manifests[fit.name].outcome.metrics
+        source = manifests[fit.inputs[0]].outcome.metrics if fit.step == "transfer" else {}
+        return {
+            "model": arm,
+            "repeat": fit.repeat,
+            "fold": fit.fold,
+            "subjects": len(task.cases(study.split(fit).train)),
+            "parameters": own["parameters"],
+            "source_accuracy": source.get("test_accuracy"),
+            "target_accuracy": own["test_accuracy"],
+        }
+
+    if study.settings.experiments:
+        arms = [*study.settings.models, *study.variants(task)]
+        tables = ExperimentTables(
+            task=task,
+            metrics=read_json(study.folder.root / layout.METRICS)[task.name],
+            predictions=predictions[predictions["task"] == task.name],
+            fits=pd.DataFrame([fit_row(arm, fit) for arm in arms for fit in study.fits(task, arm)]),
+            out=out,
+            simulated=study.simulated,
+        )
+        yield from tables.write(study.settings, transferred=study.is_transferred(task))
+
+
+def _pictures(written: list[Path], folder: Path, *experiments: str) -> Iterator[Subsection]:
+    """What the saliency step has `written` into `folder` for each experiment, if anything."""
+    for name in experiments:
+        if files := [it for it in written if it.parent == folder and it.name.startswith(name)]:
+            table = folder / f"{name}.csv"
+            images = [file for file in files if file.suffix == ".png"]
+            yield Subsection(name, pd.read_csv(table) if table in files else pd.DataFrame(), images)
+
+
+def _drift(study: Study, task: Task, version: str) -> Drift:
+    """Compare the study's new scans with those that the champion `version` was trained on."""
+    name = model_name(study.settings.name, task.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Registry().fetch(name, version, Path(scratch))
+        settings, reference = Description.load(folder).settings, Reference.load(folder)
+    new = study.scans[~study.scans["content_hash"].isin(reference.images)]
+    values, thumbnails = read_scan_statistics(study.folder.root / layout.EVALUATION, new.index)
+    same_grid = settings.preprocess == study.settings.preprocess and thumbnails.shape[1] == len(
+        reference.mean_thumbnail
+    )
+    if same_grid:
+        values = values.assign(likeness=reference.likeness(thumbnails))
+    else:
+        values = values.filter(SCAN_MEASURES)
+    return drift_table(reference, values, new["site"], version=version, whole=same_grid)

@@ -10,17 +10,19 @@ from torch import Tensor
 from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.tasks import Task
 from neurocae.config.schema import SaliencyMethod
+from neurocae.execution import layout
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.study import Study
 from neurocae.explain.checks import share_within
 from neurocae.explain.class_maps import ClassMap, Fold, class_map
 from neurocae.explain.grad_cam import NoSpatialMapsError
 from neurocae.explain.methods import Explainer
+from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
+from neurocae.explain.reconstruction import ERRORS, reconstruction_errors
+from neurocae.explain.shrinkage import shrinkage_map
 from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
-from neurocae.networks.traits import reads_intensities
-from neurocae.report.brain_figure import saliency_figure, save_picture
-from neurocae.steps.folds import out_of_fold, pictures
-from neurocae.steps.jobs import layout
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.study import Study
+from neurocae.networks.traits import reads_intensities, tells_sides_apart
+from neurocae.report.network_pictures import MapWriter, save_feature_maps, save_reconstructions
 from neurocae.support.files import read_json
 from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress, say
@@ -33,38 +35,79 @@ _TISSUE = 0.1
 
 
 def saliency(study: Study, job: Job, work: Work) -> Outcome:
+    settings, simulated = study.settings, study.simulated
     selection = read_json(study.folder.root / layout.SELECTION)
-    experiments = study.settings.experiments
+    reader = ScanReader(study.folder, settings.device)
     metrics: dict[str, float] = {}
     for task in study.tasks:
-        fits = study.fits(task, selection[task.name]["model"], repeat=0)
-        folder = work.out / layout.saliency(task.name)
-        checks = _TaskMaps(study, task, fits).write(folder)
+        model, folder = selection[task.name]["model"], work.out / layout.saliency(task.name)
+        folds = [_fold_network(study, fit) for fit in study.fits(task, model, repeat=0)]
+        writer = MapWriter(
+            in_mni_space=settings.preprocess.registration != "none",
+            sides=tells_sides_apart(model, settings),
+            simulated=simulated,
+        )
+        checks = _TaskMaps(study, task, folds, reader, writer).write(folder)
         work.on_scans(int(checks["scans"].sum()))
 
-        if "shrinkage" in experiments and task.tells_ad_from_nc:
-            metrics |= pictures.simulate_shrinkage(study, task, fits, folder)
-        if "feature_maps" in experiments:
-            pictures.draw_feature_maps(study, task, fits[0], folder)
-    if "reconstructions" in experiments:
-        metrics |= pictures.reconstruct(study, work.out / layout.AUTOENCODERS)
+        if "shrinkage" in settings.experiments and task.tells_ad_from_nc:
+            found = shrinkage_map(task, folds, reader, segments=settings.shrinkage.supervoxels)
+            writer.save_shrinkage(found, folder, threshold=settings.shrinkage.threshold)
+            metrics |= {f"{task.name}/shrinkage/{name}": n for name, n in found.counts.items()}
+        if "feature_maps" in settings.experiments:
+            case = task.cases(folds[0].test).iloc[:1]
+            save_feature_maps(folds[0], case, reader, folder, simulated=simulated)
+    if "reconstructions" in settings.experiments:
+        metrics |= _reconstructions(study, reader, work.out / layout.AUTOENCODERS)
     return Outcome(metrics=metrics, artifacts=work.written())
 
 
+def _fold_network(study: Study, fit: Job) -> FoldNetwork:
+    split, weights = study.split(fit), study.folder.root / fit.name / layout.WEIGHTS
+    return FoldNetwork(fit.model, fit.fold, weights, split.train, split.test)
+
+
+def _reconstructions(study: Study, reader: ScanReader, folder: Path) -> dict[str, float]:
+    """Write the errors of the first repeat's autoencoders, and give each network's mean error."""
+    rows = []
+    folder.mkdir(parents=True)
+    for fit in study.jobs:
+        if fit.step == "pretrain" and fit.arm in study.settings.models and fit.repeat == 0:
+            fold = _fold_network(study, fit)
+            seed = derive_seed(study.settings.seed, "mask", fit.fold)
+            rows.append((fit.model, fit.fold, *reconstruction_errors(fold, reader, seed=seed)))
+            if fit.fold == 0:
+                save_reconstructions(fold, reader, folder, simulated=study.simulated)
+    if not rows:
+        return {}
+    table = pd.DataFrame(rows, columns=["model", "fold", *ERRORS])
+    write_csv(folder / "reconstructions.csv", table)
+    means = table.groupby("model")["autoencoder_error"].mean()
+    return {f"reconstruction_error/{model}": error for model, error in means.items()}
+
+
 class _TaskMaps:
-    def __init__(self, study: Study, task: Task, fits: list[Job]) -> None:
-        self._study, self._task = study, task
-        self._grid = out_of_fold.volumes_of(study, study.scans.iloc[:1])
-        means = out_of_fold.training_means(study, task, fits)
-        self._folds = [self._fold(*pair) for pair in zip(fits, means, strict=True)]
-        self._background = out_of_fold.background(study, means[0].mean(dim=0).cpu().numpy())
+    """One task's class maps, by each saliency method."""
+
+    def __init__(
+        self,
+        study: Study,
+        task: Task,
+        folds: list[FoldNetwork],
+        reader: ScanReader,
+        writer: MapWriter,
+    ) -> None:
+        self._study, self._task, self._writer = study, task, writer
+        self._grid = reader.volumes(study.scans.iloc[:1])
+        means = reader.training_means(task, folds)
+        self._folds = [self._fold(*pair) for pair in zip(folds, means, strict=True)]
+        self._background = writer.background(means[0].mean(dim=0).cpu().numpy())
         self._brain = self._background > _TISSUE * self._background.max()
-        self._model = fits[0].model
-        known = study.simulated and out_of_fold.in_mni_space(study)
+        known = study.simulated and writer.in_mni_space
         self._planted = planted_region(self._grid.grid, self._grid.affine) if known else None
 
     def write(self, folder: Path) -> pd.DataFrame:
-        """A folder for each method, the first one's files also beside them. Give the checks."""
+        """Write a folder for each method, and the first one's files above them. Give the checks."""
         methods = list(dict.fromkeys(self._study.settings.saliency.methods))
         rows: list[dict[str, object]] = []
         for method in methods:
@@ -82,14 +125,14 @@ class _TaskMaps:
         write_csv(folder / "checks.csv", checks)
         return checks
 
-    def _fold(self, fit: Job, means: Tensor) -> Fold:
-        study, task, split = self._study, self._task, self._study.split(fit)
-        seed = derive_seed(study.settings.seed, "saliency", task.name, fit.fold)
-        cases = task.cases(split.test).sample(frac=1, random_state=np.random.default_rng(seed))
-        network = out_of_fold.load_for(study, fit, cases).network.requires_grad_(False)
+    def _fold(self, fold: FoldNetwork, means: Tensor) -> Fold:
+        study, task = self._study, self._task
+        seed = derive_seed(study.settings.seed, "saliency", task.name, fold.fold)
+        cases = task.cases(fold.test).sample(frac=1, random_state=np.random.default_rng(seed))
+        network = fold.load(cases, self._grid.device).requires_grad_(False)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
         explainer = Explainer(
-            network, means, self._grid.spacing, reads_tissues=reads_intensities(fit.model)
+            network, means, self._grid.spacing, reads_tissues=reads_intensities(fold.model)
         )
         return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
 
@@ -104,12 +147,7 @@ class _TaskMaps:
                 for target, name in enumerate(classes)
             }
         values = {name: found.values for name, found in maps.items()}
-        regions = out_of_fold.regions_of(study, self._model, values[classes[0]], affine)
-        write_csv(folder / "regions.csv", regions)
-        for name in classes:
-            out_of_fold.save_map(folder / f"{name}.nii.gz", values[name], affine)
-        figure = saliency_figure(values, self._background, affine, simulated=study.simulated)
-        save_picture(figure, folder / "overlay")
+        self._writer.save_class_maps(values, self._background, affine, folder)
         return [{"method": method, "class": name} | self._checks(maps[name]) for name in classes]
 
     def _checks(self, found: ClassMap) -> dict[str, object]:

@@ -1,8 +1,8 @@
 """Train a fold's classifier from the same fold's classifier of the source task, and score it."""
 
-from neurocae.steps.folds.classifier_fit import fit_classifier
-from neurocae.steps.jobs.job import Job, Outcome, Work
-from neurocae.steps.jobs.study import Study
+from neurocae.execution.job import Job, Outcome, Work
+from neurocae.execution.study import Study
+from neurocae.steps.finetune import fit_classifier
 
 
 def transfer(study: Study, job: Job, work: Work) -> Outcome:

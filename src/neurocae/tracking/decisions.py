@@ -2,11 +2,10 @@
 
 from mlflow.entities.model_registry import ModelVersion
 
-from neurocae.promotion.decision import Decision
-from neurocae.promotion.history import History, Version
 from neurocae.support.errors import UserError
 from neurocae.tracking.connection import connect, explained
 from neurocae.tracking.descriptions import with_decision
+from neurocae.tracking.history import Decision, History, Version
 from neurocae.tracking.registry import CHAMPION, Registry
 from neurocae.tracking.tags import FOLDER_TAG, RECIPE_TAG, WEIGHTS_TAG
 
@@ -14,7 +13,7 @@ _RECORD = "neurocae.decision."
 _OUTCOME = "decision"
 
 
-class Ledger:
+class DecisionLog:
     def __init__(self, name: str) -> None:
         self.name = name
         self.registry = Registry()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from neurocae.inference import files
 from neurocae.inference.description import Description
+from neurocae.storage.origin import COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
 from neurocae.support.plurals import class_counts, listed
 from neurocae.support.spreadsheets import read_csv
-from neurocae.tracking.tags import COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
 
 _DECISION = "**Decision**\n\n"
 _INDENT = " " * 4

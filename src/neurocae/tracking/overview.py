@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from neurocae.promotion.history import History, Version
-from neurocae.tracking.decisions import Ledger
+from neurocae.storage.origin import REVISION_TAG
+from neurocae.tracking.decisions import DecisionLog
+from neurocae.tracking.history import History, Version
 from neurocae.tracking.registry import Registry
-from neurocae.tracking.tags import DATA_FINGERPRINT_TAG, REVISION_TAG
+from neurocae.tracking.tags import DATA_FINGERPRINT_TAG
 
 COLUMNS = ("version", "aliases", "network", "cv AUC", "hold-out AUC", "data", "decision")
 
@@ -13,7 +14,7 @@ COLUMNS = ("version", "aliases", "network", "cv AUC", "hold-out AUC", "data", "d
 def histories() -> Iterator[tuple[str, History]]:
     """Our registered models; a shared server may hold others."""
     for name in Registry().names():
-        if "'" not in name and (history := Ledger(name).read(strict=False)).versions:
+        if "'" not in name and (history := DecisionLog(name).read(strict=False)).versions:
             yield name, history
 
 

@@ -12,6 +12,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException, RestException
 
 from neurocae.inference.description import Description
+from neurocae.storage.origin import ORIGIN_TAGS
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
@@ -22,7 +23,6 @@ from neurocae.tracking.tags import (
     CODE_VERSION_TAG,
     DATA_FINGERPRINT_TAG,
     FOLDER_TAG,
-    ORIGIN_TAGS,
     RECIPE_TAG,
     WEIGHTS_TAG,
 )

@@ -16,7 +16,7 @@ _VOXELS_OF_A_SMALL_PART = 2**22
 
 
 @dataclass(frozen=True)
-class Portions:
+class MicroBatches:
     most: int
     fewest: int = 2
     """It wins over `most`. A single scan may have no batch statistics."""
@@ -27,21 +27,21 @@ class Portions:
         return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
 
 
-def _few_at_a_time(scan: Tensor) -> Portions:
+def _few_at_a_time(scan: Tensor) -> MicroBatches:
     """A CPU gains nothing from more. A single scan would take torch's slow convolutions."""
-    return Portions(max(2, _VOXELS_OF_A_SMALL_PART // scan.numel()))
+    return MicroBatches(max(2, _VOXELS_OF_A_SMALL_PART // scan.numel()))
 
 
-def pieces_for(network: nn.Module, scan: Tensor) -> Portions:
+def pieces_for(network: nn.Module, scan: Tensor) -> MicroBatches:
     """How a part is cut up to be loaded and encoded, where only the scaler needs all of it."""
     layers = list(network.modules())
     scaled = any(isinstance(layer, FeatureScaler) for layer in layers)
     if scan.is_cpu and scaled and not any(isinstance(layer, BatchNorm) for layer in layers):
         return _few_at_a_time(scan)
-    return Portions(sys.maxsize)
+    return MicroBatches(sys.maxsize)
 
 
-def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> Portions:
+def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> MicroBatches:
     """Parts whose maps, kept for the backward pass, come to no more than `gigabytes`.
 
     It counts tensors and never asks how much memory is free, so every run splits alike.
@@ -66,5 +66,5 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
     most = max(1, int(gigabytes * 1e9 // size))
     if scan.is_cpu and not norms and most > 2:
-        return Portions(min(most, _few_at_a_time(scan).most))  # No scan depends on its batch.
-    return Portions(most, 2 if 1 in values_per_channel else 1)
+        return MicroBatches(min(most, _few_at_a_time(scan).most))  # No scan depends on its batch.
+    return MicroBatches(most, 2 if 1 in values_per_channel else 1)

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from neurocae.config import Fit, Settings
-from neurocae.networks.assembly import Blueprint, Classifier
+from neurocae.networks.assembly import Classifier, NetworkSpec
 from neurocae.networks.inflation import load_encoder
 from neurocae.networks.traits import training_of, weights_source
 from neurocae.support.hashing import derive_seed
@@ -17,7 +17,7 @@ from neurocae.training.checkpoint import History
 from neurocae.training.device import choose_device
 from neurocae.training.fixed_layers import past_fixed_layers
 from neurocae.training.lineage import Lineage
-from neurocae.training.loop import Watch, train
+from neurocae.training.loop import Callbacks, train
 from neurocae.training.monitoring import outer_fold_scores
 from neurocae.training.objectives import classification
 from neurocae.training.shrunken_centroids import start_head
@@ -36,7 +36,7 @@ def fit_network(
     fit: Fit,
     settings: Settings,
     seed: int,
-    watch: Watch,
+    watch: Callbacks,
     outer_fold: pd.DataFrame | None = None,
 ) -> tuple[Trained, History]:
     """Train a classifier of `classes` or, given none, an autoencoder.
@@ -50,7 +50,7 @@ def fit_network(
     torch.manual_seed(derive_seed(seed, "initial weights"))
     training = training_of(architecture, settings.training)
     settings = settings.model_copy(update={"training": training})
-    network = Blueprint(
+    network = NetworkSpec(
         architecture,
         volumes.grid,
         training.dropout,

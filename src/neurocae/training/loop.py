@@ -13,7 +13,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
 from neurocae.training.batch_norm import measure_batch_norms
-from neurocae.training.batching import Portions, pieces_for, portions_that_fit
+from neurocae.training.batching import MicroBatches, pieces_for, portions_that_fit
 from neurocae.training.checkpoint import Checkpoint, History
 from neurocae.training.device import mixed_precision
 from neurocae.training.optimiser import Optimiser
@@ -23,7 +23,7 @@ from neurocae.training.weights import Trained
 
 
 @dataclass(frozen=True)
-class Watch:
+class Callbacks:
     """How a fit is followed from outside. None of it changes the result."""
 
     checkpoint: Checkpoint | None = None
@@ -41,11 +41,11 @@ def train(
     fit: Fit,
     settings: Settings,
     seed: int,
-    watch: Watch,
+    watch: Callbacks,
 ) -> History:
     """Train the network in place, and give each epoch's mean values."""
     network, training = trained.network, settings.training
-    in_batches = Portions(training.batch_size)
+    in_batches = MicroBatches(training.batch_size)
     batches = len(in_batches.split(range(len(volumes))))
     in_parts = portions_that_fit(network, volumes.batch([0]), gigabytes=training.memory_gb)
     in_pieces = pieces_for(network, volumes.batch([0]))

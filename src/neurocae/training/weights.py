@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from neurocae.networks.assembly import Blueprint, Network
+from neurocae.networks.assembly import Network, NetworkSpec
 from neurocae.networks.own_source import is_own, source_digest
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
@@ -38,7 +38,7 @@ class Trained:
     @classmethod
     def load(cls, path: Path, device: torch.device) -> Self:
         tensors, header = read_tensors(path)
-        blueprint = TypeAdapter(Blueprint).validate_python(header["blueprint"])
+        blueprint = TypeAdapter(NetworkSpec).validate_python(header["blueprint"])
         if header | _own_source(blueprint) != header:
             raise UserError(
                 f"{path} was trained with other source code of {blueprint.architecture} than "
@@ -49,7 +49,7 @@ class Trained:
         return cls(network.to(device).eval(), Lineage.from_json(header["lineage"]))
 
 
-def _own_source(blueprint: Blueprint) -> dict[str, str]:
+def _own_source(blueprint: NetworkSpec) -> dict[str, str]:
     """A user's module may change what it computes while its weights still fit."""
     name = blueprint.architecture
     return {"source": source_digest(name)} if is_own(name) else {}

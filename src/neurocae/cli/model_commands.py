@@ -1,0 +1,155 @@
+"""The commands that score scans: `predict`, `volumes`, `test` and `serve`."""
+
+import math
+import socket
+import sys
+import threading
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+lazy import uvicorn
+
+from neurocae.cli.options import Host, ModelSource, Orientation, Port, Scans
+from neurocae.support.errors import UserError
+from neurocae.support.progress import say
+lazy from neurocae.execution import layout
+lazy from neurocae.inference.listed_scan import with_progress
+lazy from neurocae.inference.listing import list_scans
+lazy from neurocae.inference.server import Service
+lazy from neurocae.inference.volumes import volume_table
+lazy from neurocae.lifecycle.external_validation import validate_externally
+lazy from neurocae.report.scan_page import write_scan_page
+lazy from neurocae.report.verdict import verdict
+lazy from neurocae.support.spreadsheets import to_csv
+lazy from neurocae.tracking.following import Follower
+lazy from neurocae.tracking.loading import load_model
+lazy from neurocae.training.device import use_whole_machine
+
+
+def predict(
+    model: ModelSource,
+    scans: Scans,
+    saliency: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each scan's saliency map here.")
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="With --saliency: personal (the default), gradient, integrated_gradients, "
+            "grad_cam or occlusion. Repeatable.",
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write a printable page for each scan.")
+    ] = None,
+    age: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=120, help="With --report: one scan's age in years. A table has its column."
+        ),
+    ] = None,
+    orientation: Orientation = None,
+) -> None:
+    """Print each scan's class probabilities as CSV."""
+    for option, folder in (("--saliency", saliency), ("--report", report)):
+        if folder and folder.is_file():
+            raise UserError(f"{option} {folder} is a file. Give a folder.")
+    listed = list_scans(scans, orientation=orientation, ages=bool(report))
+    if age is not None:
+        if not report or len(listed) > 1 or math.isnan(age):
+            raise UserError(
+                "--age is a number for the --report of one scan. For several, give a table with "
+                "the columns subject, path and age."
+            )
+        listed = [replace(scan, age=age) for scan in listed]
+    use_whole_machine()
+    loaded = load_model(model)
+    classes, thresholds = loaded.description.classes, loaded.description.calibration.thresholds
+    limits = ", ".join(
+        f"{name} {limit:.2f}" for name, limit in zip(classes, thresholds, strict=True)
+    )
+    say(f"The prediction is the class that is furthest above its threshold: {limits}.")
+    if loaded.description.simulated:
+        say("This model was trained on simulated data. It says nothing about real patients.")
+
+    table = loaded.predict_listed(
+        with_progress(listed),
+        saliency=saliency,
+        methods=method or (),
+        write_page=partial(write_scan_page, loaded, report) if report else None,
+    )
+    sys.stdout.write(to_csv(table))
+    usable = table[table["status"] == "ok"]
+    for row in usable[usable["reason"] != ""].itertuples():
+        say(f"{row.path}: {row.reason}")
+    if usable.empty:
+        raise UserError("No scan is usable. The reason column says why.")
+
+
+def volumes(scans: Scans, orientation: Orientation = None) -> None:
+    """Print each scan's brain and regional volumes, in millilitres, as CSV."""
+    table = volume_table(list_scans(scans, orientation=orientation))
+    sys.stdout.write(to_csv(table))
+    if (table["status"] != "ok").all():
+        raise UserError("No scan is usable. The reason column says why.")
+
+
+def test(
+    model: ModelSource,
+    cohort: Annotated[
+        Path, typer.Argument(help="Another study's table, or its ADNI, OASIS or BIDS folder.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder of its own for the results.")],
+) -> None:
+    """External validation: score a model on another study's cohort, and write a report."""
+    use_whole_machine()
+    for finding in verdict(validate_externally(model, cohort, out)):
+        say(str(finding))
+    say(f"The report is {out / layout.REPORT}.")
+
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def serve(
+    model: ModelSource,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    poll: Annotated[
+        float, typer.Option(min=0.1, metavar="SECONDS", help="How often to look up the alias.")
+    ] = 30,
+    max_upload: Annotated[
+        int, typer.Option(min=1, metavar="MIB", help="The largest request.")
+    ] = 128,
+    wait: Annotated[
+        bool | None,
+        typer.Option(help="Start even if the alias has no model yet. Default: unless on loopback."),
+    ] = None,
+) -> None:
+    """Score scans over HTTP. An alias is followed through promotions and rollbacks."""
+    follower = Follower(model)
+    # Someone at a terminal wants to hear of a wrong name; a Deployment outlives an empty registry.
+    if not (follower.can_change and (host not in _LOOPBACK if wait is None else wait)):
+        follower.refresh()
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UserError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+
+    stop = threading.Event()
+    threading.Thread(target=follower.follow, args=(stop, poll), daemon=True).start()
+    service = Service(lambda: follower.current, max_megabytes=max_upload)
+    say(f"POST scans to http://{host}:{port}/invocations. Ctrl-C stops the server.")
+    try:
+        uvicorn.Server(uvicorn.Config(service.app, log_level="warning")).run([listener])
+    except KeyboardInterrupt:  # The normal way to end, with the open requests answered.
+        say("Stopped.")
+    finally:
+        stop.set()

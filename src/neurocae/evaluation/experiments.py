@@ -1,0 +1,117 @@
+"""The papers' comparisons as arms: a network with some settings changed, on the same folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from neurocae.config import Settings
+from neurocae.config.schema import Changes
+from neurocae.networks.traits import given_weights, pretrains
+
+_NO_SEARCH: Changes = {"search": {"dropout": [], "penalty": []}}
+
+
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    variant: str = ""
+    """Empty for the network as the settings have it, the only kind that can be registered."""
+    changes: Changes = field(default_factory=dict)
+    transfers: bool = True
+    """Whether a task that has a source starts from it."""
+    labels: int | None = None
+    """The most subjects whose labels it learns from."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.variant}" if self.variant else self.model
+
+
+@dataclass(frozen=True)
+class Row:
+    """An arm in one comparison's table."""
+
+    arm: Arm
+    method: str
+    penalty: float | None = None
+
+
+def arms(settings: Settings, *, transferred: bool) -> list[Arm]:
+    """All that a task is scored with, the plain networks first."""
+    rows = [
+        row for table in comparisons(settings, transferred=transferred).values() for row in table
+    ]
+    listed = [*map(Arm, settings.models), *(row.arm for row in rows)]
+    return list({arm.name: arm for arm in listed}.values())
+
+
+def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]]:
+    """Each experiment that is asked for and applies to a task, with its rows."""
+    ablated = ablated_models(settings)
+    tables = {
+        "pretraining": [_pretraining(m, settings, transferred) for m in settings.models],
+        "label_curve": [_label_curve(model, settings, transferred) for model in ablated],
+        "transfer": [_transfer(model, settings) for model in settings.models if transferred],
+        "regularisation": [_regularisation(model, settings) for model in ablated],
+        "penalty_sweep": [_penalty_sweep(model, settings) for model in ablated],
+    }
+    return {
+        name: [row for part in parts for row in part]
+        for name, parts in tables.items()
+        if parts and name in settings.experiments
+    }
+
+
+def ablated_models(settings: Settings) -> list[str]:
+    return [m for m in settings.models if m in (settings.ablation.models or settings.models)]
+
+
+def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
+    # Transfer would be a second difference between the two.
+    direct = Arm(model, "untransferred", transfers=False) if transferred else Arm(model)
+    if pretrains(model, settings):
+        yield Row(Arm(model, "scratch", {"pretrain": {"epochs": 0}}, transfers=False), "scratch")
+        yield Row(direct, "autoencoder")
+    else:
+        yield Row(direct, "given weights" if given_weights(model, settings) else "scratch")
+
+
+def _label_curve(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
+    """Only the labels are withheld: the autoencoder still gets all of the fold's scans."""
+    for row in _pretraining(model, settings, transferred):
+        for count in sorted(set(settings.ablation.labels)):
+            variant = "-".join(filter(None, [row.arm.variant, f"labels_{count}"]))
+            # Inner folds of so few subjects could not choose anything.
+            changes = row.arm.changes | _NO_SEARCH
+            yield Row(replace(row.arm, variant=variant, changes=changes, labels=count), row.method)
+        yield row
+
+
+def _transfer(model: str, settings: Settings) -> Iterator[Row]:
+    yield from _pretraining(model, settings, transferred=True)
+    unchanged = Arm(model, "unchanged", {"transfer": {"epochs": 0}})
+    yield Row(unchanged, "source unchanged")
+    yield Row(Arm(model), "transfer")
+
+
+def _regularisation(model: str, settings: Settings) -> Iterator[Row]:
+    dropout, l1, l2 = settings.training.dropout, settings.training.l1, settings.training.l2
+    yield Row(_regularised(model, 0, 0, 0), "none")
+    yield Row(_regularised(model, 0, l1, l2), "L1 + L2")
+    yield Row(_regularised(model, dropout, 0, 0), "dropout")
+    yield Row(_regularised(model, dropout, l1, 0), "dropout + L1")
+    yield Row(_regularised(model, dropout, 0, l2), "dropout + L2")
+    yield Row(_regularised(model, dropout, l1, l2), "dropout + L1 + L2")
+
+
+def _penalty_sweep(model: str, settings: Settings) -> Iterator[Row]:
+    for method, l1, l2 in (("L1", 1, 0), ("L2", 0, 1), ("L1 + L2", 1, 1)):
+        for factor in sorted(set(settings.ablation.penalties)):
+            arm = _regularised(model, settings.training.dropout, l1 * factor, l2 * factor)
+            yield Row(arm, method, factor)
+
+
+def _regularised(model: str, dropout: float, l1: float, l2: float) -> Arm:
+    """Named by its values, so that it has one seed whichever experiment asks for it."""
+    values = {"dropout": float(dropout), "l1": float(l1), "l2": float(l2)}
+    variant = "-".join(f"{name}_{value}" for name, value in values.items() if value)
+    return Arm(model, variant or "unregularised", {"training": values} | _NO_SEARCH)

@@ -1,0 +1,105 @@
+"""A model's probabilities for an outside cohort's preprocessed scans."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.evaluation import baselines
+from neurocae.evaluation.baselines import cross_validated
+from neurocae.evaluation.intervals import EXTERNAL
+from neurocae.evaluation.predictions import probability_columns
+from neurocae.execution.run_folder import RunFolder
+from neurocae.imaging.stored import load_volume
+from neurocae.inference.drift import statistics, thumbnail
+from neurocae.inference.model import Model
+from neurocae.preprocessing.scan_cache import VOLUME, cached, read_record, regional_volumes
+from neurocae.preprocessing.verdicts import usable_scans
+from neurocae.report.cohort_tables import Cohort
+from neurocae.support.progress import progress
+
+
+@dataclass(frozen=True)
+class Scored:
+    cohort: Cohort
+    """Its scans are each subject's earliest that the model accepts."""
+    probabilities: np.ndarray
+    profiles: pd.DataFrame
+    """Each of those scans' drift statistics."""
+    volumes: pd.DataFrame
+    later_visits: int
+
+
+def score_scans(
+    model: Model, manifest: pd.DataFrame, matches: pd.DataFrame, folder: RunFolder
+) -> Scored:
+    """`matches` has the subjects who look like one that the model was trained on."""
+    suspects = {match.subject: _suspicion(match) for match in matches.itertuples()}
+    usable, listed = manifest[manifest["status"] == "ok"], manifest.copy()
+    probabilities, profiles = {}, {}
+    with progress("score", total=len(usable)) as advance:
+        for scan in usable.itertuples():
+            volume = load_volume(folder.root / cached(scan.key, VOLUME))
+            objection = model.objection(volume, skull_stripped=scan.skull_stripped)
+            if reason := objection or suspects.get(scan.subject):
+                listed.loc[scan.Index, ["status", "reason"]] = "rejected", reason
+            elif scan.subject not in probabilities:
+                probabilities[scan.subject] = model.probabilities(volume)[0]
+                profile = statistics(volume, read_record(folder, scan.key)["measures"])
+                likeness = float(model.reference.likeness(thumbnail(volume)))
+                profiles[scan.Index] = profile | {"likeness": likeness}
+            advance(1)
+    scans, excluded, _ = usable_scans(listed, folder)
+    cases = scans.drop_duplicates("subject")
+    return Scored(
+        Cohort(cases.astype({"age": float}), excluded),
+        np.array([probabilities[subject] for subject in cases["subject"]]),
+        pd.DataFrame([profiles[row] for row in cases.index], cases.index),
+        regional_volumes(folder, cases),
+        later_visits=len(scans) - len(cases),
+    )
+
+
+def _suspicion(match: Any) -> str:
+    return (
+        f"{match.subject} looks like a rescan of {match.known}, whom the model was trained on "
+        f"(correlation {match.correlation:.2f}). If they are two people, write {match.known} in a "
+        f"distinct_from column of {match.subject}'s row."
+    )
+
+
+def external_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame:
+    """The model's rows under `name`, then the baselines'; with `prediction`."""
+    description = model.description
+    task = TASKS[description.task]
+    cases = task.cases(scored.cohort.scans)
+
+    def rows(model: str, probabilities: np.ndarray, decided: np.ndarray) -> pd.DataFrame:
+        place = {
+            "task": task.name,
+            "model": model,
+            "split": EXTERNAL,
+            "repeat": 0,
+            "fold": EXTERNAL,
+        }
+        return pd.DataFrame(
+            place
+            | {"subject": cases["subject"], "label": cases["label"]}
+            | probability_columns(probabilities, task.classes)
+            | {"prediction": np.array(task.classes)[decided]}
+        )
+
+    tables = [
+        rows(name, scored.probabilities, description.calibration.decide(scored.probabilities))
+    ]
+    compared = {
+        "volumes": baselines.volumes(scored.volumes.loc[cases.index]),
+        "demographics": baselines.demographics(cases),
+    }
+    for title, baseline in compared.items():
+        found = cross_validated(baseline, cases, task.classes, seed=description.settings.seed)
+        if found is not None:
+            tables.append(rows(title, found, found.argmax(axis=1)))
+    return pd.concat(tables, ignore_index=True)

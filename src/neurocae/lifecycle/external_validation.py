@@ -1,0 +1,124 @@
+"""Score a model on another study's cohort, with the metrics and the report of a run."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from neurocae.cohort.table import require_scans
+from neurocae.cohort.tasks import TASKS
+from neurocae.evaluation.differences import paired_differences
+from neurocae.evaluation.intervals import EXTERNAL, bootstrap_seed, summarise
+from neurocae.execution import layout
+from neurocae.execution.folder_checks import EXTERNAL_JOB, locked
+from neurocae.execution.job import Job
+from neurocae.execution.run_folder import WORK, JobManifest, RunFolder
+from neurocae.inference.model import Model
+from neurocae.lifecycle import external_checks
+from neurocae.lifecycle.external_scores import Scored, external_predictions, score_scans
+from neurocae.lifecycle.holdout import recognised
+from neurocae.report.drift_table import drift_table
+from neurocae.report.methods import outside_methods
+from neurocae.report.results_page import results_page
+from neurocae.report.saving_results import save_study_tables, save_task_results
+from neurocae.report.task_results import TaskResults
+from neurocae.steps.preprocess import local_scans, preprocess_cohort
+from neurocae.support.files import write_json, write_text
+from neurocae.support.hashing import file_digest
+from neurocae.support.plurals import counted
+from neurocae.support.records import read_records
+from neurocae.support.spreadsheets import write_csv
+from neurocae.tracking.loading import is_registered, load_model
+
+
+def validate_externally(
+    source: str, table: Path, out: Path, *, device: str = "auto"
+) -> TaskResults:
+    """`source` names the model. Preprocessing resumes; the scoring is always done anew."""
+    folder, job = RunFolder(out), Job(EXTERNAL_JOB, "")
+    external_checks.require_own_folder(folder)
+    scans, model = local_scans(table, out), load_model(source, device=device)
+    task, listed = TASKS[model.description.task], scans.cohort
+    external_checks.require_signatures(model, source)
+    external_checks.require_classes(listed, task, scans.table)
+    scans.cohort = listed.loc[task.labelled(listed).index]
+    external_checks.require_new_ids(scans.cohort, model.lineage, scans.table)
+    require_scans(scans.cohort, scans.table)
+
+    with locked(out):
+        staged = out / WORK / job.name
+        if not folder.manifest(job.name):  # So that an interrupted test finds the folder its own.
+            folder.commit(job, staged, JobManifest("", {}))
+        preprocess_cohort(scans, model.description.settings.preprocess, folder, mixed=True)
+        manifest = read_records(out / layout.SCAN_MANIFEST)
+        matches = recognised(model, manifest, folder)
+        external_checks.require_new_images(manifest, model.lineage, matches, scans.table)
+        scored = score_scans(model, manifest, matches, folder)
+        external_checks.require_usable_classes(scored.cohort, task, scans.table)
+
+        shutil.rmtree(staged, ignore_errors=True)
+        result = _write_results(model, scored, staged)
+        notes = list(_notes(model, scored, unlabelled=len(listed) - len(scans.cohort)))
+        write_text(staged / layout.REPORT, _page(model, source, result, scored, notes))
+        files = (file for file in sorted(staged.rglob("*")) if file.is_file())
+        hashes = {file.relative_to(staged).as_posix(): file_digest(file) for file in files}
+        folder.commit(job, staged, JobManifest("", hashes))
+        shutil.rmtree(staged)
+    return result
+
+
+def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
+    description, cases = model.description, scored.cohort.scans
+    task, name = TASKS[description.task], description.architecture
+    predictions = external_predictions(model, name, scored)
+    seed = bootstrap_seed(description.settings.seed, task)
+    metrics = {
+        model: {EXTERNAL: summarise(rows, task.classes, seed=seed)}
+        for model, rows in predictions.groupby("model", sort=False)
+    }
+    write_csv(out / layout.PREDICTIONS, predictions.drop(columns="prediction"))
+    write_json(out / layout.METRICS, {task.name: metrics})
+    save_study_tables(scored.cohort, description.settings, out)
+
+    differences = paired_differences(predictions, task.classes, model=name, seed=seed)
+    differences.insert(0, "split", EXTERNAL)
+    result = TaskResults(
+        task=task,
+        model=name,
+        metrics=metrics | {name: metrics[name] | description.metrics[name]},
+        predictions=predictions[predictions["model"] == name],
+        scans=cases,
+        differences=differences,
+        seed=description.settings.seed,
+        simulated=description.simulated or bool(cases["simulated"].any()),
+        drift=drift_table(model.reference, scored.profiles, cases["site"], version="", whole=True),
+    )
+    return save_task_results(result, predictions, out)
+
+
+def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes: list[str]) -> str:
+    description = model.description
+    return results_page(
+        "outside.html",
+        settings=description.settings,
+        cohort=scored.cohort,
+        simulated=result.simulated,
+        result=result,
+        description=description,
+        registered_as=source if is_registered(source) else "",
+        notes=notes,
+        methods=outside_methods(
+            description, scored.cohort, model=result.model, baselines=result.metrics
+        ),
+    )
+
+
+def _notes(model: Model, scored: Scored, *, unlabelled: int) -> Iterator[str]:
+    if familiar := int(scored.cohort.scans["content_hash"].isin(model.reference.images).sum()):
+        yield (
+            f"The model's own study has the very scans of {counted(familiar, 'subject')}, as in "
+            "its hold-out. It was not trained on them, but they are not from outside."
+        )
+    if unlabelled:
+        yield f"Not scored: {counted(unlabelled, 'scan')} with another diagnosis, or none."
+    if scored.later_visits:
+        yield f"Not scored: {counted(scored.later_visits, 'later scan')}; a subject counts once."

@@ -1,0 +1,191 @@
+"""The gate: a challenger becomes champion only if it is good, and no worse than the champion."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from neurocae.cohort.table import in_visit_order
+from neurocae.cohort.tasks import TASKS
+from neurocae.config.schema import Promotion
+from neurocae.evaluation.complete_cases import CompleteCases, complete_cases
+from neurocae.evaluation.delong import pair
+from neurocae.evaluation.intervals import bootstrap_seed
+from neurocae.execution.run_folder import RunFolder
+from neurocae.inference import files
+from neurocae.inference.description import Description
+from neurocae.inference.model import Model
+from neurocae.lifecycle.gate_rule import Scores, deficit, evidence, figures, objections
+from neurocae.lifecycle.holdout import require_signatures, score_holdout
+from neurocae.preprocessing.sources import LocalScans, scans_from_tags
+from neurocae.storage.origin import COHORT_TAG, RUN_FOLDER_TAG
+from neurocae.support.errors import UserError, some_of
+from neurocae.support.progress import say
+from neurocae.support.spreadsheets import read_csv
+from neurocae.tracking.decisions import DecisionLog
+from neurocae.tracking.history import (
+    GATE_VERSION,
+    SIMULATED_OVER_REAL,
+    Decision,
+    Deficit,
+    History,
+    Version,
+    users_reason,
+)
+from neurocae.tracking.lock import registry_lock
+from neurocae.tracking.registry import CHALLENGER, model_name
+
+_ATTEMPTS = 5
+
+
+def promote(
+    name: str,
+    task: str,
+    rule: Promotion,
+    *,
+    source: LocalScans | None = None,
+    folder: RunFolder | None = None,
+    version: str | None = None,
+    force_reason: str | None = None,
+) -> Decision:
+    """Decide on `version`, by default the challenger. A refusal is an outcome, not an error.
+
+    `source` has the hold-out's scans and `folder` caches them. Both default to the version's own.
+    """
+    ledger = DecisionLog(model_name(name, task))
+    reason = None if force_reason is None else users_reason(force_reason)
+    for _ in range(_ATTEMPTS):
+        history = ledger.read()
+        challenger = _challenger(ledger.name, history, version)
+        version = challenger.number
+        standing = history.standing(challenger, rule)
+        if standing and standing == challenger.last and challenger.unfinished and not reason:
+            decision = standing
+        elif standing and (not reason or challenger == history.champion):
+            return _announced(ledger, standing)
+        elif reason:
+            decision = _forced(history, challenger, reason)
+        else:
+            decision = _judged(ledger, history, challenger, rule, source, folder)
+        with registry_lock(ledger.name):
+            if ledger.champion() == history.champion_number:
+                ledger.enact(challenger, decision)
+                return _announced(ledger, decision)
+        say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
+    raise UserError(f"The champion of {ledger.name} keeps changing. Run the gate again later.")
+
+
+def _challenger(name: str, history: History, version: str | None) -> Version:
+    number = version or history.aliases.get(CHALLENGER, "")
+    if number not in history.versions:
+        missing = f"version {version}" if version else CHALLENGER
+        raise UserError(
+            f"{name} has no {missing}. Give --version one of {some_of(history.versions)}."
+        )
+    return history.versions[number]
+
+
+def _forced(history: History, challenger: Version, reason: str) -> Decision:
+    if history.would_lose_real_data(challenger):
+        raise UserError(f"{SIMULATED_OVER_REAL} Register it under another `name`.")
+    return Decision(
+        version=challenger.number, outcome="forced", reason=reason, champion=history.champion_number
+    )
+
+
+def _judged(
+    ledger: DecisionLog,
+    history: History,
+    challenger: Version,
+    rule: Promotion,
+    source: LocalScans | None,
+    folder: RunFolder | None,
+) -> Decision:
+    refusal = Decision(
+        version=challenger.number,
+        outcome="refused",
+        reason=history.bar(challenger),
+        champion=history.champion_number,
+        rule=rule,
+        gate_version=GATE_VERSION,
+    )
+    if refusal.reason:
+        return refusal
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        source = source or _own_scans(challenger, scratch)
+        folder = folder or _own_cache(challenger, scratch)
+        scores = _scores(ledger, challenger, history.rival(challenger), source, folder, scratch)
+    failed = objections(scores, rule)
+    return refusal.model_copy(
+        update={
+            "outcome": "refused" if failed else "promoted",
+            "reason": " ".join([*failed, evidence(scores)]),
+            "figures": figures(scores),
+            "deficit": deficit(scores),
+        }
+    )
+
+
+def _scores(
+    ledger: DecisionLog,
+    challenger: Version,
+    rival: Version | None,
+    source: LocalScans,
+    folder: RunFolder,
+    scratch: Path,
+) -> Scores:
+    versions = [version for version in (challenger, rival) if version]
+    places = [ledger.registry.fetch(ledger.name, v.number, scratch / v.number) for v in versions]
+    models = [Model(place) for place in places]
+    for version, model in zip(versions, models, strict=True):
+        require_signatures(model, f"{ledger.name} version {version.number}")
+    description = models[0].description
+    holdout, left_out = score_holdout(models, read_csv(places[0] / files.HOLDOUT), source, folder)
+    out_of_fold = [read_csv(place / files.OUT_OF_FOLD) for place in places]
+    cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
+    return Scores(
+        holdout=pair(description.classes, *holdout),
+        out_of_fold_auc=cv[description.architecture]["value"],
+        out_of_fold_low=cv[description.architecture]["low"],
+        out_of_fold_high=cv[description.architecture]["high"],
+        out_of_fold_subjects=pair(description.classes, out_of_fold[0]).subjects,
+        demographics_auc=cv.get("demographics", {}).get("value"),
+        complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
+        shared=pair(description.classes, *out_of_fold) if rival else None,
+        inherited=rival.promotion.deficit if rival and rival.promotion else Deficit(),
+        left_out=left_out,
+    )
+
+
+def _complete_cases(
+    description: Description, out_of_fold: pd.DataFrame, cohort: pd.DataFrame
+) -> CompleteCases | None:
+    """Ages and sexes come from the cohort table, as a model holds none."""
+    task = TASKS[description.task]
+    visits = task.labelled(in_visit_order(cohort[cohort["qc"] != "rejected"]))
+    cases = visits.drop_duplicates(["subject", "label"])  # A first visit may have been unusable.
+    seed = bootstrap_seed(description.settings.seed, task)
+    return complete_cases(out_of_fold, cases, task.classes, seed=seed)
+
+
+def _own_scans(version: Version, scratch: Path) -> LocalScans:
+    try:
+        if COHORT_TAG not in version.tags:
+            raise UserError("It does not name its cohort.")
+        return scans_from_tags(dict(version.tags), checkout=scratch / "data")
+    except UserError as error:
+        raise UserError(
+            f"The gate needs the scans of version {version.number}. {error}\n"
+            "If the cohort has moved, give it with --cohort."
+        ) from None
+
+
+def _own_cache(version: Version, scratch: Path) -> RunFolder:
+    place = version.tags.get(RUN_FOLDER_TAG)
+    return RunFolder(Path(place) if place and Path(place, "cache").is_dir() else scratch / "out")
+
+
+def _announced(ledger: DecisionLog, decision: Decision) -> Decision:
+    say(f"{ledger.name} version {decision.version}, {decision.outcome}: {decision.reason}")
+    return decision

@@ -1,0 +1,120 @@
+"""Which preprocessed scans a finished model knows from its training, under another ID."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from neurocae.cohort.duplicates import HANDFUL, SAME_IMAGE
+from neurocae.cohort.table import in_visit_order
+from neurocae.evaluation.predictions import probability_columns
+from neurocae.execution.run_folder import RunFolder
+from neurocae.imaging.stored import load_volume
+from neurocae.inference import files
+from neurocae.inference.model import Model
+from neurocae.preprocessing.cache_filling import fill_cache
+from neurocae.preprocessing.scan_cache import VOLUME, cached, records_of, sketches_of
+from neurocae.preprocessing.sources import LocalScans
+from neurocae.preprocessing.verdicts import judge
+from neurocae.support.errors import UserError, some_of
+
+
+def recognised(model: Model, scans: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
+    """`subject, known, correlation, same_image`: the likest training subject of those who have one.
+
+    Scans that quality control rejected count too, as they tell who the subject is.
+    """
+    if model.signatures is None:
+        return pd.DataFrame(columns=["subject", "known", "correlation", "same_image"])
+    imaged = [key for key, record in records_of(folder, scans).items() if record["sizes"]]
+    scans = scans[scans["key"].isin(imaged)]
+    matches = model.signatures.matches(scans["subject"], sketches_of(folder, scans))
+    matches["same_image"] = matches["correlation"] >= SAME_IMAGE
+    others = scans.explode("distinct_from")
+    distinct = set(zip(others["subject"], others["distinct_from"], strict=True))
+    denied = pd.MultiIndex.from_frame(matches[["subject", "known"]]).isin(distinct)
+    return matches[matches["same_image"] | ~denied].drop_duplicates("subject")
+
+
+def require_signatures(model: Model, name: str) -> None:
+    """Stop where a training subject under a new ID could pass for a hold-out subject."""
+    signed = set(model.signatures.subjects) if model.signatures else set()
+    if not signed >= model.lineage.subjects:
+        cause = f"its {files.SIGNATURES} is missing or incomplete. Restore that file"
+    elif len(signed) <= HANDFUL:
+        cause = f"{len(signed)} subjects are too few to recognise. Train on more"
+    else:
+        return
+    raise UserError(
+        f"The gate cannot check the hold-out for renamed training subjects of {name}: {cause}, "
+        "or decide without the gate: `neurocae promote TASK --force --reason TEXT`."
+    )
+
+
+def score_holdout(
+    models: Sequence[Model], planned: pd.DataFrame, source: LocalScans, folder: RunFolder
+) -> tuple[list[pd.DataFrame], dict[str, int]]:
+    """Each model's predictions on the same subjects, and how many were left out for what cause.
+
+    The first model is the challenger, and `planned` the cases that its study held out.
+    """
+    seen = np.any([model.lineage.has_seen(planned) for model in models], axis=0)
+    known = frozenset().union(*(model.lineage.subjects for model in models))
+    seen |= np.array([not known.isdisjoint(json.loads(ids)) for ids in planned["other_ids"]], bool)
+    cases = _find(models[0], planned[~seen], source, folder)
+    prepared = [(model, _preprocessed(model, cases.index, source, folder)) for model in models]
+    # Renamed, and scanned or exported anew, a training subject has neither their ID nor a hash.
+    renamed = {name for pair in prepared for name in recognised(*pair, folder)["subject"]}
+    cases = cases[~cases["subject"].isin(renamed)]
+    tables = [_predict(model, scans.loc[cases.index], cases, folder) for model, scans in prepared]
+    scored = set.intersection(*(set(table["subject"]) for table in tables))
+    left_out = {
+        "that a model was trained on": int(seen.sum()) + len(renamed),
+        "whose scan a model rejects": len(cases) - len(scored),
+    }
+    return (
+        [table[table["subject"].isin(scored)] for table in tables],
+        {cause: count for cause, count in left_out.items() if count},
+    )
+
+
+def _find(
+    challenger: Model, planned: pd.DataFrame, source: LocalScans, folder: RunFolder
+) -> pd.DataFrame:
+    """The planned cases, under the index of the cohort's rows that hold those very images."""
+    visits = pd.MultiIndex.from_frame(source.cohort[["subject", "session"]])
+    wanted = visits.isin(list(zip(planned["subject"], planned["session"], strict=True)))
+    scans = in_visit_order(_preprocessed(challenger, source.cohort.index[wanted], source, folder))
+    found = scans[["subject", "content_hash"]].reset_index().merge(planned)
+    if missing := set(planned["subject"]) - set(found["subject"]):
+        raise UserError(
+            f"{source.table} no longer has the scans that were held out for {some_of(missing)}. "
+            "Give the cohort as it was with --cohort, or train on it as it is now."
+        )
+    return found.drop_duplicates("subject").set_index("index")
+
+
+def _predict(
+    model: Model, scans: pd.DataFrame, cases: pd.DataFrame, folder: RunFolder
+) -> pd.DataFrame:
+    usable = scans[scans["status"] == "ok"]
+    folder.download(cached(key, VOLUME) for key in usable["key"])
+    classes, rows = model.description.classes, []
+    for scan in usable.itertuples():
+        volume = load_volume(folder.root / cached(scan.key, VOLUME))
+        if not model.objection(volume, skull_stripped=scan.skull_stripped):
+            case = {"repeat": 0, "subject": scan.subject, "label": cases.at[scan.Index, "label"]}
+            rows.append(case | probability_columns(model.probabilities(volume)[0], classes))
+    return pd.DataFrame(rows, columns=["repeat", "subject", "label", *(f"p_{c}" for c in classes)])
+
+
+def _preprocessed(
+    model: Model, rows: pd.Index, source: LocalScans, folder: RunFolder
+) -> pd.DataFrame:
+    if rows.empty:
+        return source.cohort.loc[rows].assign(key="", status="", content_hash="")
+    settings = model.description.settings.preprocess
+    cohort = source.with_keys(settings).loc[rows]
+    fill_cache(cohort, settings, source.fetch, folder)
+    return judge(cohort, records_of(folder, cohort), mixed=True)

@@ -1,0 +1,156 @@
+"""Where a cohort's raw scans are: on this machine's disks, or at a revision in git and DVC."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from neurocae.cohort.importers import import_study
+from neurocae.cohort.table import read_cohort
+from neurocae.config import Preprocess
+from neurocae.imaging.reading import scan_files
+from neurocae.preprocessing.cache_filling import scan_key
+from neurocae.storage.git import check_out, checkout_around, clone_address, committed_head
+from neurocae.storage.origin import (
+    CHECKOUT_TAG,
+    COHORT_TAG,
+    POINTERS_TAG,
+    REPOSITORY_TAG,
+    REVISION_TAG,
+    check_out_pinned,
+    pin_files,
+)
+from neurocae.support.errors import ScanRejectedError
+from neurocae.support.files import read_json, write_json
+from neurocae.support.hashing import file_digest, file_stamp
+from neurocae.support.machine import in_threads
+from neurocae.support.progress import say
+lazy from neurocae.storage.versioned_data import (
+    VersionedData,  # DVC is slow to import.
+    matching_pointers,
+)
+
+_IMAGE_SUFFIXES = {".nii", ".gz", ".hdr", ".img", ".mgz", ".mgh"}
+_DICOM_MARK = bytes(128) + b"DICM"
+
+
+class LocalScans:
+    """A cohort table, or a study's download. `memo` is a file that remembers hashes."""
+
+    def __init__(self, table: Path, *, memo: Path | None = None) -> None:
+        self.table = table / "cohort.csv" if (table / "cohort.csv").exists() else table
+        self._memo = memo
+        self._remembered: dict[str, str] = {}
+        if self.table.is_dir():
+            imported = import_study(self.table)
+            say("\n".join(imported.summary()))
+            self.cohort = imported.cohort.drop(columns="reason")
+        else:
+            self.cohort = read_cohort(self.table)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        """Tags by which the data can be found again."""
+        table = self.table.parent.resolve() / self.table.name
+        top = checkout_around(table)
+        if top is None or not (pointers := matching_pointers(top, table, self.cohort["path"])):
+            return {COHORT_TAG: str(table)}
+        place = {REPOSITORY_TAG: clone_address(top), CHECKOUT_TAG: str(top)}
+        if head := committed_head(table):
+            relative = table.relative_to(top).as_posix()
+            return place | {REVISION_TAG: head.commit, COHORT_TAG: relative}
+        # `dvc add`, `dvc repro`, `git commit`: the commit is still to come, but not its content.
+        return place | {POINTERS_TAG: pin_files(top, pointers, table), COHORT_TAG: str(table)}
+
+    def with_keys(self, settings: Preprocess) -> pd.DataFrame:
+        """The cohort with each scan's cache `key` or, where it cannot be read, its `problem`."""
+        if self._memo:
+            with suppress(FileNotFoundError, ValueError):
+                self._remembered = read_json(self._memo)
+
+        def hashes_or_problem(path: str) -> list[str] | str:
+            try:
+                return [self._md5(file) for file in scan_files(Path(path))]
+            except ScanRejectedError as rejection:
+                return str(rejection)
+            except OSError as error:
+                return f"The scan cannot be read: {error.strerror}."
+
+        found = in_threads(hashes_or_problem, self.cohort["path"])
+        if self._memo:
+            write_json(self._memo, self._remembered)
+        keys = [
+            scan_key(hashes, orientation, settings) if isinstance(hashes, list) else ""
+            for hashes, orientation in zip(found, self.cohort["orientation"], strict=True)
+        ]
+        problems = [problem if isinstance(problem, str) else "" for problem in found]
+        return self.cohort.assign(key=keys, problem=problems)
+
+    def fetch(self, scans: Sequence[Path]) -> None:
+        """Have these scans' files on this machine, as they already are here."""
+
+    def _md5(self, file: Path) -> str:
+        """MD5 is DVC's hash, so a scan has one key wherever it is."""
+        stamp = file_stamp(file)
+        if stamp not in self._remembered:
+            self._remembered[stamp] = file_digest(file, algorithm="md5")
+        return self._remembered[stamp]
+
+
+class VersionedScans(LocalScans):
+    """A checkout in which a stand-in takes each scan's place until that scan is fetched."""
+
+    def __init__(
+        self, repository: str, revision: str, table: str, *, checkout: Path, cloned: bool = False
+    ) -> None:
+        """With `cloned`, `revision` is a commit that `check_out` has put into `checkout`."""
+        self.checkout = checkout.resolve()
+        self.commit = revision if cloned else check_out(repository, revision, self.checkout)
+        self._origin = (repository, self.commit, table)
+        self._data = VersionedData(self.checkout, cloned_from=Path(repository))
+        self._data.hashes_near([self.checkout / table])
+        self._data.fetch([self.checkout / table])
+        super().__init__(self.checkout / table)
+
+        self._hashes = self._data.hashes_near(map(Path, self.cohort["path"]))
+        for file in self._hashes.keys() - {self.table}:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            # DICOM is known by its content, and one file of it brings its neighbours along.
+            file.write_bytes(b"" if file.suffix.lower() in _IMAGE_SUFFIXES else _DICOM_MARK)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        return dict(zip((REPOSITORY_TAG, REVISION_TAG, COHORT_TAG), self._origin, strict=True))
+
+    def fetch(self, scans: Sequence[Path]) -> None:
+        files = set()
+        for scan in scans:
+            with suppress(ScanRejectedError):  # Reading it will give the reason.
+                files.update(scan_files(scan))
+        self._data.fetch(sorted(files))
+
+    def _md5(self, file: Path) -> str:
+        return self._hashes.get(file) or super()._md5(file)
+
+
+def scans_from_tags(tags: dict[str, str], *, checkout: Path) -> LocalScans:
+    """The cohort that a run or a model version was made from."""
+    table = Path(tags[COHORT_TAG])
+    if REVISION_TAG in tags:
+        return VersionedScans(_repository(tags), tags[REVISION_TAG], str(table), checkout=checkout)
+    if POINTERS_TAG in tags:
+        repository, relative = _repository(tags), table.relative_to(tags[CHECKOUT_TAG]).as_posix()
+        if commit := check_out_pinned(repository, tags[POINTERS_TAG], checkout):
+            return VersionedScans(repository, commit, relative, checkout=checkout, cloned=True)
+    return LocalScans(table)
+
+
+def _repository(tags: dict[str, str]) -> str:
+    # The checkout that it ran in has the commit and the data even if they were never pushed.
+    own, named = tags.get(CHECKOUT_TAG, ""), tags[REPOSITORY_TAG]
+    if own and Path(own, ".git").exists():
+        return own
+    if named == own and (here := checkout_around(Path.cwd() / "params.yaml")):
+        return str(here)  # It had no remote then, and has since been moved or cloned.
+    return named

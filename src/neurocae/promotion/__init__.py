@@ -1,1 +1,0 @@
-"""The gate's rule, as a pure function of scores."""

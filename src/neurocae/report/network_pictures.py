@@ -1,0 +1,115 @@
+"""Write maps and pictures of what the networks have learnt, for the saliency step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import torch
+
+from neurocae.explain.feature_maps import feature_maps
+from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
+from neurocae.explain.regions import rank_regions
+from neurocae.explain.shrinkage import ShrinkageMap
+from neurocae.imaging.template import template_on_grid
+from neurocae.report.brain_figure import saliency_figure, save_picture, views
+from neurocae.report.plane_figures import feature_figure, reconstruction_figure
+from neurocae.support.progress import say
+from neurocae.support.spreadsheets import write_csv
+from neurocae.training.volumes import Volumes
+
+_SCANS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class MapWriter:
+    """Writes maps as NIfTI files, pictures and tables of atlas regions."""
+
+    in_mni_space: bool
+    sides: bool
+    """Whether the network tells left from right."""
+    simulated: bool
+
+    def background(self, mean_scan: np.ndarray) -> np.ndarray:
+        return template_on_grid(mean_scan.shape) if self.in_mni_space else mean_scan
+
+    def save_class_maps(
+        self,
+        maps: Mapping[str, np.ndarray],
+        background: np.ndarray,
+        affine: np.ndarray,
+        folder: Path,
+    ) -> None:
+        """The first class's map gives the regions."""
+        write_csv(folder / "regions.csv", self._regions(next(iter(maps.values())), affine))
+        for name, values in maps.items():
+            _save_map(folder / f"{name}.nii.gz", values, affine)
+        figure = saliency_figure(maps, background, affine, simulated=self.simulated)
+        save_picture(figure, folder / "overlay")
+
+    def save_shrinkage(self, found: ShrinkageMap, folder: Path, *, threshold: float) -> None:
+        marked = (found.values >= threshold).astype(np.float32)
+        write_csv(folder / "shrinkage.csv", pd.DataFrame([found.counts]))
+        _save_map(folder / "shrinkage.nii.gz", found.values, found.affine)
+        _save_map(folder / "shrinkage-marked.nii.gz", marked, found.affine)
+        if found.counts["turned_to_AD"]:
+            write_csv(folder / "shrinkage-regions.csv", self._regions(found.values, found.affine))
+            figure = saliency_figure(
+                {"NC to AD": found.values, f"From {threshold:.0%}": marked},
+                self.background(found.mean_scan),
+                found.affine,
+                quantity="Scans turned",
+                simulated=self.simulated,
+            )
+            save_picture(figure, folder / "shrinkage")
+
+    def _regions(self, values: np.ndarray, affine: np.ndarray) -> pd.DataFrame:
+        if not self.in_mni_space:
+            return pd.DataFrame(columns=["region", "score"])
+        return rank_regions(values, affine, sides=self.sides)
+
+
+def save_feature_maps(
+    fold: FoldNetwork, case: pd.DataFrame, reader: ScanReader, folder: Path, *, simulated: bool
+) -> None:
+    """Draw the convolutions' outputs for one out-of-fold scan."""
+    volumes = reader.volumes(case)
+    axis, aspect = _plane(volumes)
+    if layers := feature_maps(fold.load(case, reader.device), volumes.batch([0])[0], axis):
+        figure = feature_figure(layers, aspect=aspect, simulated=simulated)
+        save_picture(figure, folder / "feature_maps")
+    else:
+        say(f"{fold.model} has no 3D convolution, and so no feature maps.")
+
+
+@torch.no_grad()
+def save_reconstructions(
+    fold: FoldNetwork, reader: ScanReader, folder: Path, *, simulated: bool
+) -> None:
+    """Draw a few out-of-fold scans above the autoencoder's reconstructions of them."""
+    cases = fold.test.drop_duplicates("subject").iloc[:_SCANS_SHOWN]
+    network, volumes = fold.load(cases, reader.device), reader.volumes(cases)
+    shown, (axis, aspect) = volumes.batch(range(len(cases))), _plane(volumes)
+    scans, rebuilt = (
+        images[:, 0].select(axis + 1, volumes.grid[axis] // 2).cpu().numpy()
+        for images in (shown, network(shown).sigmoid())
+    )
+    figure = reconstruction_figure(scans, rebuilt, aspect=aspect, simulated=simulated)
+    figure.supxlabel(fold.model)
+    save_picture(figure, folder / f"reconstructions-{fold.model}")
+
+
+def _save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
+    image = nib.Nifti1Image(values, affine)
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path)
+
+
+def _plane(volumes: Volumes) -> tuple[int, float]:
+    """The axis to cut across, coronal where the grid allows; the plane's height over its width."""
+    extent = np.multiply(volumes.grid, volumes.spacing)
+    axis = 1 if 1 in views(extent) else views(extent)[0]
+    width, height = np.delete(extent, axis)
+    return axis, height / width

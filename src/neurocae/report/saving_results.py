@@ -1,0 +1,53 @@
+"""Write the tables and figures that a run and an external validation both have."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from neurocae.config import Settings
+from neurocae.report.cohort_tables import Cohort
+from neurocae.report.comparison_figures import confusion_figure
+from neurocae.report.curves import reliability_figure, roc_figure
+from neurocae.report.results_page import setting_rows
+from neurocae.report.style import save_svg
+from neurocae.report.task_results import TaskResults
+from neurocae.support.spreadsheets import write_csv
+
+
+def table_path(out: Path, task: str, name: str) -> Path:
+    return out / "tables" / f"{task}-{name}.csv"
+
+
+def figure_path(out: Path, task: str, name: str) -> Path:
+    return out / "figures" / f"{task}-{name}.svg"
+
+
+def save_study_tables(cohort: Cohort, settings: Settings, out: Path) -> None:
+    for name, table in (cohort.tables | {"settings": setting_rows(settings)}).items():
+        write_csv(out / "tables" / f"{name}.csv", table)
+
+
+def save_task_results(result: TaskResults, predictions: pd.DataFrame, out: Path) -> TaskResults:
+    """Write a task's tables and figures, and give the results with the figures' paths.
+
+    `predictions` are those of all the task's models.
+    """
+    task, model, simulated = result.task, result.model, result.simulated
+    for name, table in result.tables.items():
+        write_csv(table_path(out, task.name, name), table)
+
+    compared = predictions[predictions["split"] == result.split]
+    aucs = result.scores[result.scores["split"] == result.split].set_index("model")["auc"].to_dict()
+    counts = result.classes.filter(regex="^as_").to_numpy()
+    once = result.rows(result.calibration_split).drop_duplicates("subject")
+    figures = {
+        "roc": roc_figure(compared, task.classes, aucs, simulated=simulated),
+        "confusion": confusion_figure(counts, task.classes, model, simulated=simulated),
+        "reliability": reliability_figure(once, task.classes, model, simulated=simulated),
+    }
+    paths = {
+        name: save_svg(figure, figure_path(out, task.name, name))
+        for name, figure in figures.items()
+    }
+    return replace(result, figures=paths)

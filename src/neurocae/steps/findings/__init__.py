@@ -1,1 +1,0 @@
-"""For `report`: its tables and figures, and the drift from the champion's scans."""

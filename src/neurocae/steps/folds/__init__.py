@@ -1,1 +1,0 @@
-"""For the steps that train a fold's network, or look inside it."""

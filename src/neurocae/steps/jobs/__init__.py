@@ -1,1 +1,0 @@
-"""What every step stands on: jobs, the run folder with its receipts, and the runner."""

@@ -1,1 +1,0 @@
-"""`neurocae test`: a finished model on another study's cohort."""

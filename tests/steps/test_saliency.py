@@ -1,0 +1,103 @@
+"""The saliency step with all its methods, and its section of the report."""
+
+import contextlib
+import shutil
+
+import nibabel as nib
+import pandas as pd
+import pytest
+import torch
+
+from neurocae.cohort.tasks import TASKS
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
+from neurocae.explain.out_of_fold import ScanReader
+from neurocae.networks.own_source import ALLOWED
+from neurocae.report.saliency_section import saliency_section
+from neurocae.steps.saliency import _fold_network
+from tests.cohorts import LESION, blob_cohort, run
+
+TASK = TASKS["ad_mci_nc"]
+METHODS = ["occlusion", "gradient", "integrated_gradients", "grad_cam"]
+
+
+@pytest.fixture(scope="module")
+def maps(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saliency")
+    table = blob_cohort(folder / "data", subjects=36, diagnoses=TASK.classes)
+    settings = f"tasks={TASK.name}", f"saliency.methods={METHODS}", "saliency.scans=4"
+    with contextlib.chdir(folder):
+        return run(table, folder / "out", *settings, until="saliency") / "saliency" / TASK.name
+
+
+def test_every_method_has_its_files_and_the_first_has_them_at_the_top_too(maps):
+    names = ["overlay.png", "overlay.svg", "regions.csv", *(f"{c}.nii.gz" for c in TASK.classes)]
+    for method in METHODS:
+        assert {file.name for file in (maps / method).iterdir()} == set(names)
+        values = nib.load(maps / method / "AD.nii.gz").get_fdata()
+        assert values.max() == 1 and values[LESION].mean() > values.mean(), method
+    for name in names:
+        assert (maps / name).read_bytes() == (maps / "occlusion" / name).read_bytes()
+
+
+def test_the_checks_are_in_a_table_and_in_mlflow(maps):
+    checks = pd.read_csv(maps / "checks.csv").set_index(["method", "class"])
+    assert list(checks.index) == [(method, name) for method in METHODS for name in TASK.classes]
+    assert checks["scans"]["occlusion", "AD"] == 4 < checks["scans"]["gradient", "AD"]
+    assert checks["planted_share"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("randomisation", "folds", "words", "lists_regions"),
+    [
+        ("passed", "agree", "AD: passed both checks.", True),
+        ("passed", "partly agree", "read only its strongest spots", True),
+        ("passed", "undecided", "AD: not fully checked.", True),
+        ("undecided", "agree", "The randomisation check met an empty map.", True),
+        ("passed", "disagree", "AD: unstable, do not read this map.", False),
+        ("failed", "agree", "AD: failed, do not read this map.", False),
+    ],
+)
+def test_the_section_says_in_words_what_the_checks_found(
+    maps, tmp_path, randomisation, folds, words, lists_regions
+):
+    folder = shutil.copytree(maps, tmp_path / "maps")
+    checks = pd.read_csv(folder / "checks.csv").assign(randomisation=randomisation, folds=folds)
+    checks[["fold_agreement", "random_likeness"]] = 0.25
+    checks.to_csv(folder / "checks.csv", index=False)
+    (folder / "gradient/regions.csv").write_text("region,score\nHippocampus_L,0.5\n")
+    assert "passed" not in saliency_section(folder, TASK, simulated=False, learnt=False)
+    section = saliency_section(folder, TASK, simulated=False)
+    assert section.count(words) >= section.count('src="data:image/jpeg') == len(METHODS)
+    assert ("Hippocampus L" in section) == lists_regions
+    assert "there are no atlas regions" in section and "planted" not in section
+
+
+def test_grad_cam_is_left_out_with_a_reason_where_an_own_network_has_no_maps(workdir, monkeypatch):
+    (workdir / "flat_lab.py").write_text(
+        "from torch import nn\n"
+        "class Flat(nn.Flatten):\n"
+        "    def __init__(self, grid):\n"
+        "        super().__init__()\n"
+    )
+    monkeypatch.syspath_prepend(workdir)
+    monkeypatch.setenv(ALLOWED, "flat_lab.Flat")
+    table = blob_cohort(workdir / "data", subjects=20, diagnoses=("NC", "AD"))
+    for methods, first in [("[grad_cam]", "gradient"), ("[grad_cam, occlusion]", "occlusion")]:
+        settings = "models=flat_lab.Flat", f"saliency.methods={methods}", "saliency.scans=2"
+        folder = run(table, workdir / "out", *settings, until="saliency") / "saliency/ad_vs_nc"
+        assert [file.parent.name for file in folder.glob("*/AD.nii.gz")] == [first]
+        assert (folder / "AD.nii.gz").read_bytes() == (folder / first / "AD.nii.gz").read_bytes()
+        section = saliency_section(folder, TASKS["ad_vs_nc"], simulated=False)
+        assert "Grad-CAM needs an encoder that ends in 3D maps" in section
+    page = (run(table, workdir / "out", *settings, until="report") / "report.html").read_text()
+    assert "out-of-fold scans by occlusion, and" in page
+
+
+def test_a_folds_baselines_are_the_means_of_its_training_scans(finished):
+    study = Study(RunFolder(finished.out))
+    task = study.tasks[0]
+    fits = study.fits(task, study.settings.models[0], repeat=0)
+    folds, reader = [_fold_network(study, fit) for fit in fits], ScanReader(study.folder, "cpu")
+    for fold, means in zip(folds, reader.training_means(task, folds), strict=True):
+        torch.testing.assert_close(means, reader.class_means(task, fold.train))
