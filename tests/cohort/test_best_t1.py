@@ -70,7 +70,7 @@ def test_versions_of_one_scan(bids, best_first):
         assert column(import_study(bids), "path") == [str(best)]
 
 
-def test_a_damaged_file_yields_and_a_damaged_sidecar_does_no_harm(bids):
+def test_a_damaged_file_is_not_chosen_and_a_damaged_sidecar_does_no_harm(bids):
     t1w(bids, "01", name="run-1_T1w.nii.gz").write_bytes(b"\x1f\x8b\x08 cut short")
     best = image(bids, "run-2_T1w", kind=nib.Nifti2Header)
     best.with_suffix(".json").write_text("[{")

@@ -63,7 +63,7 @@ def test_progression_uses_visits_that_have_no_scan(tmp_path):
 
 
 @pytest.mark.parametrize(("baseline", "expected"), [("Dementia", "AD"), ("", "NC")])
-def test_the_screening_diagnosis_only_stands_in(baseline, expected, tmp_path):
+def test_the_screening_diagnosis_is_only_a_fallback(baseline, expected, tmp_path):
     adni_image(tmp_path, ONE)
     adni_image(tmp_path, ONE, month(12))
     rows = [f"7,bl,{START},SMC,{baseline}", f"7,m12,{month(12)},SMC,"]

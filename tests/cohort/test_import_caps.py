@@ -43,7 +43,7 @@ def test_a_table_in_the_folder_labels_it(tmp_path, heading, cell):
     assert column(imported, heading) in ([70], ["rejected"])
 
 
-def test_a_table_that_lists_each_scan_twice_is_put_right(tmp_path):
+def test_a_table_that_lists_each_scan_twice_is_corrected(tmp_path):
     images = {number: t1_linear(tmp_path / "caps", number, "M00") for number in "123"}
     tsv(tmp_path / "caps/labels.tsv", "participant_id,diagnosis", *(f"sub-{n},CN" for n in "123"))
     rows = [f"sub-1,{path},NC," for path in images["1"]]

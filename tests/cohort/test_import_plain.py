@@ -33,7 +33,7 @@ def test_a_file_name_cannot_pass_for_another_subject(tmp_path):
     assert column(import_study(tmp_path), "path") == list(map(str, paths[:2]))
 
 
-def test_litter_links_and_earlier_results_are_passed_over(tmp_path):
+def test_hidden_files_links_and_earlier_results_are_skipped(tmp_path):
     scan = write(tmp_path / "scans/a.nii")
     for name in ("scans/._a.nii", "__MACOSX/a.nii", "out/preprocessed/qc.csv", "out/a.nii"):
         write(tmp_path / name)

@@ -141,7 +141,7 @@ def test_a_chosen_image_follows_the_download(study):
     assert len(paths) == 4 and paths.str.startswith("moved/").all()
 
 
-def test_a_verdict_stays_with_its_image_and_a_corrected_sex_with_its_person(recorded):
+def test_a_qc_verdict_stays_with_its_image_and_a_corrected_sex_with_its_person(recorded):
     recorded.edit(1, qc="rejected", sex="M")
     better = t1w(recorded.bids, "02", "M00", name="rec-norm_T1w.nii.gz")
     t1w(recorded.bids, "02", "M12")

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from benchmarks.real_heads.ixi import LABELS, LabelledHead
 from neurocae.cli.app import app
-from neurocae.cohort.planting import Disease, planted
+from neurocae.cohort.planting import Disease, plant_disease
 from neurocae.cohort.table import read_cohort
 from neurocae.support.errors import UserError
 
@@ -32,7 +32,7 @@ def test_half_of_the_heads_lose_their_hippocampus_and_the_rest_nothing(real_data
 
 def test_a_region_of_one_side_stays_on_that_side(real_data):
     head = LabelledHead.load(path := min((real_data / "ixi/t1").iterdir()))
-    lost = planted(path, Disease(("angular_l",), 0.3)).get_fdata() < 0.9 * head.voxels - 1
+    lost = plant_disease(path, Disease(("angular_l",), 0.3)).get_fdata() < 0.9 * head.voxels - 1
     assert lost.sum() > 50
     assert np.nonzero(lost)[0].max() < np.nonzero(head.brain)[0].mean()
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurocae.cohort.importers import import_study
-from neurocae.cohort.progression import label_mci, months_between
+from neurocae.cohort.label_rules import label_mci, months_between
 from tests.cohort.studies import adni_image, adnimerge, column, month, write
 
 
@@ -59,7 +59,7 @@ histories = st.dictionaries(st.integers(-12, 60).filter(bool), diagnoses, max_si
 
 
 @given(histories)
-def test_a_label_is_borne_out_by_the_history(history):
+def test_a_label_agrees_with_the_history(history):
     diagnosis, reason = label(history)
     within = {state for month, state in history.items() if 0 < month <= 39}
     assert bool(reason) == (diagnosis == "MCI")

@@ -2,7 +2,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from neurocae.cli.run_commands import DEMO_SUBJECTS
+from neurocae.cli.cohort_commands import DEMO_SUBJECTS
 from neurocae.cohort.phantom import simulate_head
 from neurocae.cohort.simulate import simulate_cohort
 from neurocae.cohort.splits import in_holdout
@@ -31,7 +31,7 @@ def test_the_demo_has_five_hold_out_subjects_in_each_class(tmp_path):
     assert cohort["simulated"].all()
 
 
-def test_a_larger_cohort_extends_a_smaller_one_and_effect_changes_only_the_ill(tmp_path):
+def test_a_larger_cohort_extends_a_smaller_one_and_effect_changes_only_the_patients(tmp_path):
     def files(name, **options):
         cohort = read_cohort(simulate_cohort(tmp_path / name, seed=1, voxel_mm=6, **options))
         return {

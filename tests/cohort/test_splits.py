@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.fold_stability import MIXES, growth
-from neurocae.cohort.splits import deal, in_holdout, make_splits
-from neurocae.cohort.task_choice import choose_tasks
+from neurocae.cohort.splits import in_holdout, make_splits, stratified_folds
+from neurocae.cohort.task_choice import Shortfall, choose_tasks
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import CrossValidation, load_settings
 from neurocae.execution.study import Split
@@ -113,7 +113,7 @@ def test_overlapping_classes_with_nobody_to_spare_reach_every_fold():
 
 def test_inner_folds_are_exactly_stratified():
     labels = cohort(NC=13, AD=4).set_index("subject")["diagnosis"]
-    sizes = pd.crosstab(labels, deal(labels, 5, seed=0))
+    sizes = pd.crosstab(labels, stratified_folds(labels, 5, seed=0))
     assert list(sizes.max(axis=1) - sizes.min(axis=1)) == [1, 1]
     assert sorted(sizes.sum()) == [3, 3, 3, 4, 4]
 
@@ -130,11 +130,27 @@ def test_a_default_task_is_left_out_with_a_note_but_a_named_one_is_an_error():
     tasks, notes = choose_tasks(scans, load_settings())
     assert [task.name for task in tasks] == ["ad_vs_nc"]
     assert notes == ["pmci_vs_smci is left out: no usable scan is pMCI or sMCI."]
-    with pytest.raises(UserError, match="pmci_vs_smci: no usable scan"):
+    with pytest.raises(UserError, match=r"pmci_vs_smci: no usable scan.*\n.*tasks=\[ad_vs_nc]"):
         choose_tasks(scans, load_settings(overrides=["tasks=[ad_vs_nc,pmci_vs_smci]"]))
 
 
-def test_a_class_whose_subjects_went_different_ways_still_reaches_every_fold():
+@pytest.mark.parametrize(
+    ("subjects", "outside_holdout", "folds", "advice"),
+    [
+        (0, 0, 5, "Add AD subjects, or check the diagnosis column."),
+        (1, 1, 2, "Add AD subjects."),
+        (2, 1, 2, "Add AD subjects, or lower cv.holdout."),
+        (3, 3, 5, "Add AD subjects, or set cv.folds to 3."),
+        (3, 1, 5, "Add AD subjects, or set cv.folds to 3 and lower cv.holdout."),
+        (5, 4, 5, "Add AD subjects, or set cv.folds to 4, or lower cv.holdout."),
+    ],
+)
+def test_a_small_class_gets_only_advice_that_can_help(subjects, outside_holdout, folds, advice):
+    found = Shortfall({"AD": subjects, "NC": 20}, {"AD": outside_holdout, "NC": 16}, folds)
+    assert found.advice == advice
+
+
+def test_a_class_whose_subjects_have_different_histories_still_reaches_every_fold():
     converters = table([(f"c{n}", name) for n in range(4) for name in ("pMCI", "AD")])
     scans = pd.concat([cohort(NC=11, AD=11, pMCI=4, sMCI=10), converters])
     for seed in range(5):

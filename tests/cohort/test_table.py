@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurocae.cohort.parsing import sheet, table_files
+from neurocae.cohort.parsing.identifiers import subject_key
 from neurocae.cohort.table import HEADINGS, in_visit_order, read_cohort, require_scans, write_cohort
-from neurocae.cohort.tables import records, sheet
-from neurocae.cohort.tables.names import person_key
 from neurocae.support.errors import UserError
 from tests.cohort.studies import write
 
@@ -177,7 +177,7 @@ def test_a_missing_table(tmp_path):
         read_cohort(tmp_path / "nowhere.csv")
 
 
-@pytest.mark.parametrize(("module", "limit"), [(sheet, "MAX_ROWS"), (records, "MAX_BYTES")])
+@pytest.mark.parametrize(("module", "limit"), [(sheet, "MAX_ROWS"), (table_files, "MAX_BYTES")])
 def test_limits(module, limit, read, monkeypatch):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(UserError, match="over the limit"):
@@ -229,7 +229,9 @@ def test_written_paths_are_relative_and_empty_columns_left_out(read, tmp_path):
 names = st.text("aZ07ë李é−№_ ,;\"'=+-@#<", min_size=1, max_size=8).filter(lambda x: x == x.strip())
 
 
-@given(st.lists(names, min_size=1, max_size=5, unique_by=person_key), st.dates(), st.floats(0, 130))
+@given(
+    st.lists(names, min_size=1, max_size=5, unique_by=subject_key), st.dates(), st.floats(0, 130)
+)
 def test_what_is_written_reads_back_unchanged(tmp_path_factory, ids, date, age):
     table = tmp_path_factory.getbasetemp() / "round-trip.csv"
     cohort = read_cohort(write(table, HEADER, *["a,a.nii,pMCI"] * len(ids)))

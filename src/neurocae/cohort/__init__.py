@@ -1,1 +1,1 @@
-"""Who is in the study: tables, importers, tasks, splits and the simulator."""
+"""The cohort: its table, importers, tasks, splits and simulator."""

@@ -9,8 +9,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from scipy.stats import rankdata
 
-from neurocae.imaging.atlas import load_atlas
-from neurocae.imaging.template import load_template
+from neurocae.imaging.template import load_atlas, load_template
 
 PLANTED_STRUCTURES = ("Hippocampus", "Amygdala")
 VOLUME_LOST_AT_FULL_ATROPHY = 0.5
@@ -20,20 +19,22 @@ _SHAPE = (105, 125, 110)
 _AFFINE = nib.affines.from_matvec(np.eye(3) * _MM, [-104, -142, -104])
 _FIELD_OF_VIEW_MM = np.array([198, 240, 216])
 _CENTRE_MM = np.array([0, -18, 4])
-_FLUID = 0.22
-# Distance from the brain in mm, and the intensity there: fluid, bone, fat, skin, air.
-_LAYERS = ([0, 2, 4, 8, 10, 13, 15, 17], [_FLUID, _FLUID, 0.08, 0.1, 0.95, 0.9, 0.5, 0])
+_CSF = 0.22
+# Distance from the brain in mm, and the intensity there: CSF, bone, fat, skin, air.
+_LAYERS = ([0, 2, 4, 8, 10, 13, 15, 17], [_CSF, _CSF, 0.08, 0.1, 0.95, 0.9, 0.5, 0])
 
 
 @dataclass(frozen=True)
 class SimulatedHead:
+    """A simulated T1 image with its ground-truth pose."""
+
     image: nib.Nifti1Image
     to_scanner: np.ndarray
     """The true pose: MNI to scanner millimetres."""
 
 
 def simulate_head(*, seed: int, atrophy: float = 0.0, voxel_mm: float = 3.0) -> SimulatedHead:
-    """`atrophy` is 0 for a healthy head and 1 for a typical AD one; nothing else depends on it."""
+    """Simulate a T1 scan. `atrophy` (0 healthy, 1 typical AD) affects no random draw."""
     rng = np.random.default_rng(seed)
     head = _anatomy(atrophy, ventricles_mm=rng.uniform(0, 2))
 
@@ -60,7 +61,7 @@ def simulate_head(*, seed: int, atrophy: float = 0.0, voxel_mm: float = 3.0) -> 
 
 
 def planted_region(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
-    """The part of each voxel, of a grid in MNI space, that lies where the atrophy is planted."""
+    """Return the fraction of each voxel of an MNI grid that lies in the planted structures."""
     atlas = load_atlas()
     voxels = np.argwhere(atlas.mask(*PLANTED_STRUCTURES))
     # Eight points to each of the atlas's voxels, as a fine grid would otherwise show stripes.
@@ -72,16 +73,16 @@ def planted_region(shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
 
 
 def _anatomy(atrophy: float, *, ventricles_mm: float) -> np.ndarray:
-    head, depth_rank, from_ventricles = _parts()
-    # The planted structures give way to fluid from their surface inwards.
+    head, depth_rank, from_ventricles = _base_head()
+    # The planted structures give way to CSF from their surface inwards.
     lost = np.clip((atrophy * VOLUME_LOST_AT_FULL_ATROPHY - depth_rank) / 0.2 + 0.5, 0, 1)
     widened = np.clip((ventricles_mm - from_ventricles) / _MM + 1, 0, 1)
-    return head + np.maximum(lost, widened) * (_FLUID - head)
+    return head + np.maximum(lost, widened) * (_CSF - head)
 
 
 @cache
-def _parts() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A healthy head; how deep a voxel lies in the planted structures; how far from a ventricle."""
+def _base_head() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a healthy head, depth ranks in the planted structures, and distance to a ventricle."""
     t1 = _resample(*load_template())
     inside = _resample(load_template()[0] > 0, load_template()[1])
     brain = ndimage.binary_fill_holes(inside > 0.5)
@@ -98,8 +99,8 @@ def _parts() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     depth_rank = np.full(_SHAPE, np.inf)
     depth_rank[planted > 0.5] = rankdata(depth) / depth.size
 
-    parts = head, depth_rank, ndimage.distance_transform_edt(~ventricles, sampling=_MM)
-    return parts[0].astype(np.float32), parts[1].astype(np.float32), parts[2].astype(np.float32)
+    maps = head, depth_rank, ndimage.distance_transform_edt(~ventricles, sampling=_MM)
+    return maps[0].astype(np.float32), maps[1].astype(np.float32), maps[2].astype(np.float32)
 
 
 def _resample(volume: np.ndarray, affine: np.ndarray) -> np.ndarray:
@@ -110,7 +111,7 @@ def _resample(volume: np.ndarray, affine: np.ndarray) -> np.ndarray:
 
 
 def _smooth_field(rng: np.random.Generator, shape: tuple[int, ...], *, knots: int) -> np.ndarray:
-    """A random field of unit variance, made of this many Gaussian bumps along each axis."""
+    """Draw a random field of unit variance from `knots` Gaussian bumps along each axis."""
     field = rng.standard_normal((knots,) * 3)
     for size in shape:
         bumps = np.exp(-((np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)) ** 2))

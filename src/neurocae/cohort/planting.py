@@ -1,24 +1,36 @@
-"""Disease planted in real healthy heads, whose anatomy, noise and registration errors stay."""
+"""`simulate --heads`: disease planted in real healthy scans.
+
+Their anatomy, noise and registration errors stay. Half of the subjects get the disease.
+"""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 
+from neurocae.cohort.simulate import earlier_scans, save_scan
+from neurocae.cohort.splits import in_holdout
+from neurocae.config import CrossValidation
 from neurocae.imaging import filters, intensity, mp2rage, quality, warp
-from neurocae.imaging.atlas import load_atlas
-from neurocae.imaging.brain_mask import SHAPE
-from neurocae.imaging.head import Head
+from neurocae.imaging.head import FINE_SHAPE, Head
 from neurocae.imaging.measures import measure
-from neurocae.imaging.normalised import single_threaded_blas
+from neurocae.imaging.normalise import single_threaded_blas, use_threads
 from neurocae.imaging.reading import read_scan
-from neurocae.imaging.template import grid_affine, template_on_grid
+from neurocae.imaging.template import grid_affine, load_atlas, template_on_grid
 from neurocae.imaging.tissue import WHITE_LEVEL, grey_level
 from neurocae.imaging.volume import Volume, grid_points
 from neurocae.support.errors import ScanRejectedError, UserError, some_of
+from neurocae.support.hashing import derive_seed
+from neurocae.support.machine import cores
+from neurocae.support.progress import progress, say
+from neurocae.support.spreadsheets import write_csv
+from neurocae.support.workers import in_workers
 
 CORTEX = "cortex"
 # In AAL3's numbers: the cerebrum, less the hippocampus, the amygdala and the nuclei.
@@ -28,6 +40,8 @@ _CSF_OF_GREY = 0.45
 
 @dataclass(frozen=True)
 class Disease:
+    """A loss of grey matter in some atlas regions."""
+
     regions: tuple[str, ...]
     """AAL3 names with a side, as Angular_L, or without for both; or `cortex` for all of it."""
     loss: float
@@ -38,6 +52,7 @@ class Disease:
 
 
 def atlas_labels(regions: Sequence[str]) -> list[int]:
+    """Look up the AAL3 label numbers of the named regions."""
     known: dict[str, list[int]] = {CORTEX: _CORTICAL_LABELS}
     for label, name in load_atlas().names.items():
         for key in {name.lower(), name.lower().removesuffix("_l").removesuffix("_r")}:
@@ -50,16 +65,17 @@ def atlas_labels(regions: Sequence[str]) -> list[int]:
     return [label for name in regions for label in known[name.lower()]]
 
 
-def planted(path: Path, disease: Disease | None, *, orientation: str = "") -> nib.Nifti1Image:
-    """The scan on its own grid, with no header text. A control's voxels stay as they are.
+def plant_disease(path: Path, disease: Disease | None, *, orientation: str = "") -> nib.Nifti1Image:
+    """Return the scan with the disease planted, on its own grid and with no header text.
 
-    Raises ScanRejectedError for a scan that quality control rejects, ill or not.
+    A control's voxels are unchanged. Raises ScanRejectedError for a scan that quality control
+    rejects, with or without a disease.
     """
     scan = read_scan(path, orientation=orientation or None)
     raw = Volume(scan.voxels.copy(), scan.affine)
-    quality.require_room_for_a_head(raw)
+    quality.check_field_of_view(raw)
     with single_threaded_blas():
-        mp2rage.clear_noisy_air(raw)
+        mp2rage.remove_background_noise(raw)
         raw = intensity.rescaled(raw)
         head = Head.register(raw)
         if reason := quality.verdict(measure(head)):
@@ -73,10 +89,12 @@ def planted(path: Path, disease: Disease | None, *, orientation: str = "") -> ni
 
 
 def _turn_to_csf(voxels: np.ndarray, scaled: Volume, brain: Head, disease: Disease) -> None:
-    """From the surface of the regions' grey matter inwards. `scaled` is `voxels`, rescaled."""
+    """Turn the regions' grey matter to CSF, surface first. `scaled` is `voxels`, rescaled."""
     shape, grid = voxels.shape, np.linalg.inv(brain.to_scanner) @ scaled.affine
-    back = grid_points(SHAPE, grid_affine(SHAPE)) + warp.displacement(-brain.velocity, SHAPE)
-    region = Volume(_region(disease.regions).at(back), grid_affine(SHAPE)).on_grid(shape, grid)
+    back = grid_points(FINE_SHAPE, grid_affine(FINE_SHAPE)) + warp.displacement(
+        -brain.velocity, FINE_SHAPE
+    )
+    region = Volume(_region(disease.regions).at(back), grid_affine(FINE_SHAPE)).on_grid(shape, grid)
     corrected = scaled.voxels * brain.gain.on_grid(shape, grid)
     grey = grey_level(brain.fine)
     tissue = (region > 0.5) & (corrected > 0.8 * grey) & (corrected < (grey + WHITE_LEVEL) / 2)
@@ -91,8 +109,69 @@ def _turn_to_csf(voxels: np.ndarray, scaled: Volume, brain: Head, disease: Disea
 
 @cache
 def _region(regions: tuple[str, ...]) -> Volume:
-    """On the template, and only where that has grey matter."""
+    """Return the regions' mask on the template's grid, limited to its grey matter."""
     atlas = load_atlas()
     mask = Volume(np.isin(atlas.labels, atlas_labels(regions)).astype(np.float32), atlas.affine)
-    inside = mask.binned(2).on_grid(SHAPE, grid_affine(SHAPE))
-    return Volume(inside * (template_on_grid(SHAPE, "gm") > 0.3), grid_affine(SHAPE))
+    inside = mask.binned(2).on_grid(FINE_SHAPE, grid_affine(FINE_SHAPE))
+    return Volume(inside * (template_on_grid(FINE_SHAPE, "gm") > 0.3), grid_affine(FINE_SHAPE))
+
+
+plant_disease = plant_disease  # SHIM
+
+
+@dataclass(frozen=True)
+class HealthyHead:
+    """A real scan of a healthy subject."""
+
+    subject: str
+    path: Path
+    orientation: str = ""
+
+
+def plant_cohort(
+    folder: Path, heads: Sequence[HealthyHead], disease: Disease, *, seed: int
+) -> pd.DataFrame:
+    """Write scans and `cohort.csv` from each subject's first head. The planted half is AD."""
+    table = folder / "cohort.csv"
+    earlier = earlier_scans(table)
+    firsts = list({head.subject: head for head in reversed(heads)}.values())[::-1]
+    alternating = {side: cycle(["AD", "NC"]) for side in (True, False)}
+    diagnoses = {
+        head: next(alternating[in_holdout(head.subject, CrossValidation().holdout)])
+        for head in sorted(firsts, key=lambda head: derive_seed(seed, head.subject))
+    }
+    # Numbered, as an ID is the user's text, and may not be a valid file name.
+    paths = {head: f"scans/sim{seed}-{number:04d}.nii.gz" for number, head in enumerate(firsts, 1)}
+    jobs = [(head, diagnoses[head] == "AD", paths[head]) for head in firsts]
+    write = partial(_write, folder, disease, earlier)
+    with (
+        progress("simulate", total=len(jobs)) as advance,
+        closing(in_workers(write, jobs, workers=cores())) as results,
+    ):
+        for (head, *_), reason in results:
+            if reason != "":
+                say(f"Left out {head.path}: {reason or 'Its worker died.'}")
+                del paths[head]
+            advance(1)
+    if not paths:
+        raise UserError("None of the heads is usable.")
+    rows = [(head.subject, path, diagnoses[head], "", "", "yes") for head, path in paths.items()]
+    cohort = pd.DataFrame(rows, columns=["subject", "path", "diagnosis", "age", "sex", "simulated"])
+    write_csv(table, cohort)
+    return cohort
+
+
+def _write(
+    folder: Path, disease: Disease, earlier: set[str], job: tuple[HealthyHead, bool, str]
+) -> str:
+    """Write one scan. Returns why the head is unusable, or an empty string."""
+    use_threads(1)
+    head, has_disease, path = job
+    try:
+        image = plant_disease(
+            head.path, disease if has_disease else None, orientation=head.orientation
+        )
+    except ScanRejectedError as rejection:
+        return str(rejection)
+    save_scan(image, folder / path, replace=path in earlier)
+    return ""

@@ -30,7 +30,7 @@ def simulate_cohort(
     table = folder / "cohort.csv"
     earlier = earlier_scans(table)
 
-    # Classes take turns on each side of the hold-out, so that both sides are balanced.
+    # Classes alternate on each side of the hold-out, so that both sides are balanced.
     diagnoses = {side: cycle(MEAN_ATROPHY) for side in (True, False)}
     rows = []
     with progress("simulate", total=subjects) as advance:
@@ -58,6 +58,7 @@ def simulate_cohort(
 
 
 def save_scan(image: nib.Nifti1Image, path: Path, *, replace: bool) -> None:
+    """Write a scan. A different file at `path` is an error unless `replace` is set."""
     with atomic_file(path) as temporary:
         image.to_filename(temporary)
         # An interrupted simulation has scans but no table yet.
@@ -66,7 +67,10 @@ def save_scan(image: nib.Nifti1Image, path: Path, *, replace: bool) -> None:
 
 
 def earlier_scans(table: Path) -> set[str]:
-    """Those of a table that may be replaced: a simulated one, with no row or column added."""
+    """Return the scan paths of an earlier simulation, which may be replaced.
+
+    Raises UserError if the table is not a simulated one, or has had a row or column added.
+    """
     if not table.exists():
         return set()
     with suppress(ValueError):

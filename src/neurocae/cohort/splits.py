@@ -14,15 +14,15 @@ from neurocae.support.hashing import derive_seed
 HOLDOUT = "holdout"
 
 
-def in_holdout(subject: str, share: float) -> bool:
-    """Membership by the ID alone. Changing this function would move every user's hold-out."""
+def in_holdout(subject: str, fraction: float) -> bool:
+    """Decide membership by the ID alone. Changing this would move every user's hold-out."""
     # With a prefix: a cohort that was itself sampled by the IDs' plain hash would have no hold-out.
     hashed = hashlib.sha256(f"neurocae:{unicodedata.normalize('NFC', subject)}".encode()).digest()
-    return int.from_bytes(hashed[:8]) / 2**64 < share
+    return int.from_bytes(hashed[:8]) / 2**64 < fraction
 
 
 def make_splits(scans: pd.DataFrame, cv: CrossValidation, *, seed: int) -> pd.DataFrame:
-    """Rows of `subject, repeat, fold`, for scans in visit order. `fold` is text."""
+    """Return rows of `subject, repeat, fold` for scans in visit order. `fold` is text."""
     members = _class_members(scans)
     held_out = members.index.map(lambda subject: in_holdout(subject, cv.holdout)).to_numpy(bool)
     repeats = []
@@ -33,19 +33,19 @@ def make_splits(scans: pd.DataFrame, cv: CrossValidation, *, seed: int) -> pd.Da
     return pd.concat(repeats, ignore_index=True)
 
 
-def deal(labels: pd.Series, folds: int, *, seed: int) -> pd.Series:
-    """Exactly stratified folds, for a cross-validation that no later cohort is compared with.
+def stratified_folds(labels: pd.Series, folds: int, *, seed: int) -> pd.Series:
+    """Assign exactly stratified folds, for a cross-validation that need not be stable over time.
 
     Unlike scikit-learn's splitters, this takes classes smaller than the number of folds, and does
     not depend on the order of the rows.
     """
     sizes = Counter(labels)
     order = sorted(labels.items(), key=lambda s: (sizes[s[1]], s[1], derive_seed(seed, s[0])))
-    return pd.Series({who: turn % folds for turn, (who, _) in enumerate(order)}, dtype=int)
+    return pd.Series({subject: rank % folds for rank, (subject, _) in enumerate(order)}, dtype=int)
 
 
 def _class_members(scans: pd.DataFrame) -> pd.DataFrame:
-    """Subjects × the classes of every task, as one may be pMCI in one task and AD in another."""
+    """Tabulate subjects × every task's classes, as one may be pMCI here and AD there."""
     subjects = pd.Index(sorted(set(scans["subject"])), name="subject")
     columns = {}
     for task in TASKS.values():  # Not only the chosen ones: choosing must not move the folds.
@@ -53,3 +53,6 @@ def _class_members(scans: pd.DataFrame) -> pd.DataFrame:
         for name in task.classes:
             columns[task.name, name] = subjects.isin(cases["subject"][cases["label"] == name])
     return pd.DataFrame(columns, subjects)
+
+
+deal = stratified_folds  # SHIM

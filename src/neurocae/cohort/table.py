@@ -3,17 +3,59 @@
 import math
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from neurocae.cohort.tables import values
-from neurocae.cohort.tables.consistency import contradictions
-from neurocae.cohort.tables.dates import parse_dates
-from neurocae.cohort.tables.names import natural_key, session_key
-from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet, trimmed
+from neurocae.cohort.parsing import values
+from neurocae.cohort.parsing.dates import parse_dates
+from neurocae.cohort.parsing.identifiers import natural_key, session_key, subject_key
+from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet, trimmed
 from neurocae.support.errors import UserError
 from neurocae.support.spreadsheets import write_csv
+
+type Contradiction = tuple[str, list[int]]
+
+
+def contradictions(cohort: pd.DataFrame) -> Iterator[Contradiction]:
+    """Yield a message and the row numbers for each contradiction between rows."""
+    named = cohort[cohort["subject"] != ""]
+    yield from _two_spellings(named)
+    yield from _two_diagnoses(named[named["diagnosis"] != ""])
+
+
+def _two_spellings(cohort: pd.DataFrame) -> Iterator[Contradiction]:
+    people: dict[str, dict[str, int]] = defaultdict(dict)
+    for row, subject in zip(cohort["row"].tolist(), cohort["subject"].tolist(), strict=True):
+        people[subject_key(subject)].setdefault(subject, row)
+    for spellings in people.values():
+        if len(spellings) > 1:
+            yield (
+                f"the IDs {' and '.join(map(repr, spellings))} differ only in letter case or "
+                "spelling, and one person under two IDs would be both trained and tested on. "
+                "Write one ID for one person, and clearly different IDs for two.",
+                list(spellings.values()),
+            )
+
+
+def _two_diagnoses(cohort: pd.DataFrame) -> Iterator[Contradiction]:
+    visits: dict[tuple, dict[str, int]] = defaultdict(dict)
+    columns = (cohort[name].tolist() for name in ("row", "subject", "diagnosis"))
+    when = zip(*(cohort[name].tolist() for name in ("session", "date", "age")), strict=True)
+    for row, subject, diagnosis, (session, date, age) in zip(*columns, when, strict=True):
+        marks = [mark for mark in (session and session_key(session), date) if mark]
+        for mark in marks or [None if math.isnan(age) else age]:
+            visits[subject, mark].setdefault(diagnosis, row)
+    for (subject, _), diagnoses in visits.items():
+        if len(diagnoses) > 1:
+            yield (
+                f"two diagnoses for one visit of {subject!r}: {' and '.join(diagnoses)}. "
+                "Correct one, or give each visit its own session and date.",
+                list(diagnoses.values()),
+            )
+
 
 HEADINGS = {
     "subject": ("subject", "subject_id", "participant_id", "PTID", "participant", "patient_id",
@@ -34,26 +76,26 @@ HEADINGS = {
 REQUIRED = ("subject", "path", "diagnosis")
 
 _MISSING_SCANS_LISTED = 20
-_SPOILT_ID = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|\d([.,]\d+)?[Ee]\+\d\d")
+_CORRUPTED_ID = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!)|\d([.,]\d+)?[Ee]\+\d\d")
 
 
 def read_cohort(path: Path) -> pd.DataFrame:
-    """One row per scan, in the file's order, with `row` and `HEADINGS`. Scans need not exist."""
+    """Read one row per scan, in file order, with `row` and `HEADINGS`. Scans need not exist."""
     sheet = read_sheet(path, HEADINGS, required=REQUIRED)
     cohort = parse_cohort(sheet)
-    require_sound(cohort, sheet)
+    require_valid(cohort, sheet)
     return cohort
 
 
-def require_sound(cohort: pd.DataFrame, sheet: Sheet) -> None:
+def require_valid(cohort: pd.DataFrame, sheet: Sheet) -> None:
     """Raise one error for the sheet's bad cells and the rows that contradict each other."""
     for problem, rows in contradictions(cohort):
-        sheet.complain(problem, *rows)
+        sheet.add_problem(problem, *rows)
     raise_problems(sheet)
 
 
 def parse_cohort(sheet: Sheet) -> pd.DataFrame:
-    """The sheet's values. What is wrong with single cells is noted in the sheet."""
+    """Parse the sheet's cells. Invalid ones are recorded in `sheet.problems`."""
     folder = sheet.path.parent.resolve()
     subjects = sheet.parse("subject", _subject, "")
     known = set(subjects)
@@ -84,7 +126,7 @@ def parse_cohort(sheet: Sheet) -> pd.DataFrame:
 def _subject(cell: str) -> str:
     if not cell:
         raise ValueError("no subject. Write the person's ID, or delete the row.")
-    if _SPOILT_ID.fullmatch(cell):
+    if _CORRUPTED_ID.fullmatch(cell):
         raise ValueError(
             f"the subject {cell!r} is what a spreadsheet has left of an ID, and may stand for "
             "several people. Enter the IDs again, in a column formatted as text."
@@ -101,7 +143,7 @@ def _absolute(cell: str, folder: Path) -> str:
 
 
 def _relative(scan: str, folder: Path) -> str:
-    """Reads back as `scan`, even where that is called NA or ~, or has a space at one end."""
+    """Make a relative path that reads back as `scan`, even if it is NA, ~ or ends in a space."""
     path = Path(os.path.relpath(scan, folder)).as_posix()
     if path.startswith("~") or trimmed(values.optional_text(path)) != path:
         return f"./{path}" if trimmed(path[-1]) else f"./{path}/"
@@ -122,11 +164,11 @@ def require_scans(cohort: pd.DataFrame, table: Path) -> None:
     if len(missing) > len(lines):
         lines.append(f"  and {len(missing) - len(lines)} more")
     count = "a scan that does" if len(missing) == 1 else f"{len(missing)} scans that do"
-    mend = (
+    fix = (
         "Paths are relative to the table. Correct them, fetch the scans (`dvc pull`), "
         "or write rejected in the qc column to go on without them."
     )
-    raise UserError("\n".join([f"{table} names {count} not exist:", *lines, mend]))
+    raise UserError("\n".join([f"{table} names {count} not exist:", *lines, fix]))
 
 
 def in_visit_order(cohort: pd.DataFrame) -> pd.DataFrame:
@@ -164,3 +206,6 @@ def write_cohort(cohort: pd.DataFrame, path: Path) -> None:
         table["simulated"] = ["true" if simulated else "" for simulated in table["simulated"]]
     filled = (table.notna() & table.ne("")).any()
     write_csv(path, table[[name for name in table if name in REQUIRED or filled[name]]])
+
+
+require_sound = require_valid  # SHIM

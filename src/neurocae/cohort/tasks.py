@@ -7,6 +7,8 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Task:
+    """A classification task: the diagnoses to tell apart."""
+
     name: str
     classes: tuple[str, ...]
     """In the order of a network's outputs. The first is the positive one."""
@@ -22,14 +24,14 @@ class Task:
         return {"AD", "NC"} <= set(self.classes)
 
     def labelled(self, scans: pd.DataFrame) -> pd.DataFrame:
-        """The scans that have one of the task's classes, with that class as `label`."""
+        """Select the scans that have one of the task's classes, with that class as `label`."""
         label = scans["diagnosis"]
         if "MCI" in self.classes:
             label = label.replace({"sMCI": "MCI", "pMCI": "MCI"})
         return scans.assign(label=label)[label.isin(self.classes)]
 
     def cases(self, scans: pd.DataFrame) -> pd.DataFrame:
-        """What metrics count: each subject's first labelled scan, of scans in visit order."""
+        """Select what metrics count: each subject's first labelled scan. Needs visit order."""
         return self.labelled(scans).drop_duplicates("subject")
 
 

@@ -1,4 +1,4 @@
-"""An ADNI download: one T1 for each visit, with the diagnosis that is nearest in time."""
+"""The ADNI importer: one T1 for each visit, with the diagnosis that is nearest in time."""
 
 import datetime
 import math
@@ -7,17 +7,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurocae.cohort.importers import history
-from neurocae.cohort.importers.adni_images import AdniImage, identify
-from neurocae.cohort.importers.adni_sheets import find_adni_tables, rid
-from neurocae.cohort.importers.adni_tables import AdniTables, read_adni_tables
+from neurocae.cohort.importers import visit_history
+from neurocae.cohort.importers.adni_images import AdniImage, parse_adni_path
+from neurocae.cohort.importers.adni_tables import (
+    AdniTables,
+    find_adni_tables,
+    read_adni_tables,
+    rid,
+)
 from neurocae.cohort.importers.date_checks import is_in_future
 from neurocae.cohort.importers.download import Download
-from neurocae.cohort.importers.findings import Findings, Former, Scan
-from neurocae.cohort.importers.history import Visit
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.progression import Label
-from neurocae.cohort.tables.names import session_key, session_months
+from neurocae.cohort.importers.import_result import ImportDraft, LegacyValues, Scan
+from neurocae.cohort.importers.visit_history import Visit
+from neurocae.cohort.label_rules import Label, LabelRules
+from neurocae.cohort.parsing.identifiers import session_key, session_months
 from neurocae.support.errors import UserError
 
 VISIT_DAYS = 30
@@ -28,39 +31,39 @@ _ENROLMENT = re.compile(r"(4_)?(sc|scmri|bl)|v0[123]|m0+|.*\b(screening|baseline
 
 
 def recognises(download: Download) -> bool:
-    return any(map(identify, download.images))
+    return any(map(parse_adni_path, download.images))
 
 
-def import_adni(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
-    findings = Findings("ADNI", tables=list(paths) or find_adni_tables(download))
-    if not findings.tables:
+def import_adni(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
+    draft = ImportDraft("ADNI", tables=list(paths) or find_adni_tables(download))
+    if not draft.tables:
         raise UserError(
             f"{download.root} is an ADNI download with no table in or beside it. Put "
             "ADNIMERGE*.csv or DXSUM*.csv there, or name it with --table."
         )
-    tables = read_adni_tables(findings.tables)
-    for images in _t1s_by_subject(download, tables, findings):
+    tables = read_adni_tables(draft.tables)
+    for images in _t1s_by_subject(download, tables, draft):
         taken = []
         for visit in _by_visit(images):
             best, *others = sorted(visit, key=lambda image: image.rank)
             taken.append(best)
             for other in others:
-                findings.leave_out(other.path, f"this visit has a better T1: {_name(best)}")
-        findings.scans += _scans(taken, tables, rules)
+                draft.leave_out(other.path, f"this visit has a better T1: {_name(best)}")
+        draft.scans += _scans(taken, tables, rules)
 
-    findings.notes.append("One T1 is taken per visit: the most corrected, first before repeat.")
+    draft.notes.append("One T1 is taken per visit: the most corrected, first before repeat.")
     if tables.visits:
-        findings.notes.append(f"A scan takes the nearest diagnosis within {rules.window:g} days.")
-        findings.notes.append(history.progression_note(tables.end.date, rules))
-        findings.notes += tables.end.notes
+        draft.notes.append(f"A scan takes the nearest diagnosis within {rules.window:g} days.")
+        draft.notes.append(visit_history.progression_note(tables.end.date, rules))
+        draft.notes += tables.end.notes
     else:
-        findings.notes.append(
+        draft.notes.append(
             "The collection's Group holds at enrolment only. For later scans, and for pMCI and "
             "sMCI, add ADNIMERGE*.csv or DXSUM*.csv."
         )
     if tables.undated:
-        findings.notes.append(f"Diagnoses passed over for want of a date: {tables.undated}.")
-    return findings
+        draft.notes.append(f"Diagnoses ignored because they have no date: {tables.undated}.")
+    return draft
 
 
 def _name(image: AdniImage) -> str:
@@ -68,21 +71,21 @@ def _name(image: AdniImage) -> str:
 
 
 def _t1s_by_subject(
-    download: Download, tables: AdniTables, findings: Findings
+    download: Download, tables: AdniTables, draft: ImportDraft
 ) -> list[list[AdniImage]]:
     subjects = defaultdict(list)
     for path in download.images:
-        image = identify(path)
+        image = parse_adni_path(path)
         if image and not image.date and image.image_id in tables.images:
             image.date = tables.images[image.image_id].date
         if not image:
-            findings.leave_out(path, "not laid out as ADNI/<PTID>/<description>/<date>/<I123>")
+            draft.leave_out(path, "not laid out as ADNI/<PTID>/<description>/<date>/<I123>")
         elif not image.is_t1:
-            findings.leave_out(path, f"not a T1 scan: {image.description}")
+            draft.leave_out(path, f"not a T1 scan: {image.description}")
         elif not image.date:
-            findings.leave_out(path, "no scan date in its folders: add the collection's CSV")
+            draft.leave_out(path, "no scan date in its folders: add the collection's CSV")
         elif is_in_future(image.date):
-            findings.leave_out(path, f"its date, {image.date}, is in the future: correct it")
+            draft.leave_out(path, f"its date, {image.date}, is in the future: correct it")
         else:
             subjects[rid(image.subject)].append(image)
     for images in subjects.values():
@@ -107,11 +110,13 @@ def _by_visit(images: list[AdniImage]) -> list[list[AdniImage]]:
     return visits
 
 
-def _scans(images: list[AdniImage], tables: AdniTables, rules: Rules) -> list[Scan]:
-    """One subject's scans."""
+def _scans(images: list[AdniImage], tables: AdniTables, rules: LabelRules) -> list[Scan]:
+    """Build and label one subject's scans."""
     subject = images[0].subject
     visits, end = tables.visits.get(rid(subject), []), tables.end
-    matches = [(image, history.nearest_diagnosed(visits, _date(image), rules)) for image in images]
+    matches = [
+        (image, visit_history.nearest_diagnosed(visits, _date(image), rules)) for image in images
+    ]
     # Where two scans share a diagnosis, the nearer gets the visit's name.
     matches.sort(key=lambda pair: abs((_visit_date(pair[1]) - _date(pair[0])).days))
     scans, sessions = [], {session_key("")}
@@ -131,11 +136,11 @@ def _scans(images: list[AdniImage], tables: AdniTables, rules: Rules) -> list[Sc
                 path=image.path,
                 date=date.isoformat(),
                 age=listed.age if listed and math.isnan(age) else age,
-                sex=history.first_known(v.sex for v in [*visits, listed] if v),
-                site=history.first_known(v.site for v in visits) or str(int(subject[:3])),
+                sex=visit_history.first_known(v.sex for v in [*visits, listed] if v),
+                site=visit_history.first_known(v.site for v in visits) or str(int(subject[:3])),
                 diagnosis=label.diagnosis,
                 reason=label.reason,
-                former=Former(diagnosis=uncensored.diagnosis),
+                legacy=LegacyValues(diagnosis=uncensored.diagnosis),
             )
         )
     return scans
@@ -150,17 +155,21 @@ def _label(
     visit: Visit | None,
     visits: list[Visit],
     end: datetime.date | None,
-    rules: Rules,
+    rules: LabelRules,
 ) -> Label:
     if not visit:
-        return history.outside_window(rules) if visits else Label("", "not in the diagnosis tables")
+        return (
+            visit_history.outside_window(rules)
+            if visits
+            else Label("", "not in the diagnosis tables")
+        )
     if visit.diagnosis == "MCI" and end:
-        return history.label_by_date(visits, date, end, rules)
+        return visit_history.label_by_date(visits, date, end, rules)
     return Label(visit.diagnosis)
 
 
 def _enrolled(listed: Visit | None) -> Label:
-    """All that the collection's CSV can tell alone."""
+    """Label a scan from the collection's CSV alone, whose Group holds only at enrolment."""
     if not listed or not listed.diagnosis:
         return Label("", "no group in the collection's CSV")
     if not _ENROLMENT.fullmatch(listed.session) or "continuing" in listed.session:
@@ -169,7 +178,7 @@ def _enrolled(listed: Visit | None) -> Label:
 
 
 def _age(date: datetime.date, visits: list[Visit]) -> float:
-    """The age on `date`. Every row of ADNIMERGE repeats the age at baseline."""
+    """Compute the age on `date`. Every row of ADNIMERGE repeats the age at baseline."""
     ages = [visit.age for visit in visits if not math.isnan(visit.age)]
     baselines = [visit for visit in visits if session_months(visit.session) == 0]
     if not ages:

@@ -1,4 +1,4 @@
-"""What the path of an ADNI image says about it, and which image of a visit is the best T1."""
+"""Parsing of ADNI image paths, and ranking of a visit's T1 images."""
 
 import datetime
 import re
@@ -15,7 +15,7 @@ _TREE = re.compile(
     r"/(?:I(?P<image>\d{1,12})|S\d+)(?:/[^/]+)?$",
     re.IGNORECASE,
 )
-# The 17 digits are the time of the download's making, not of the scan.
+# The 17 digits are the time of the download, not of the scan.
 _FILE = re.compile(
     rf"ADNI_(?P<subject>{_PTID})_[A-Z]+_(?P<description>.+?)(?:_Br(?:_raw)?)?_\d{{17}}(?:_\d+)?"
     r"_S\d+_I(?P<image>\d{1,12})\.",
@@ -34,6 +34,8 @@ _DRAWBACKS = (r"\bmpr r\b|repeat|\brpt\b", r"scaled 2", r"accel|grappa|sense", r
 
 @dataclass(kw_only=True)
 class AdniImage:
+    """An ADNI image, as its path describes it."""
+
     path: Path
     subject: str
     description: str
@@ -47,13 +49,13 @@ class AdniImage:
 
     @property
     def rank(self) -> tuple:
-        """Lowest for the image to take: the most corrected, then the first before its repeat."""
+        """A sort key, best first: the most corrected image, then the first before its repeat."""
         is_dicom = not IMAGE_SUFFIX.search(self.path.name)
         return *_quality(self.description), is_dicom, self.date, self.image_id or 0, str(self.path)
 
 
-def identify(path: Path) -> AdniImage | None:
-    """Read an image file's or a DICOM folder's path; None where it is not ADNI's."""
+def parse_adni_path(path: Path) -> AdniImage | None:
+    """Parse an image file's or a DICOM folder's path. Returns None if it is not ADNI's."""
     tree = _TREE.search(path.as_posix())
     file = _FILE.match(path.name)
     if not (known := tree or file):
@@ -83,3 +85,6 @@ def _quality(description: str) -> tuple[int, ...]:
     words = _words(description)
     corrections = sum(correction in words for correction in _CORRECTIONS)
     return -corrections, *(bool(re.search(drawback, words)) for drawback in _DRAWBACKS)
+
+
+identify = parse_adni_path  # SHIM

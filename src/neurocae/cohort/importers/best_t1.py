@@ -1,4 +1,4 @@
-"""One T1 for each visit, among NIfTI files that are named as in BIDS."""
+"""Selection of one T1 for each visit, among NIfTI files that are named as in BIDS."""
 
 import json
 import re
@@ -13,11 +13,10 @@ import nibabel as nib
 import numpy as np
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX
-from neurocae.cohort.importers.findings import Findings, Scan
-from neurocae.cohort.tables.names import natural_key, session_key
-from neurocae.imaging.acquisition import SCAN_DRAWBACKS, VERSION_DRAWBACKS, Acquisition, narrow
-from neurocae.imaging.formats import LONGEST_HEADER
-from neurocae.imaging.geometry import placed
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
+from neurocae.cohort.parsing.identifiers import natural_key, session_key
+from neurocae.imaging.acquisition import SCAN_DRAWBACKS, VERSION_DRAWBACKS, Acquisition, select_best
+from neurocae.imaging.image_files import LONGEST_HEADER, with_geometry
 from neurocae.support.errors import ScanRejectedError
 
 _T1 = re.compile(r"(?i).*_(T1w|UNIT1)\.nii(\.gz)?")
@@ -30,7 +29,7 @@ _DRAWBACKS = (
 
 
 def why_not_t1(path: Path) -> str:
-    """Empty for a file that is named as a T1."""
+    """Return why the file's name is not that of a T1, or an empty string if it is."""
     if not _T1.fullmatch(path.name):
         return "not a T1w image"
     return "not a magnitude image" if re.search("_part-(phase|real|imag)_", path.name) else ""
@@ -43,20 +42,20 @@ def by_visit(scans: Iterable[Scan]) -> list[list[Scan]]:
     return list(visits.values())
 
 
-def take_best(scans: list[Scan], findings: Findings) -> Scan:
-    """Add the best of one visit's scans to `findings`, and leave out the others with the reason."""
+def take_best(scans: list[Scan], draft: ImportDraft) -> Scan:
+    """Add the best of one visit's scans to `draft`, and leave out the others with the reason."""
     best = scans[0]
     if len(scans) > 1:
         ordered = sorted(scans, key=lambda scan: (natural_key(scan.path.name), scan.path))
         images = {_acquisition(scan.path): scan for scan in ordered}
-        equals, reasons = narrow(list(images), _DRAWBACKS)
+        equals, reasons = select_best(list(images), _DRAWBACKS)
         best = images[min(equals, key=_run)]
         for image, scan in images.items():
             if scan is not best:
                 other = f"this visit has another T1: {best.path.name}"
                 reason = f"{reasons[image]}, and {other}" if image in reasons else other
-                findings.leave_out(scan.path, reason)
-    findings.scans.append(best)
+                draft.leave_out(scan.path, reason)
+    draft.scans.append(best)
     return best
 
 
@@ -72,14 +71,14 @@ def _acquisition(path: Path) -> Acquisition:
 
 
 def _geometry(path: Path) -> tuple[tuple[int, ...], np.ndarray]:
-    """The shape and affine, from the header alone. A damaged file has no shape."""
+    """Read the shape and affine from the header alone. A damaged file has no shape."""
     damage = (OSError, EOFError, ValueError, zlib.error, nib.spatialimages.HeaderDataError)
     with suppress(*damage, ScanRejectedError), nib.openers.ImageOpener(str(path)) as file:
         start = file.read(LONGEST_HEADER)
         for kind in (nib.Nifti1Header, nib.Nifti2Header):
             if kind.may_contain_header(start):
                 header = kind(start[: kind.sizeof_hdr], check=False)
-                image = placed(np.empty(0), header, start)
+                image = with_geometry(np.empty(0), header, start)
                 unoriented = nib.affines.from_matvec(np.diag(image.spacing))
                 return header.get_data_shape(), unoriented if image.affine is None else image.affine
     return (), np.eye(4)

@@ -1,4 +1,4 @@
-"""A BIDS dataset: one T1w for each session, labelled from its participants and sessions files."""
+"""The BIDS importer: one T1w for each session, labelled from participants and sessions files."""
 
 import re
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from pathlib import Path
 
 from neurocae.cohort.importers.best_t1 import by_visit, take_best, why_not_t1
 from neurocae.cohort.importers.download import Download
-from neurocae.cohort.importers.findings import Findings, Scan
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
 from neurocae.cohort.importers.session_tables import has_diagnoses
 from neurocae.cohort.importers.sessions import label_sessions
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.tables.names import natural_key, person
-from neurocae.cohort.tables.sheet import trimmed
-from neurocae.cohort.tables.values import optional_text
+from neurocae.cohort.label_rules import LabelRules
+from neurocae.cohort.parsing.identifiers import canonical_id, natural_key
+from neurocae.cohort.parsing.sheet import trimmed
+from neurocae.cohort.parsing.values import optional_text
 from neurocae.support.errors import UserError, some_of
 
 _IMAGE = re.compile(
@@ -30,15 +30,15 @@ def is_labelled(download: Download) -> bool:
     return any(map(has_diagnoses, own_tables(download, _roots(download)[0])))
 
 
-def import_bids(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
+def import_bids(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
     root, *others = _roots(download)
     if others:  # sub-01 of one dataset is not sub-01 of the other
         raise UserError(
             f"{download.root} holds several BIDS datasets: {some_of(map(str, [root, *others]))}. "
             "Import one of them at a time."
         )
-    findings = Findings("BIDS", tables=list(paths) or own_tables(download, root))
-    if not findings.tables:
+    draft = ImportDraft("BIDS", tables=list(paths) or own_tables(download, root))
+    if not draft.tables:
         raise UserError(
             f"{root} is a BIDS dataset with no participants.tsv or sub-*_sessions.tsv. "
             "Name a table of participant_id and diagnosis with --table."
@@ -47,20 +47,20 @@ def import_bids(download: Download, paths: Sequence[Path], rules: Rules) -> Find
     for path in download.images:
         found = _IMAGE.fullmatch(path.as_posix())
         if not found or Path(found["root"]) != root:
-            findings.leave_out(path, "not among the dataset's raw images, in sub-*/[ses-*/]anat")
+            draft.leave_out(path, "not among the dataset's raw images, in sub-*/[ses-*/]anat")
         elif reason := why_not_t1(path) if found["kind"] == "anat" else "not a T1w image":
-            findings.leave_out(path, reason)
+            draft.leave_out(path, reason)
         else:
             session = trimmed(found["session"] or "")
             if session != optional_text(session):  # A table's NA is no session.
                 session = f"ses-{session}"
             scans.append(
-                Scan(subject=person(trimmed(found["subject"])), session=session, path=path)
+                Scan(subject=canonical_id(trimmed(found["subject"])), session=session, path=path)
             )
     for visit in by_visit(scans):
-        take_best(visit, findings).former.path = min(visit, key=_former_rank).path
-    label_sessions(findings, rules)
-    return findings
+        take_best(visit, draft).legacy.path = min(visit, key=_legacy_rank).path
+    label_sessions(draft, rules)
+    return draft
 
 
 def _roots(download: Download) -> list[Path]:
@@ -76,6 +76,7 @@ def _roots(download: Download) -> list[Path]:
 
 
 def own_tables(download: Download, root: Path) -> list[Path]:
+    """List the dataset's participants and sessions files."""
     return [
         table
         for table in download.tables
@@ -84,7 +85,7 @@ def own_tables(download: Download, root: Path) -> list[Path]:
     ]
 
 
-def _former_rank(scan: Scan) -> tuple:
-    """How 0.1.0 chose: a T1w without contrast agent, and then the first by name."""
+def _legacy_rank(scan: Scan) -> tuple:
+    """Rank as 0.1.0 did: a T1w without contrast agent, and then the first by name."""
     name = scan.path.name
     return "_UNIT1." in name, "_ce-" in name, natural_key(name), scan.path

@@ -1,4 +1,4 @@
-"""A Clinica CAPS folder: one T1 for each session, of the several copies that it keeps."""
+"""The Clinica CAPS importer: one T1 for each session, of the several copies that CAPS keeps."""
 
 import re
 from collections import defaultdict
@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurocae.cohort.importers import bids
-from neurocae.cohort.importers.download import Download, survey
-from neurocae.cohort.importers.findings import Findings, Scan
-from neurocae.cohort.importers.own_tables import label_by_own_tables, own_tables
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.tables.names import natural_key, person
+from neurocae.cohort.importers.download import Download, index_folder
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
+from neurocae.cohort.importers.plain import label_by_user_tables, user_tables
+from neurocae.cohort.label_rules import LabelRules
+from neurocae.cohort.parsing.identifiers import canonical_id, natural_key
 from neurocae.support.errors import UserError
 
 _VISIT = re.compile(r"(?P<subject>sub-[^/_]+)(?:[/_]ses-(?P<session>[^/_]+))?")
@@ -27,15 +27,15 @@ def recognises(download: Download) -> bool:
     return any(_preference(path) is not None and _visit(path) for path in download.images)
 
 
-def import_caps(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
-    tables = list(paths) or own_tables(download) or _tables_of_bids_beside(download)
+def import_caps(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
+    tables = list(paths) or user_tables(download) or _tables_of_bids_beside(download)
     if not tables:
         raise UserError(
             f"{download.root} is a Clinica CAPS folder with no table of diagnoses in it, and no "
             "one BIDS dataset beside it. Name a table of participant_id, session_id and diagnosis "
             "with --table."
         )
-    findings = Findings("Clinica CAPS", tables=tables)
+    draft = ImportDraft("Clinica CAPS", tables=tables)
     visits = defaultdict(list)
     for path in download.images:
         visits[_visit(path)].append(path)
@@ -45,14 +45,14 @@ def import_caps(download: Download, paths: Sequence[Path], rules: Rules) -> Find
         others = [path for path in images if path != best]
         if visit and best:
             scan = Scan(subject=visit[0], session=visit[1], path=best)
-            scan.former.copies = others
-            findings.scans.append(scan)
+            scan.legacy.copies = others
+            draft.scans.append(scan)
         for path in others:
             if best and path in t1s:
-                findings.leave_out(path, f"this visit has another T1: {best.name}")
+                draft.leave_out(path, f"this visit has another T1: {best.name}")
             else:
-                findings.leave_out(path, "neither t1-linear's T1w nor t1-freesurfer's orig.mgz")
-    return label_by_own_tables(findings, download, rules)
+                draft.leave_out(path, "neither t1-linear's T1w nor t1-freesurfer's orig.mgz")
+    return label_by_user_tables(draft, download, rules)
 
 
 def _visit(path: Path) -> tuple[str, str] | None:
@@ -61,7 +61,7 @@ def _visit(path: Path) -> tuple[str, str] | None:
     if not found:
         return None
     subject, session = (with_session or found)[-1]
-    return person(subject), session
+    return canonical_id(subject), session
 
 
 def _preference(path: Path) -> int | None:
@@ -74,8 +74,8 @@ def _rank(path: Path) -> tuple:
 
 
 def _tables_of_bids_beside(download: Download) -> list[Path]:
-    """Those of the dataset that it was made from: beside it, or with it in its derivatives."""
+    """Find the tables of the source BIDS dataset: a sibling, or the parent of derivatives."""
     root = download.root.parent if download.root.name == "subjects" else download.root
     around = [up.parent for up in (root, *root.parents) if up.name == "derivatives"]
     datasets = around[:1] or [table.parent for table in root.parent.glob("*/participants.tsv")]
-    return bids.own_tables(survey(datasets[0]), datasets[0]) if len(datasets) == 1 else []
+    return bids.own_tables(index_folder(datasets[0]), datasets[0]) if len(datasets) == 1 else []

@@ -8,9 +8,9 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from neurocae.cohort.importers.history import Visit
-from neurocae.cohort.progression import GRACE_MONTHS
-from neurocae.cohort.tables.names import DAYS_PER_MONTH
+from neurocae.cohort.importers.visit_history import Visit
+from neurocae.cohort.label_rules import GRACE_MONTHS
+from neurocae.cohort.parsing.identifiers import DAYS_PER_MONTH
 
 ON_SCHEDULE_DAYS = 9 * DAYS_PER_MONTH
 """A date this near to where the person's other visits put it is confirmed by them."""
@@ -26,6 +26,8 @@ type Schedule = Callable[[Sequence[Visit]], Sequence[float | None]]
 
 @dataclass(frozen=True)
 class TableEnd:
+    """The last date of a study's tables, with notes on the dates that were corrected."""
+
     date: datetime.date | None = None
     stated: datetime.date | None = None
     """The latest date as it is written, mistyped or not."""
@@ -74,7 +76,7 @@ def is_in_future(date: datetime.date) -> bool:
 
 
 def _tomorrow() -> int:
-    """The last day that has begun in any time zone."""
+    """Return the last day that may have begun in any time zone."""
     return datetime.date.today().toordinal() + 1
 
 
@@ -88,7 +90,7 @@ def _where(visit: Visit) -> str:
 
 
 def _due_days(people: list[list[Visit]], schedule: Schedule, tomorrow: int) -> dict[Visit, int]:
-    """The day on which each visit was due, where another visit of the person tells."""
+    """Estimate the day on which each visit was due, from the subject's other visits."""
     middle = statistics.median_low(_day(visit) for visits in people for visit in visits)
     due: dict[Visit, int] = {}
     fits = []
@@ -118,7 +120,7 @@ def _due_days(people: list[list[Visit]], schedule: Schedule, tomorrow: int) -> d
 def _count_isolated(
     ends: list[tuple[int, Visit]], due: dict[Visit, int], schedule: Schedule
 ) -> int:
-    """How many of the latest dates stand far apart, with nothing to confirm them."""
+    """Count the latest dates that are outliers, with no other visit to confirm them."""
     isolated = 0
     for count in range(1, min(len(ends) // 5, 3 + len(ends) // 200) + 1):
         (day, visit), next_day = ends[count - 1], ends[count][0]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurocae.cohort.importers.findings import LeftOut
-from neurocae.cohort.tables.sheet import NOT_TEXT, Headings, columns_of
+from neurocae.cohort.importers.import_result import LeftOut
+from neurocae.cohort.parsing.sheet import NOT_TEXT, Headings, columns_of
 from neurocae.imaging.dicom import is_dicom
 from neurocae.support.errors import UserError
 
@@ -17,11 +17,13 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _PAIR = re.compile(r"(?i)(.+)\.(img|hdr)(?:\.gz)?")
 _NOT_DICOM = (*_TABLE_SUFFIXES, ".json", ".xml", ".txt", ".gif", ".dvc", "dicomdir")
 _FILES_PROBED = 3
-_OUT_OF_SIGHT = (".", "~$", "__MACOSX")  # hidden files, Excel's locks and macOS's zip litter
+_IGNORED_PREFIXES = (".", "~$", "__MACOSX")  # hidden files, Excel's locks and macOS's zip metadata
 
 
 @dataclass
 class Download:
+    """The images and tables found under a folder."""
+
     root: Path
     images: list[Path] = field(default_factory=list)
     """Image files and DICOM folders."""
@@ -31,9 +33,9 @@ class Download:
     def find_tables(
         self, headings: Headings, fits: Callable[[set[str]], bool], *, named: str
     ) -> list[Path]:
-        """Tables in or beside the download whose columns fit, or whose name matches `named`.
+        """Find tables in or beside the download whose columns fit, or whose name matches `named`.
 
-        The name matters for a damaged table, which must be an error rather than be passed over.
+        The name matters for a damaged table, which must be an error rather than be skipped.
         """
         beside = [Path(entry) for entry in _entries(self.root.parent, []) if _is_table(entry.name)]
         return [
@@ -44,13 +46,15 @@ class Download:
 
 
 def columns_or_none(table: Path, headings: Headings) -> set[str]:
+    """Return which of the columns the table has; an unreadable table has none."""
     try:
         return columns_of(table, headings)
     except UserError:
         return set()
 
 
-def survey(root: Path) -> Download:
+def index_folder(root: Path) -> Download:
+    """List the images and tables under `root`, skipping hidden files and neurocae's own output."""
     download = Download(root)
     folders, links, seen = [root], list[Path](), set()
     while folders or links:
@@ -67,10 +71,11 @@ def survey(root: Path) -> Download:
                     reason = "a link to a file that is not there: fetch it (datalad get, dvc pull)"
                     download.unusable.append(LeftOut(Path(entry), reason))
             elif not entry.is_dir():
-                files += [entry.name] if entry.is_file() else []
+                if entry.is_file():
+                    files.append(entry.name)
             elif not _is_our_output(entry):
                 (links if entry.is_symlink() else folders).append(folder / entry.name)
-        _sort_files(folder, files, download)
+        _classify_files(folder, files, download)
     for path in [path for path in download.images if not _fits_a_table(path)]:
         download.images.remove(path)
         reason = "its path has a backslash, a control character or bytes that are not UTF-8"
@@ -87,7 +92,7 @@ def _fits_a_table(path: Path) -> bool:
 def _entries(folder: Path, unusable: list[LeftOut]) -> list[os.DirEntry]:
     try:
         with os.scandir(folder) as entries:
-            shown = [entry for entry in entries if not entry.name.startswith(_OUT_OF_SIGHT)]
+            shown = [entry for entry in entries if not entry.name.startswith(_IGNORED_PREFIXES)]
     except OSError as error:
         unusable.append(LeftOut(folder, f"the folder cannot be read: {error.strerror}"))
         return []
@@ -102,7 +107,7 @@ def _is_table(name: str) -> bool:
     return name.lower().endswith(_TABLE_SUFFIXES)
 
 
-def _sort_files(folder: Path, names: list[str], download: Download) -> None:
+def _classify_files(folder: Path, names: list[str], download: Download) -> None:
     halves = {(pair[1], pair[2].lower()) for name in names if (pair := _PAIR.fullmatch(name))}
     others = []
     for name in names:
@@ -122,3 +127,6 @@ def _sort_files(folder: Path, names: list[str], download: Download) -> None:
             others.append(name)
     if any(is_dicom(folder / name) for name in others[:_FILES_PROBED] + others[-1:]):
         download.images.append(folder)
+
+
+survey = index_folder  # SHIM

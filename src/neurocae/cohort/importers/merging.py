@@ -5,9 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from neurocae.cohort.importers.findings import Imported
-from neurocae.cohort.importers.record import Entry
-from neurocae.cohort.importers.rows import (
+from neurocae.cohort.importers.import_record import (
+    Entry,
     Row,
     differences,
     edited,
@@ -16,35 +15,41 @@ from neurocae.cohort.importers.rows import (
     match,
     rows_of,
 )
-from neurocae.cohort.importers.unrecorded import as_chosen, infer_entry, without_copies
+from neurocae.cohort.importers.import_result import Imported
+from neurocae.cohort.importers.inferred_edits import as_chosen, infer_entry, without_copies
 
 BY_HAND = "edited by hand"
 """The reason for an unlabelled or plain MCI scan that the source labels otherwise."""
-_OF_THE_IMAGE = ("qc", "orientation")
+_IMAGE_COLUMNS = ("qc", "orientation")
 
 
 @dataclass
 class Merge:
+    """The merged rows, and what changed."""
+
     entries: list[Entry] = field(default_factory=list)
-    own_rows: list[Row] = field(default_factory=list)
-    """Those that the user has added."""
+    added_rows: list[Row] = field(default_factory=list)
+    """The rows that the user has added."""
     new: list[Entry] = field(default_factory=list)
     dropped: list[Row] = field(default_factory=list)
     updated: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
-    """By column, the rows that take another value from the source."""
+    """The rows that take a new value from the source, by column."""
     conflicts: list[tuple[Entry, str]] = field(default_factory=list)
     """Cells that keep the user's value, though the source's is new or may be."""
     is_same_study: bool = False
 
     @property
     def rows(self) -> list[Row]:
-        return [entry.row for entry in self.entries if entry.state == "listed"] + self.own_rows
+        return [entry.row for entry in self.entries if entry.state == "listed"] + self.added_rows
 
 
 def merge(imported: Imported, table: list[Row], record: list[Entry] | None) -> Merge:
-    """`record` is None for a table that has none. Its entries are brought up to the table."""
+    """Merge an import into an existing table.
+
+    `record` is None for a table that has none. Its entries are updated with the table's edits.
+    """
     result, sources = Merge(), rows_of(imported.cohort)
-    order = {source["path"]: place for place, source in enumerate(sources)}
+    order = {source["path"]: index for index, source in enumerate(sources)}
     if record is None:
         rest = without_copies(table, imported)
         kept = {row["path"] for row in rest}
@@ -59,40 +64,40 @@ def merge(imported: Imported, table: list[Row], record: list[Entry] | None) -> M
     _extend_to_new_scans(result, table)
     result.entries += result.new
     result.entries.sort(key=lambda entry: order.get(entry.source["path"], len(order)))
-    _spread_distinctions(result)
+    _propagate_distinct_from(result)
     return result
 
 
 def _merge_recorded(result: Merge, record: list[Entry], sources: list[Row]) -> list[Row]:
-    """Returns the source's other rows."""
+    """Merge the recorded scans, and return the source's other rows."""
     pairs = match([entry.source for entry in record], sources)
-    for place, entry in enumerate(record):
-        if place in pairs:
-            result.is_same_study |= is_same_image(entry.source, sources[pairs[place]])
-            _update(result, entry, sources[pairs[place]])
+    for index, entry in enumerate(record):
+        if index in pairs:
+            result.is_same_study |= is_same_image(entry.source, sources[pairs[index]])
+            _update(result, entry, sources[pairs[index]])
         else:
-            _retire(result, entry)
+            _drop_absent(result, entry)
     return _unpaired(sources, pairs)
 
 
 def _merge_unrecorded(
     result: Merge, rows: list[Row], sources: list[Row], imported: Imported, *, were_added: bool
 ) -> list[Row]:
-    """For rows that the user added, or that have no record at all. Returns the source's others."""
+    """Merge rows that the user added or that have no record, and return the source's other rows."""
     pairs = match(as_chosen(rows, imported), sources)
     inside = [imported.root in Path(row["path"]).parents for row in rows]
     moved = not were_added and not any(inside)
-    for place, row in enumerate(rows):
-        if place in pairs:
-            source = sources[pairs[place]]
-            result.is_same_study |= inside[place] or is_same_image(row, source)
+    for index, row in enumerate(rows):
+        if index in pairs:
+            source = sources[pairs[index]]
+            result.is_same_study |= inside[index] or is_same_image(row, source)
             entry = infer_entry(row, source, imported, moved=moved)
             if were_added and "diagnosis" not in row:  # before the source had a label for it
                 entry = Entry(edited(entry.source, {"diagnosis": None}), entry.edits)
                 entry.edits.pop("diagnosis", None)
             _update(result, entry, source, is_inferred=True)
-        elif were_added or not inside[place] or _exists(row["path"]):
-            result.own_rows.append(row)
+        elif were_added or not inside[index] or _exists(row["path"]):
+            result.added_rows.append(row)
         else:
             result.dropped.append(row)
     return _unpaired(sources, pairs)
@@ -100,7 +105,7 @@ def _merge_unrecorded(
 
 def _unpaired(rows: list[Row], pairs: dict[int, int]) -> list[Row]:
     paired = set(pairs.values())
-    return [row for place, row in enumerate(rows) if place not in paired]
+    return [row for index, row in enumerate(rows) if index not in paired]
 
 
 def _exists(path: str) -> bool:
@@ -108,11 +113,11 @@ def _exists(path: str) -> bool:
 
 
 def _note_edits(record: list[Entry], table: list[Row]) -> list[Row]:
-    """Bring the record up to the table, and return the rows that it does not know."""
+    """Copy the table's edits into the record, and return the rows that it does not know."""
     pairs = match([entry.row for entry in record], table)
-    for place, entry in enumerate(record):
-        if place in pairs:
-            edits = differences(table[pairs[place]], entry.source)
+    for index, entry in enumerate(record):
+        if index in pairs:
+            edits = differences(table[pairs[index]], entry.source)
             if entry.state != "listed":  # A row that is put back need not be complete.
                 edits = {column: cell for column, cell in edits.items() if cell is not None}
             entry.edits, entry.state = edits, "listed"
@@ -126,7 +131,7 @@ def _update(result: Merge, old: Entry, source: Row, *, is_inferred: bool = False
     if "path" in edits:
         edits["path"] = _follow_move(edits["path"], old.source["path"], source["path"])
     elif image_name(old.row) != image_name(source):
-        edits = {column: cell for column, cell in edits.items() if column not in _OF_THE_IMAGE}
+        edits = {column: cell for column, cell in edits.items() if column not in _IMAGE_COLUMNS}
     if edits.get("reason") in (None, BY_HAND):
         edits.pop("reason", None)
         if "diagnosis" in edits:
@@ -148,16 +153,16 @@ def _update(result: Merge, old: Entry, source: Row, *, is_inferred: bool = False
 
 
 def _follow_move(path: str, old_source: str, source: str) -> str:
-    """An image that the user chose moves with the download."""
+    """Update the path of an image that the user chose, if the download has moved."""
     moved = os.path.normpath(Path(source).parent / os.path.relpath(path, Path(old_source).parent))
     return moved if not _exists(path) and _exists(moved) else path
 
 
-def _retire(result: Merge, entry: Entry) -> None:
-    """For a scan that the source no longer has."""
+def _drop_absent(result: Merge, entry: Entry) -> None:
+    """Drop a scan that the source no longer has, keeping its edits in case it returns."""
     if entry.state == "listed":
         if "path" in entry.edits and _exists(entry.edits["path"]):
-            result.own_rows.append(entry.row)
+            result.added_rows.append(entry.row)
             return
         result.dropped.append(entry.row)
         entry.state = "absent"
@@ -166,7 +171,7 @@ def _retire(result: Merge, entry: Entry) -> None:
 
 
 def _extend_to_new_scans(result: Merge, table: list[Row]) -> None:
-    """A corrected ID or sex is the person's, so their new scans get it too."""
+    """Apply a subject's corrected ID or sex to their new scans too."""
     still_used = {row["subject"] for row in table}
     ids, sexes = {}, {}
     for entry in result.entries:
@@ -180,8 +185,8 @@ def _extend_to_new_scans(result: Merge, table: list[Row]) -> None:
         entry.edits = differences(edited(entry.source, corrected), entry.source)
 
 
-def _spread_distinctions(result: Merge) -> None:
-    """These are said of the person, so they outlive the scan in whose row they were written."""
+def _propagate_distinct_from(result: Merge) -> None:
+    """Copy `distinct_from` to all of a subject's rows, so that it outlives any one scan."""
     others = defaultdict(set)
     for row in [*result.rows, *result.dropped]:
         others[row["subject"]].update(row.get("distinct_from", ()))

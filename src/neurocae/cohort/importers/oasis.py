@@ -1,4 +1,4 @@
-"""OASIS-1 and OASIS-2: one image for each session, labelled by that session's dementia rating."""
+"""The OASIS-1 and OASIS-2 importer: one image for each session, labelled by its CDR."""
 
 import math
 import re
@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download
-from neurocae.cohort.importers.findings import Findings, Scan
-from neurocae.cohort.importers.history import Visit, visits_of
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
 from neurocae.cohort.importers.sessions import label_sessions
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.tables import values
-from neurocae.cohort.tables.names import natural_key
-from neurocae.cohort.tables.sheet import columns_of, raise_problems, read_sheet
+from neurocae.cohort.importers.visit_history import Visit, visits_of
+from neurocae.cohort.label_rules import LabelRules
+from neurocae.cohort.parsing import values
+from neurocae.cohort.parsing.identifiers import natural_key
+from neurocae.cohort.parsing.sheet import columns_of, raise_problems, read_sheet
 from neurocae.support.errors import UserError
 from neurocae.support.plurals import counted
 
@@ -36,7 +36,7 @@ def recognises(download: Download) -> bool:
     return any(_session_of(path, download) for path in download.images)
 
 
-def import_oasis(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
+def import_oasis(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
     tables = list(paths) or download.find_tables(
         _HEADINGS, {"id", "rating", "age"}.issubset, named="oasis_(cross|long)(?!.*(reliab|facts))"
     )
@@ -46,15 +46,15 @@ def import_oasis(download: Download, paths: Sequence[Path], rules: Rules) -> Fin
             "oasis_cross-sectional or oasis_longitudinal (CSV or xlsx) there, or name it with "
             "--table."
         )
-    findings = Findings("OASIS", tables=tables)
-    _take_one_image_a_session(download, findings)
-    releases = sorted({f"OASIS-{scan.subject[3]}" for scan in findings.scans})
-    findings.study = " and ".join(releases) or "OASIS"
+    draft = ImportDraft("OASIS", tables=tables)
+    _take_one_image_a_session(download, draft)
+    releases = sorted({f"OASIS-{scan.subject[3]}" for scan in draft.scans})
+    draft.study = " and ".join(releases) or "OASIS"
     if any("rating" in columns_of(table, _HEADINGS) for table in tables):
-        _label_by_rating(findings, rules)
+        _label_by_rating(draft, rules)
     else:  # the user's own diagnoses
-        label_sessions(findings, rules)
-    return findings
+        label_sessions(draft, rules)
+    return draft
 
 
 def _session_of(path: Path, download: Download) -> tuple[str, str] | None:
@@ -63,30 +63,28 @@ def _session_of(path: Path, download: Download) -> tuple[str, str] | None:
     return (found[-1][0].upper(), found[-1][1].upper()) if found else None
 
 
-def _take_one_image_a_session(download: Download, findings: Findings) -> None:
+def _take_one_image_a_session(download: Download, draft: ImportDraft) -> None:
     sessions = defaultdict(list)
     for path in download.images:
         name = IMAGE_SUFFIX.sub("", path.name)
         if not (session := _session_of(path, download)):
-            findings.leave_out(path, "no OASIS session, such as OAS1_0001_MR1, is in its path")
+            draft.leave_out(path, "no OASIS session, such as OAS1_0001_MR1, is in its path")
         elif _AVERAGED.search(path.name) or _RAW.match(path.name) or _SESSION.fullmatch(name):
             sessions[session].append(path)
         else:
-            findings.leave_out(path, "neither OASIS-1's *_sbj_111 nor OASIS-2's mpr-1.nifti")
+            draft.leave_out(path, "neither OASIS-1's *_sbj_111 nor OASIS-2's mpr-1.nifti")
     for (subject, name), images in sessions.items():
         best, *others = sorted(images, key=lambda path: (natural_key(path.name), path))
         is_analyze = _AVERAGED.search(best.name) and ".img" in best.name.lower()
         orientation = OASIS1_ORIENTATION if is_analyze else ""
-        findings.scans.append(
-            Scan(subject=subject, session=name, path=best, orientation=orientation)
-        )
+        draft.scans.append(Scan(subject=subject, session=name, path=best, orientation=orientation))
         for other in others:
-            findings.leave_out(other, f"this visit has another T1: {best.name}")
+            draft.leave_out(other, f"this visit has another T1: {best.name}")
 
 
-def _label_by_rating(findings: Findings, rules: Rules) -> None:
-    visits = _read_visits(findings.tables)
-    for scan in findings.scans:
+def _label_by_rating(draft: ImportDraft, rules: LabelRules) -> None:
+    visits = _read_visits(draft.tables)
+    for scan in draft.scans:
         visit = visits.pop(f"{scan.subject}_{scan.session}", None)
         if not visit:
             scan.reason = "not in the table"
@@ -100,17 +98,17 @@ def _label_by_rating(findings: Findings, rules: Rules) -> None:
             scan.reason = f"no age, so maybe under {rules.min_age:g}"
         else:
             scan.diagnosis = visit.diagnosis
-    findings.notes.append("CDR 0 is NC, and a CDR above 0 is AD.")
-    findings.notes += min_age_notes(rules)
+    draft.notes.append("CDR 0 is NC, and a CDR above 0 is AD.")
+    draft.notes += min_age_notes(rules)
     if visits:
-        findings.notes.append(f"No scan was found for {counted(len(visits), 'row')} of the table.")
+        draft.notes.append(f"No scan was found for {counted(len(visits), 'row')} of the table.")
 
 
-def too_young(rules: Rules) -> str:
+def too_young(rules: LabelRules) -> str:
     return f"under {rules.min_age:g} years old"
 
 
-def min_age_notes(rules: Rules) -> list[str]:
+def min_age_notes(rules: LabelRules) -> list[str]:
     note = (
         f"Only people of {rules.min_age:g} and over are labelled, so that a model cannot pass "
         "by telling young from old; --min-age changes that."

@@ -1,4 +1,4 @@
-"""OASIS-3: one T1 for each MR session, with the clinical rating that is nearest in days."""
+"""The OASIS-3 importer: one T1 for each MR session, with the nearest clinical rating."""
 
 import math
 import re
@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurocae.cohort.importers import history
+from neurocae.cohort.importers import visit_history
 from neurocae.cohort.importers.best_t1 import take_best, why_not_t1
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download
-from neurocae.cohort.importers.findings import Findings, Scan
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
 from neurocae.cohort.importers.oasis import min_age_notes, too_young
 from neurocae.cohort.importers.oasis3_tables import (
     OTHER,
@@ -18,10 +18,9 @@ from neurocae.cohort.importers.oasis3_tables import (
     has_ratings,
     read_participants,
 )
-from neurocae.cohort.importers.own_tables import label_by_own_tables, own_tables
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.progression import Label, label_mci
-from neurocae.cohort.tables.names import DAYS_PER_MONTH
+from neurocae.cohort.importers.plain import label_by_user_tables, user_tables
+from neurocae.cohort.label_rules import Label, LabelRules, label_mci
+from neurocae.cohort.parsing.identifiers import DAYS_PER_MONTH
 from neurocae.support.errors import UserError
 
 _FOLDER = re.compile(r"(?i)(OAS3\d{4})_MR_d(\d{1,6})")
@@ -39,34 +38,34 @@ def is_rated(download: Download, paths: Sequence[Path]) -> bool:
     return any(map(has_ratings, paths or find_oasis3_tables(download)))
 
 
-def import_oasis3(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
+def import_oasis3(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
     found = find_oasis3_tables(download)
     if not paths and not any(map(has_ratings, found)):
-        paths = own_tables(download)
-    findings = Findings("OASIS-3", tables=list(paths) or found)
-    _take_one_t1_a_session(download, findings)
+        paths = user_tables(download)
+    draft = ImportDraft("OASIS-3", tables=list(paths) or found)
+    _take_one_t1_a_session(download, draft)
     if paths and not any(map(has_ratings, paths)):
-        return label_by_own_tables(findings, download, rules)
-    people = read_participants(findings.tables)
+        return label_by_user_tables(draft, download, rules)
+    people = read_participants(draft.tables)
     if not any(person.visits for person in people.values()):
         raise UserError(
             f"{download.root} is an OASIS-3 download with no clinical ratings in or beside it. Put "
             "OASIS3_UDSb4_cdr.csv or the ADRC Clinical Data table there, or name it with --table."
         )
-    for scan in findings.scans:
+    for scan in draft.scans:
         _label(scan, people.get(scan.subject, Participant()), rules)
-    findings.notes.append(
+    draft.notes.append(
         f"A scan takes the nearest rating within {rules.window:g} days. CDR 0 is NC; above 0 it is "
         "AD, unless dx1 is uncertain (MCI) or names another disease (unlabelled)."
     )
-    if any(scan.diagnosis.endswith("MCI") for scan in findings.scans):
-        findings.notes.append(history.progression_note(None, rules))
-    findings.notes += min_age_notes(rules)
-    return findings
+    if any(scan.diagnosis.endswith("MCI") for scan in draft.scans):
+        draft.notes.append(visit_history.progression_note(None, rules))
+    draft.notes += min_age_notes(rules)
+    return draft
 
 
 def _session_of(path: Path, download: Download) -> tuple[str, int] | None:
-    """The subject, and the days since their entry. A file's name may differ from its folder's."""
+    """Parse the subject and the days since entry. A file's name may differ from its folder's."""
     inside = path.relative_to(download.root.parent)
     if _NOT_RAW & set(inside.parts[1:]):
         return None
@@ -75,27 +74,27 @@ def _session_of(path: Path, download: Download) -> tuple[str, int] | None:
 
 
 def _is_t1(path: Path) -> bool:
-    """Besides the raw images, a file that the user has named for its session."""
+    """Accept a raw T1 image, or a file that the user has named after its session."""
     return not why_not_t1(path) or bool(_FOLDER.fullmatch(IMAGE_SUFFIX.sub("", path.name)))
 
 
-def _take_one_t1_a_session(download: Download, findings: Findings) -> None:
+def _take_one_t1_a_session(download: Download, draft: ImportDraft) -> None:
     sessions = defaultdict(list)
     for path in download.images:
         if not (session := _session_of(path, download)):
-            findings.leave_out(path, "not a raw image of an MR session such as OAS30001_MR_d0129")
+            draft.leave_out(path, "not a raw image of an MR session such as OAS30001_MR_d0129")
             continue
         sessions[session].append(path)
         if not _is_t1(path):
-            findings.leave_out(path, why_not_t1(path))
+            draft.leave_out(path, why_not_t1(path))
     for (subject, day), images in sessions.items():
         t1s = filter(_is_t1, images)
         if scans := [Scan(subject=subject, session=f"d{day:04}", path=path) for path in t1s]:
-            best = take_best(scans, findings)
-            best.former.copies = [path for path in images if path != best.path]
+            best = take_best(scans, draft)
+            best.legacy.copies = [path for path in images if path != best.path]
 
 
-def _label(scan: Scan, person: Participant, rules: Rules) -> None:
+def _label(scan: Scan, person: Participant, rules: LabelRules) -> None:
     day = int(scan.session.removeprefix("d"))
     nearest_first = sorted(person.visits, key=lambda other: (abs(other - day), other))
     ages = [person.entry_age + day / 365.25]
@@ -107,7 +106,7 @@ def _label(scan: Scan, person: Participant, rules: Rules) -> None:
     if rated is None:
         label = Label("", "no CDR" if person.visits else "not in the tables")
     elif abs(rated - day) > rules.window:
-        label = history.outside_window(rules)
+        label = visit_history.outside_window(rules)
     elif person.visits[rated].diagnosis == OTHER:
         label = Label("", "dx1 names another disease, or does not fit the CDR")
     elif scan.age < rules.min_age:
@@ -119,7 +118,7 @@ def _label(scan: Scan, person: Participant, rules: Rules) -> None:
     scan.diagnosis, scan.reason = label
 
 
-def _progression(day: int, person: Participant, rules: Rules) -> Label:
+def _progression(day: int, person: Participant, rules: LabelRules) -> Label:
     diagnoses = []
     for other, visit in sorted(person.visits.items()):
         if visit.diagnosis == OTHER and other > day:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from neurocae.cohort.importers.download import Download, columns_or_none, survey
-from neurocae.cohort.importers.history import Visit
-from neurocae.cohort.tables import values
-from neurocae.cohort.tables.names import folded
-from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet
+from neurocae.cohort.importers.download import Download, columns_or_none, index_folder
+from neurocae.cohort.importers.visit_history import Visit
+from neurocae.cohort.parsing import values
+from neurocae.cohort.parsing.identifiers import normalise_text
+from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet
 
 OTHER = "other"
-"""In the place of a diagnosis: impaired by another disease, or rated and diagnosed at odds."""
+"""The stand-in diagnosis for another disease, or for a CDR that contradicts the diagnosis."""
 
 _LABELS = ("OASIS_session_label", "ADRC_ADRCCLINICALDATA ID", "Label")
 _HEADINGS = {
@@ -35,8 +35,10 @@ _UNCERTAIN = re.compile(r"(unc|incipient|0[.,]5 in memory|mci)(?!.*non.ad)")
 
 @dataclass
 class Participant:
+    """One subject's visits and demographics."""
+
     visits: dict[int, Visit] = field(default_factory=dict)
-    """By days since entry."""
+    """The visits by days since entry."""
     entry_age: float = math.nan
     sex: str = ""
 
@@ -55,13 +57,14 @@ def find_oasis3_tables(download: Download) -> list[Path]:
 
     # The tables are a download of their own, and lie deep in its folders.
     beside = [path for path in download.root.parent.glob("OASIS3_data_files*") if path.is_dir()]
-    tables = [*download.tables, *(table for path in beside for table in survey(path).tables)]
+    tables = [*download.tables, *(table for path in beside for table in index_folder(path).tables)]
     return Download(download.root, tables=tables).find_tables(
         _HEADINGS, fits, named=r"oasis3_udsb4(?!.*dict)"
     )
 
 
 def read_participants(paths: Sequence[Path]) -> dict[str, Participant]:
+    """Read tables of ratings and of demographics, by subject ID."""
     people: dict[str, Participant] = defaultdict(Participant)
     sheets = []
     for path in paths:
@@ -91,7 +94,7 @@ def _add_visits(sheet: Sheet, subjects: list[Participant]) -> None:
     ):
         if day is None:
             if diagnosis:
-                sheet.complain("no days_to_visit. Write the days since the person's entry.", row)
+                sheet.add_problem("no days_to_visit. Write the days since the person's entry.", row)
             continue
         visit = Visit(sheet=sheet, row=row, diagnosis=diagnosis, age=age)
         known = subject.visits.setdefault(day, visit)
@@ -102,16 +105,16 @@ def _add_visits(sheet: Sheet, subjects: list[Participant]) -> None:
 
 
 def _diagnosis(rating: float, cause: str) -> str:
-    """From the CDR and the clinician's first diagnosis, which is free of any fixed list."""
+    """Derive a diagnosis from the CDR and the clinician's first diagnosis, which is free text."""
     if math.isnan(rating):
         return ""
     if values.is_missing(cause):
         return "AD" if rating else "NC"
     if not rating:
-        return "NC" if _NORMAL.match(folded(cause)) else OTHER
-    if _ALZHEIMER.match(folded(cause)):
+        return "NC" if _NORMAL.match(normalise_text(cause)) else OTHER
+    if _ALZHEIMER.match(normalise_text(cause)):
         return "AD"
-    return "MCI" if rating < 1 and _UNCERTAIN.match(folded(cause)) else OTHER
+    return "MCI" if rating < 1 and _UNCERTAIN.match(normalise_text(cause)) else OTHER
 
 
 def _subject(cell: str) -> str:

@@ -1,4 +1,7 @@
-"""Any other folder of scans, with a table that gives their paths or the IDs in their names."""
+"""The importer for any other folder, and the user's own tables for layouts that bring none.
+
+The table gives the scans' paths, or the IDs that their names start with.
+"""
 
 import os
 import re
@@ -8,12 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, columns_or_none
-from neurocae.cohort.importers.findings import Findings, Scan
-from neurocae.cohort.importers.record import record_of
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.table import HEADINGS, parse_cohort, require_sound
-from neurocae.cohort.tables.names import person, person_key, session_key
-from neurocae.cohort.tables.sheet import read_sheet
+from neurocae.cohort.importers.import_record import record_path
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
+from neurocae.cohort.importers.session_tables import has_diagnoses
+from neurocae.cohort.importers.sessions import label_sessions
+from neurocae.cohort.label_rules import LabelRules
+from neurocae.cohort.parsing.identifiers import canonical_id, session_key, subject_key
+from neurocae.cohort.parsing.sheet import read_sheet
+from neurocae.cohort.table import HEADINGS, parse_cohort, require_valid
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.plurals import counted
 
@@ -23,22 +28,22 @@ _LABELS = ("subject", "diagnosis")
 _BREAK = re.compile(r"[\W_]")
 
 
-def import_plain(download: Download, paths: Sequence[Path], rules: Rules) -> Findings:
+def import_plain(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
     table = _the_table(download, paths)
     sheet = read_sheet(table, HEADINGS, required=_LABELS)
     cohort = parse_cohort(sheet)
-    cohort["subject"] = cohort["subject"].map(person)
-    require_sound(cohort, sheet)
+    cohort["subject"] = cohort["subject"].map(canonical_id)
+    require_valid(cohort, sheet)
     listed = [
         Scan(**row | {"path": Path(row["path"])}, reason=_reason(row["diagnosis"]))
         for row in cohort.drop(columns="row").to_dict("records")
     ]
-    findings = Findings(PLAIN, tables=[table])
+    draft = ImportDraft(PLAIN, tables=[table])
     if "path" in sheet.columns:
-        _take_by_path(download, listed, findings)
+        _take_by_path(download, listed, draft)
     else:
-        _take_by_name(download, listed, findings)
-    return findings
+        _take_by_name(download, listed, draft)
+    return draft
 
 
 def _reason(diagnosis: str) -> str:
@@ -53,7 +58,7 @@ def _the_table(download: Download, paths: Sequence[Path]) -> Path:
         and (table.stem == "cohort" or columns_or_none(table, HEADINGS).issuperset(_LABELS))
     ]
     if not paths:
-        tables = [table for table in tables if not record_of(table).exists()] or tables
+        tables = [table for table in tables if not record_path(table).exists()] or tables
         tables = [table for table in tables if table.stem == "cohort"] or tables
     if not tables:
         raise UserError(
@@ -69,31 +74,31 @@ def _the_table(download: Download, paths: Sequence[Path]) -> Path:
     return tables[0]
 
 
-def _take_by_path(download: Download, listed: list[Scan], findings: Findings) -> None:
+def _take_by_path(download: Download, listed: list[Scan], draft: ImportDraft) -> None:
     named = set()
     for scan in listed:
         # The table may lie elsewhere, and give paths within the folder.
-        written = os.path.relpath(scan.path, findings.tables[0].parent.resolve())
+        written = os.path.relpath(scan.path, draft.tables[0].parent.resolve())
         if found := next(filter(os.path.exists, [scan.path, download.root / written]), None):
             scan.path = found
-            findings.scans.append(scan)
+            draft.scans.append(scan)
             named.add(_image_name(scan.path))
         else:
-            findings.leave_out(scan.path, "in the table, but there is no such file")
+            draft.leave_out(scan.path, "in the table, but there is no such file")
     for path in download.images:
         if named.isdisjoint(map(_image_name, [path, *path.parents])):
-            findings.leave_out(path, "not in the table")
+            draft.leave_out(path, "not in the table")
 
 
 def _image_name(path: Path) -> str:
-    """The same for both files of a .hdr and .img pair."""
+    """Return a name that is the same for both files of a .hdr and .img pair."""
     return re.sub(r"(?i)\.(hdr|img)(\.gz)?$", "", os.path.normpath(path))
 
 
-def _take_by_name(download: Download, listed: list[Scan], findings: Findings) -> None:
+def _take_by_name(download: Download, listed: list[Scan], draft: ImportDraft) -> None:
     people = defaultdict(list)
     for scan in listed:
-        people[person_key(scan.subject)].append(scan)
+        people[subject_key(scan.subject)].append(scan)
     names = {path: path.relative_to(download.root).parts for path in download.images}
     owners = {path: [_owner(part, people) for part in parts] for path, parts in names.items()}
     # IDs are looked for at one depth only, so that 099/1.nii cannot pass for subject 1's scan.
@@ -106,7 +111,7 @@ def _take_by_name(download: Download, listed: list[Scan], findings: Findings) ->
         if any(found[depth : depth + 1]):
             images[found[depth]].append(path)
         else:
-            findings.leave_out(path, "its name starts with no ID of the table")
+            draft.leave_out(path, "its name starts with no ID of the table")
     for subject, paths in images.items():
         rows = people[subject]
         for path in paths:
@@ -115,29 +120,63 @@ def _take_by_name(download: Download, listed: list[Scan], findings: Findings) ->
             if len(rows) == 1 and (len(paths) == 1 or not rows[0].session):
                 fitting = rows
             if len(fitting) == 1:
-                findings.scans.append(replace(fitting[0], path=path))
+                draft.scans.append(replace(fitting[0], path=path))
             else:
-                findings.leave_out(
-                    path, "its name does not tell which row it is: add a path column"
-                )
+                draft.leave_out(path, "its name does not tell which row it is: add a path column")
     if unseen := [people[subject][0].subject for subject in people.keys() - images.keys()]:
-        findings.notes.append(
+        draft.notes.append(
             f"No scan was found for {counted(len(unseen), 'subject')}: {some_of(unseen)}."
         )
 
 
 def _owner(name: str, people: dict[str, list[Scan]]) -> str:
-    """The longest ID that `name` starts with, up to a break between words."""
+    """Find the longest ID that `name` starts with, up to a break between words."""
     name = IMAGE_SUFFIX.sub("", name)
     ends = [len(name), *reversed([found.start() for found in _BREAK.finditer(name)])]
-    return next((key for end in ends if (key := person_key(name[:end])) in people), "")
+    return next((key for end in ends if (key := subject_key(name[:end])) in people), "")
 
 
 def _runs(name: str) -> list[str]:
-    """Each run of up to three words in a name, as a session may be 2021-03-04 or visit_2."""
+    """List each run of up to three words in a name, as a session may be 2021-03-04 or visit_2."""
     words = list(re.finditer(r"[^\W_]+", name))
     return [
         name[first.start() : last.end()]
         for at, first in enumerate(words)
         for last in words[at : at + 3]
     ]
+
+
+_COHORT_TABLE_COLUMNS = {"qc", "orientation", "distinct_from", "simulated"}
+
+
+def user_tables(download: Download) -> list[Path]:
+    """List the diagnosis tables in the top folder. One with paths may be an import by 0.1.0."""
+    tables = [
+        table
+        for table in download.tables
+        if table.parent == download.root
+        and has_diagnoses(table)
+        and not record_path(table).exists()
+    ]
+    return [table for table in tables if "path" not in columns_or_none(table, HEADINGS)] or tables
+
+
+def label_by_user_tables(draft: ImportDraft, download: Download, rules: LabelRules) -> ImportDraft:
+    """Label the scans that were chosen. A cohort table is taken as it is written."""
+    columns = set().union(*(columns_or_none(table, HEADINGS) for table in draft.tables))
+    if "path" in columns:
+        return import_plain(download, draft.tables, rules)
+    if columns.isdisjoint(_COHORT_TABLE_COLUMNS) or len(draft.tables) > 1:
+        label_sessions(draft, rules)
+        return draft
+    legacy = {scan.path: scan.legacy for scan in draft.scans}
+    plain = import_plain(replace(download, images=list(legacy)), draft.tables, rules)
+    scans = [replace(scan, legacy=legacy[scan.path]) for scan in plain.scans]
+    left_out = draft.left_out + plain.left_out
+    return replace(plain, study=draft.study, scans=scans, left_out=left_out)
+
+
+own_tables = user_tables  # SHIM
+
+
+label_by_own_tables = label_by_user_tables  # SHIM

@@ -1,4 +1,4 @@
-"""Writing an imported cohort over last month's, without losing what the user did to that."""
+"""Saving an imported cohort over an earlier import, keeping the user's edits."""
 
 import math
 import re
@@ -11,19 +11,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurocae.cohort.importers.findings import Imported
+from neurocae.cohort.importers.import_record import Entry, Row, read_record, rows_of, write_record
+from neurocae.cohort.importers.import_result import Imported
 from neurocae.cohort.importers.merging import Merge, merge
-from neurocae.cohort.importers.record import Entry, read_record, write_record
-from neurocae.cohort.importers.rows import Row, rows_of
+from neurocae.cohort.parsing.sheet import read_sheet
 from neurocae.cohort.table import (
     HEADINGS,
     REQUIRED,
+    contradictions,
     parse_cohort,
-    require_sound,
+    require_valid,
     write_cohort,
 )
-from neurocae.cohort.tables.consistency import contradictions
-from neurocae.cohort.tables.sheet import read_sheet
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.plurals import counted
 
@@ -73,7 +72,7 @@ def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
     backup = next(name for name in names if not name.exists())
     shutil.copy2(out, backup)
     write_cohort(cohort, out)
-    # In this order: after a crash between the two, the table's news agree with the source.
+    # In this order: after a crash between the two, the table's new values agree with the source.
     write_record(out, merged.entries)
     notes = [*_changes(merged), f"The previous table is kept as {backup}."]
     if backup.read_bytes() == out.read_bytes():
@@ -85,10 +84,10 @@ def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
 
 
 def _read_whole(path: Path) -> pd.DataFrame:
-    """The columns that the table has, the user's own among them."""
+    """Read all the columns that the table has, including the user's own."""
     sheet = read_sheet(path, HEADINGS, required=REQUIRED, with_others=True)
     cohort = parse_cohort(sheet)
-    require_sound(cohort, sheet)
+    require_valid(cohort, sheet)
     others = {
         f"{name}.1" if name in cohort else name: cells for name, cells in sheet.others.items()
     }
@@ -96,7 +95,7 @@ def _read_whole(path: Path) -> pd.DataFrame:
 
 
 def _removed_columns(record: list[Entry], table: pd.DataFrame) -> set[str]:
-    """These stay out for new scans too. A column also goes when its only cell is cleared."""
+    """Find the columns that the user deleted. Clearing a column's only cell does not count."""
     filled = Counter(name for entry in record if entry.state == "listed" for name in entry.source)
     return {name for name, cells in filled.items() if cells > 1} - {*table, "reason"}
 
@@ -126,7 +125,7 @@ def _changes(merged: Merge) -> list[str]:
     cells = Counter(column for entry in listed for column in entry.edits if column != "reason")
     deleted = sum(entry.state == "deleted" for entry in merged.entries)
     kept = [f"{column} in {counted(number, 'row')}" for column, number in cells.items()]
-    for number, what in ((len(merged.own_rows), "added row"), (deleted, "deleted row")):
+    for number, what in ((len(merged.added_rows), "added row"), (deleted, "deleted row")):
         if number:
             kept.append(counted(number, what))
     if kept:

@@ -1,4 +1,4 @@
-"""Tables of people and of their named sessions, as BIDS keeps them."""
+"""Reading tables of subjects and their named sessions, as BIDS keeps them."""
 
 import math
 import re
@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from neurocae.cohort.importers import history
+from neurocae.cohort.importers import visit_history
 from neurocae.cohort.importers.download import columns_or_none
-from neurocae.cohort.importers.history import Visit
+from neurocae.cohort.importers.visit_history import Visit
+from neurocae.cohort.parsing import values
+from neurocae.cohort.parsing.identifiers import session_key, subject_key
+from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet
 from neurocae.cohort.table import HEADINGS
-from neurocae.cohort.tables import values
-from neurocae.cohort.tables.names import person_key, session_key
-from neurocae.cohort.tables.sheet import Sheet, raise_problems, read_sheet
 from neurocae.support.errors import UserError
 
 
 def _marked(names: Sequence[str], *marks: str) -> tuple[str, ...]:
-    """Such as diagnosis_bl, diagnosis_at_baseline and baseline_diagnosis."""
+    """Build headings such as diagnosis_bl, diagnosis_at_baseline and baseline_diagnosis."""
     forms = ("{name}_{mark}", "{name}_at_{mark}", "{mark}_{name}")
     return tuple(
         form.format(name=name, mark=mark) for mark in marks for name in names for form in forms
@@ -35,17 +35,19 @@ _HEADINGS = {
     "baseline_age": _marked(["age"], *_ENTRY),
 }
 _DIAGNOSES = {"diagnosis", "baseline", "screening"}
-_OF_ONE_PERSON = "_sessions.tsv"
+_SESSIONS_SUFFIX = "_sessions.tsv"
 _IN_BRACKETS = re.compile(rf"[(\[].*\b({'|'.join(_ENTRY)}|screening)\b", re.IGNORECASE)
 _ADNI_ID = re.compile(r"\d{3}_s_\d+")
 
 
 @dataclass
 class Person:
+    """What the tables record about one subject."""
+
     visits: dict[tuple, Visit] = field(default_factory=dict)
-    """By session key."""
-    whole: Visit | None = None
-    """What is said of the person, with no session named."""
+    """The visits by session key."""
+    overall: Visit | None = None
+    """The subject's row that names no session."""
     baseline: str = ""
     """The diagnosis at baseline or screening, which says nothing of later visits."""
     baseline_age: float = math.nan
@@ -53,29 +55,34 @@ class Person:
 
 def has_diagnoses(table: Path) -> bool:
     columns = columns_or_none(table, _HEADINGS)
-    return bool(columns & _DIAGNOSES) and ("subject" in columns or _is_of_one_person(table))
+    return bool(columns & _DIAGNOSES) and ("subject" in columns or _is_sessions_file(table))
 
 
-def _is_of_one_person(path: Path) -> bool:
-    return path.name.startswith("sub-") and path.name.endswith(_OF_ONE_PERSON)
+def _is_sessions_file(path: Path) -> bool:
+    return path.name.startswith("sub-") and path.name.endswith(_SESSIONS_SUFFIX)
 
 
 def read_people(paths: Sequence[Path]) -> dict[str, Person]:
+    """Read participants and sessions tables, by subject key."""
     people: dict[str, Person] = defaultdict(Person)
     at_entry: dict[tuple[str, str], Visit] = {}
     sheets = []
     for path in paths:
-        of_one = _is_of_one_person(path)
-        required = ["session" if of_one else "subject"]
-        sheet = read_sheet(path, _HEADINGS, required=required, may_be_empty=of_one)
+        is_sessions_file = _is_sessions_file(path)
+        required = ["session" if is_sessions_file else "subject"]
+        sheet = read_sheet(path, _HEADINGS, required=required, may_be_empty=is_sessions_file)
         sheets.append(sheet)
-        owner = path.name.removesuffix(_OF_ONE_PERSON)
-        keys = [person_key(owner if of_one else subject) for subject in sheet.text("subject")]
+        owner = path.name.removesuffix(_SESSIONS_SUFFIX)
+        keys = [
+            subject_key(owner if is_sessions_file else subject) for subject in sheet.text("subject")
+        ]
         _move_baseline_column(sheet, keys)
         visits, ages = _visits(sheet), sheet.parse("baseline_age", values.age, math.nan)
         for key, visit, age in zip(keys, visits, ages, strict=True):
             if not key:
-                sheet.complain("no subject. Write the person's ID, or delete the row.", visit.row)
+                sheet.add_problem(
+                    "no subject. Write the person's ID, or delete the row.", visit.row
+                )
             _add(people[key], visit, age)
         for column in ("baseline", "screening"):
             for key, stated in zip(keys, _at_entry(sheet, column), strict=True):
@@ -94,7 +101,7 @@ def read_people(paths: Sequence[Path]) -> dict[str, Person]:
 
 
 def _move_baseline_column(sheet: Sheet, subjects: list[str]) -> None:
-    """For `Diagnosis (baseline)`, and for a group at enrolment, as ADNI's `Group` is."""
+    """Treat `Diagnosis (baseline)`, or an enrolment group such as ADNI's, as screening only."""
     heading = sheet.headings.get("diagnosis", "").casefold()
     is_adni_group = heading == "group" and all(map(_ADNI_ID.fullmatch, subjects))
     is_enrolment = is_adni_group or heading.startswith("research")
@@ -106,11 +113,11 @@ def _move_baseline_column(sheet: Sheet, subjects: list[str]) -> None:
 
 def _visits(sheet: Sheet) -> list[Visit]:
     sessions = sheet.parse("session", values.optional_text, "")
-    return history.visits_of(sheet, sessions, sheet.parse("diagnosis", values.diagnosis, ""))
+    return visit_history.visits_of(sheet, sessions, sheet.parse("diagnosis", values.diagnosis, ""))
 
 
 def _at_entry(sheet: Sheet, column: str) -> list[Visit]:
-    """Beside a better column this one only stands in, so what is wrong with it stops nothing."""
+    """Parse a baseline or screening column. Its errors are ignored if a better column exists."""
     better = {"diagnosis"} if column == "baseline" else {"diagnosis", "baseline"}
     if better & sheet.columns.keys():
         sheet = replace(sheet, problems={})
@@ -122,8 +129,8 @@ def _add(person: Person, visit: Visit, baseline_age: float) -> None:
     if visit.session:
         _merge(person.visits.setdefault(session_key(visit.session), visit), visit)
     else:
-        person.whole = person.whole or visit
-        _merge(person.whole, visit)
+        person.overall = person.overall or visit
+        _merge(person.overall, visit)
     ages = (person.baseline_age, math.nan if visit.session else visit.age, baseline_age)
     person.baseline_age = next((age for age in ages if not math.isnan(age)), math.nan)
 

@@ -1,30 +1,87 @@
-"""Diagnoses for scans that are known by their subject and the name of their session."""
+"""Labelling of scans by subject and session, with sessions timed by date, name or age."""
 
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from neurocae.cohort.importers import history
+from neurocae.cohort.importers import visit_history
 from neurocae.cohort.importers.date_checks import TableEnd, check_dates
-from neurocae.cohort.importers.findings import Findings, Scan
-from neurocae.cohort.importers.history import Visit
+from neurocae.cohort.importers.import_result import ImportDraft, Scan
 from neurocae.cohort.importers.session_tables import Person, read_people
-from neurocae.cohort.importers.session_times import in_order, months_by_name, months_from, schedule
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.progression import Label, label_mci, months_between
-from neurocae.cohort.tables.names import DAYS_PER_MONTH, person_key, session_key
+from neurocae.cohort.importers.visit_history import Visit
+from neurocae.cohort.label_rules import Label, LabelRules, label_mci, months_between
+from neurocae.cohort.parsing.identifiers import (
+    DAYS_PER_MONTH,
+    session_key,
+    session_months,
+    session_name,
+    subject_key,
+)
+
+CAPPED_AGE = 89
+"""BIDS writes this for every age above it."""
+_FIRST = re.compile(r"pre|init|first|base|screen|entry|enrol")
+
+
+def schedule(visits: Sequence[Visit]) -> list[float | None]:
+    """Return each visit's month by session name, or else by age, unless an age is repeated."""
+    by_name = [session_months(visit.session) for visit in visits]
+    ages = [visit.age for visit in visits if visit.session and visit.age < CAPPED_AGE]
+    if any(months is not None for months in by_name) or len(set(ages)) < max(2, len(ages)):
+        return by_name
+    return [
+        (visit.age - min(ages)) * 12 if visit.session and visit.age < CAPPED_AGE else None
+        for visit in visits
+    ]
+
+
+def months_by_name(visit: Visit) -> float | None:
+    is_screening = session_key(visit.session) == session_key("screening")
+    return 0 if is_screening else session_months(visit.session)
+
+
+def months_from(start: Visit, visit: Visit) -> float | None:
+    """Count the months between visits by date, session name or age; None if they share none."""
+    if start.date and visit.date:
+        return months_between(start.date, visit.date)
+    first, second = months_by_name(start), months_by_name(visit)
+    if first is not None and second is not None:
+        return round(second - first, 6)
+    if session_key(start.session) == session_key(visit.session):
+        return 0
+    by_age = round((visit.age - start.age) * 12, 6)
+    return None if math.isnan(by_age) else by_age
+
+
+def in_order(sessions: Iterable[str], visits: dict[tuple, Visit]) -> list[tuple]:
+    """Return the keys of the scans' sessions and of the tables' visits, earliest first."""
+    names = {key: visit.session for key, visit in visits.items()}
+    names |= {session_key(session): session for session in sessions if session}
+    known = [visits.get(key) for key in names]
+    dated = all(visit and visit.date for visit in known)
+    aged = all(visit and not math.isnan(visit.age) for visit in known)
+
+    def when(key: tuple) -> tuple:
+        name = session_name(names[key])
+        # By the alphabet alone, post would come before pre.
+        by_name = min(key, (1, 0)) if _FIRST.match(name) else key
+        return visits[key].date if dated else 0, visits[key].age if aged else 0, by_name, key
+
+    return sorted(names, key=when)
+
 
 _DAY = re.compile(r"(19|20)\d\d-?\d\d-?\d\d")
 
 
-def label_sessions(findings: Findings, rules: Rules) -> None:
-    """Fill in the scans of `findings` from its tables."""
-    people = read_people(findings.tables)
+def label_sessions(draft: ImportDraft, rules: LabelRules) -> None:
+    """Fill in the scans of `draft` from its tables."""
+    people = read_people(draft.tables)
     end = check_dates(map(_rows, people.values()), schedule)
     subjects = defaultdict(list)
-    for scan in findings.scans:
-        subjects[person_key(scan.subject)].append(scan)
+    for scan in draft.scans:
+        subjects[subject_key(scan.subject)].append(scan)
     orders = {
         subject: in_order((scan.session for scan in scans), people[subject].visits)
         if subject in people
@@ -33,7 +90,7 @@ def label_sessions(findings: Findings, rules: Rules) -> None:
     }
     # Someone whose first scan is missing starts at a session that is a follow-up for others.
     follow_ups = {key for order in orders.values() for key in order[1:]}
-    follow_ups -= {session_key(s.session) for s in findings.scans if _DAY.match(s.session)}
+    follow_ups -= {session_key(s.session) for s in draft.scans if _DAY.match(s.session)}
     for subject, scans in subjects.items():
         if subject not in people:
             for scan in scans:
@@ -42,26 +99,26 @@ def label_sessions(findings: Findings, rules: Rules) -> None:
         first = next((key for key in orders[subject][:1] if key not in follow_ups), None)
         _label_person(scans, people[subject], first, end, rules)
 
-    findings.notes += end.notes
+    draft.notes += end.notes
     visits = [visit for person in people.values() for visit in _rows(person)]
     if any(visit.session and visit.diagnosis == "MCI" for visit in visits):
-        findings.notes.append(history.progression_note(end.date, rules))
-    if len(findings.scans) > len(subjects) and any(v.diagnosis and not v.session for v in visits):
-        findings.notes.append(
+        draft.notes.append(visit_history.progression_note(end.date, rules))
+    if len(draft.scans) > len(subjects) and any(v.diagnosis and not v.session for v in visits):
+        draft.notes.append(
             "A person's one diagnosis holds for all of their sessions, unless those have their own."
         )
 
 
 def _rows(person: Person) -> list[Visit]:
-    return [*person.visits.values(), *([person.whole] if person.whole else [])]
+    return [*person.visits.values(), *([person.overall] if person.overall else [])]
 
 
 def _label_person(
-    scans: list[Scan], person: Person, first: tuple | None, end: TableEnd, rules: Rules
+    scans: list[Scan], person: Person, first: tuple | None, end: TableEnd, rules: LabelRules
 ) -> None:
     visits = [person.visits[key] for key in in_order([], person.visits)]
     has_history = any(visit.diagnosis for visit in visits)
-    overall = person.whole.diagnosis if person.whole else ""
+    overall = person.overall.diagnosis if person.overall else ""
     blank = Visit(sheet=_rows(person)[0].sheet, row=0)
     unlisted = [replace(blank, session=scan.session) for scan in scans]
     for scan, stand_in in zip(scans, unlisted, strict=True):
@@ -71,16 +128,18 @@ def _label_person(
         months = _months_since_baseline(visit, person, first) if scan.session else 0
         is_baseline = months is not None and months * DAYS_PER_MONTH <= rules.window
         is_first = months == 0 or session_key(scan.session) == first
-        if person.whole and is_first and not visit.date:
-            visit = replace(visit, date=person.whole.date, mistyped_date=person.whole.mistyped_date)
-        _describe(scan, visit, person, months)
+        if person.overall and is_first and not visit.date:
+            visit = replace(
+                visit, date=person.overall.date, mistyped_date=person.overall.mistyped_date
+            )
+        _fill_demographics(scan, visit, person, months)
 
         diagnosis = visit.diagnosis
         if not diagnosis and visit.date:
-            nearest = history.nearest_diagnosed(visits, visit.date, rules)
+            nearest = visit_history.nearest_diagnosed(visits, visit.date, rules)
             diagnosis = nearest.diagnosis if nearest else ""
         if not diagnosis:
-            scan.former.diagnosis = overall or person.baseline
+            scan.legacy.diagnosis = overall or person.baseline
             if is_baseline:
                 diagnosis = person.baseline or overall
             elif not has_history and person.baseline in ("", overall):
@@ -109,19 +168,19 @@ def _months_since_baseline(visit: Visit, person: Person, first: tuple | None) ->
     return None
 
 
-def _describe(scan: Scan, visit: Visit, person: Person, months: float | None) -> None:
-    rows = [visit, *([person.whole] if person.whole else [])]
-    scan.site = history.first_known(row.site for row in rows)
-    scan.sex = history.first_known(row.sex for row in [*rows, *person.visits.values()])
+def _fill_demographics(scan: Scan, visit: Visit, person: Person, months: float | None) -> None:
+    rows = [visit, *([person.overall] if person.overall else [])]
+    scan.site = visit_history.first_known(row.site for row in rows)
+    scan.sex = visit_history.first_known(row.sex for row in [*rows, *person.visits.values()])
     scan.date = visit.date.isoformat() if visit.date else ""
-    scan.former.date = visit.mistyped_date.isoformat() if visit.mistyped_date else ""
+    scan.legacy.date = visit.mistyped_date.isoformat() if visit.mistyped_date else ""
     scan.age = visit.age
     if math.isnan(visit.age) and months is not None:
         scan.age = round(person.baseline_age + months / 12, 2)
 
 
 def _label_progression(
-    scan: Scan, start: Visit, visits: list[Visit], end: TableEnd, rules: Rules
+    scan: Scan, start: Visit, visits: list[Visit], end: TableEnd, rules: LabelRules
 ) -> None:
     elapsed = {visit: months_from(start, visit) for visit in visits if not visit.is_doubtful}
     if any(months is None and visit.diagnosis for visit, months in elapsed.items()):
@@ -145,4 +204,4 @@ def _label_progression(
     left = offset + months_between(date, end.date) if date and end.date else None
     scan.diagnosis, scan.reason = label(left)
     if not start.date or end.stated != end.date:
-        scan.former.diagnosis = label(math.inf).diagnosis
+        scan.legacy.diagnosis = label(math.inf).diagnosis

@@ -1,78 +1,9 @@
-"""Recognising a download, and turning what its importer finds into a cohort."""
-
-from collections.abc import Callable, Sequence
-from pathlib import Path
-
-import pandas as pd
-
-from neurocae.cohort.importers import adni, bids, caps, oasis, oasis3, plain
-from neurocae.cohort.importers.download import Download, survey
-from neurocae.cohort.importers.findings import Findings, Imported
-from neurocae.cohort.label_rules import Rules
-from neurocae.cohort.table import HEADINGS, REQUIRED, in_visit_order
-from neurocae.cohort.tables.consistency import contradictions
-from neurocae.cohort.tables.sheet import columns_of
-from neurocae.cohort.tables.values import MAX_AGE
-from neurocae.support.errors import UserError, some_of
-
-type Importer = Callable[[Download, Sequence[Path], Rules], Findings]
-
-# BIDS comes first: a converted study keeps its original under sourcedata.
-_LAYOUTS: tuple[tuple[Callable[[Download], bool], Importer], ...] = (
-    (bids.recognises, bids.import_bids),
-    (adni.recognises, adni.import_adni),
-    (oasis.recognises, oasis.import_oasis),
-    (oasis3.recognises, oasis3.import_oasis3),
-    (caps.recognises, caps.import_caps),
+# SHIM
+# ruff: noqa
+from neurocae.cohort.importers.layouts import (
+    Importer,
+    _LAYOUTS,
+    _LEFT_OUT_IN_ERROR,
+    import_study,
+    _importer,
 )
-_LEFT_OUT_IN_ERROR = 10
-
-
-def import_study(source: Path, tables: Sequence[Path] = (), **options: float) -> Imported:
-    """Join the scans under `source` to their diagnoses. `options` are the fields of `Rules`.
-
-    Without `tables`, the study's own are looked for in and beside `source`.
-    """
-    rules = Rules(**options)
-    if not source.is_dir():
-        cause = "is a file" if source.exists() else "does not exist"
-        raise UserError(f"{source} {cause}. Give the folder that holds the unpacked scans.")
-    # A link keeps its own name: the tables lie beside it, and the cohort's paths go through it.
-    root = source.resolve() if source.name in ("", "..") else source.parent.resolve() / source.name
-    download = survey(root)
-    tables = list(dict.fromkeys(tables))
-    if download.images:
-        findings = _importer(download, tables)(download, tables, rules)
-    else:
-        findings = Findings("")
-    left_out = sorted(findings.left_out + download.unusable)
-    if not findings.scans:
-        listed = [f"  {scan}" for scan in left_out[:_LEFT_OUT_IN_ERROR]]
-        headline = f"{source} holds no T1 scan to import, as NIfTI, Analyze, MGZ or DICOM."
-        raise UserError("\n".join([headline, *listed]))
-
-    cohort = in_visit_order(
-        pd.DataFrame([vars(scan) | {"path": str(scan.path)} for scan in findings.scans])
-    ).reset_index(drop=True)
-    former = dict(zip(cohort["path"], cohort.pop("former"), strict=True))
-    cohort.insert(0, "row", range(2, len(cohort) + 2))  # as in the file, below its header
-    # An age counted on from a mistyped date would make the table unreadable.
-    cohort["age"] = cohort["age"].where(cohort["age"].between(0, MAX_AGE))
-    if problems := [f"  {problem}" for problem, _ in contradictions(cohort)]:
-        raise UserError("\n".join([f"{source} needs mending:", *problems]))
-    names = some_of((table.name for table in findings.tables), limit=4)
-    notes = [f"Read {source} as {findings.study}, with {names}.", *findings.notes]
-    if not cohort["diagnosis"].any():
-        notes.append("No scan has a diagnosis. Check that the tables belong to these scans.")
-    return Imported(findings.study, cohort, left_out, notes, findings.tables, root, former)
-
-
-def _importer(download: Download, tables: Sequence[Path]) -> Importer:
-    if any(columns_of(table, HEADINGS).issuperset(REQUIRED) for table in tables):
-        return plain.import_plain  # a table that names its scans needs no layout
-    # OASIS-3 can be downloaded as BIDS, with its ratings still in tables of its own.
-    is_oasis3 = oasis3.recognises(download) and oasis3.is_rated(download, tables)
-    if is_oasis3 and (tables or not (bids.recognises(download) and bids.is_labelled(download))):
-        return oasis3.import_oasis3
-    recognised = (importer for recognises, importer in _LAYOUTS if recognises(download))
-    return next(recognised, plain.import_plain)

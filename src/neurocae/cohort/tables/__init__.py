@@ -1,1 +1,1 @@
-"""Reading the tables that people bring: their files, their columns and their values."""
+# SHIM

@@ -1,104 +1,24 @@
-"""One cell's meaning. Each parser raises `ValueError` with the cause and the mend."""
-
-import math
-import re
-from collections.abc import Mapping
-
-from neurocae.cohort.tables.names import folded
-from neurocae.config.schema import axis_codes
-
-DIAGNOSES = ("NC", "sMCI", "pMCI", "MCI", "AD")
-MAX_AGE = 130
-
-_ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-# ADNI writes -1 and -4 for a missing value.
-_UNKNOWN = _ABSENT | {"n.a.", "nat", "none", "unknown", "missing", "-", "–", "—", ".", "?"}
-_UNKNOWN |= {"-1", "-4", "−1", "−4", "-1.0", "-4.0"}
-
-
-def _meanings(**spellings: str) -> dict[str, str]:
-    return {word: meaning for meaning, words in spellings.items() for word in words.split()}
-
-
-_DIAGNOSIS_WORDS = _meanings(
-    NC="nc cn nl hc smc control controls normal healthy healthycontrol normalcontrol "
-    "cognitivelynormal nondemented",
-    MCI="mci emci lmci mildcognitiveimpairment",
-    sMCI="smci stablemci",
-    pMCI="pmci progressivemci",
-    AD="ad dementia demented alzheimer alzheimers alzheimerdisease alzheimersdisease",
+# SHIM
+# ruff: noqa
+from neurocae.cohort.parsing.values import (
+    DIAGNOSES,
+    MAX_AGE,
+    _ABSENT,
+    _UNKNOWN,
+    _synonyms,
+    _DIAGNOSIS_WORDS,
+    _SEXES,
+    _VERDICTS,
+    _BOOLEANS,
+    is_missing,
+    optional_text,
+    _look_up,
+    diagnosis,
+    sex,
+    verdict,
+    simulated,
+    number,
+    age,
+    orientation,
+    subjects,
 )
-_SEXES = _meanings(F="f female woman w", M="m male man") | dict.fromkeys([*"oux", "other"], "")
-_VERDICTS = _meanings(ok="ok pass passed accept accepted", rejected="rejected reject fail failed")
-_TRUTHS = _meanings(yes="true yes y t 1", no="false no n f 0")
-
-
-def is_missing(cell: str) -> bool:
-    return cell.casefold() in _UNKNOWN
-
-
-def optional_text(cell: str) -> str:
-    return "" if cell.casefold() in _ABSENT else cell
-
-
-def _look_up(cell: str, meanings: Mapping[str, str], *, what: str, allowed: str) -> str:
-    if is_missing(cell):
-        return ""
-    word = re.sub(r"[\s_.'’-]", "", folded(cell))
-    if word not in meanings:
-        raise ValueError(f"unknown {what} {cell[:60]!r}. Write {allowed}, or leave it empty.")
-    return meanings[word]
-
-
-def diagnosis(cell: str) -> str:
-    # In ADNI's "MCI to Dementia", the visit's diagnosis is the second.
-    current = re.sub(r"(?i)^(NL|CN|MCI|Dementia) to ", "", cell)
-    return _look_up(
-        current, _DIAGNOSIS_WORDS, what="diagnosis", allowed="NC, MCI, sMCI, pMCI or AD"
-    )
-
-
-def sex(cell: str) -> str:
-    return _look_up(cell, _SEXES, what="sex", allowed="F or M")
-
-
-def verdict(cell: str) -> str:
-    return _look_up(cell, _VERDICTS, what="qc verdict", allowed="ok or rejected")
-
-
-def simulated(cell: str) -> bool:
-    return _look_up(cell, _TRUTHS, what="value of simulated", allowed="true or false") == "yes"
-
-
-def number(cell: str, *, what: str, most: float) -> float:
-    """No quantity that we read reaches 1,000 with decimals, so a comma is a decimal comma."""
-    if is_missing(cell):
-        return math.nan
-    try:
-        value = float(folded(cell).replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value <= most:
-        raise ValueError(
-            f"the {what} {cell[:60]!r} is not a number from 0 to {most:g}. "
-            "Correct it, or leave it empty."
-        )
-    return value
-
-
-def age(cell: str) -> float:
-    # BIDS caps ages at "89+", and DICOM writes "072Y".
-    years = re.sub(r"(?i)(?<=\d)\s?(\+|y|yrs?|years?)$", "", cell)
-    return number(years, what="age", most=MAX_AGE)
-
-
-def orientation(cell: str) -> str:
-    try:
-        return "" if is_missing(cell) else axis_codes(cell)
-    except ValueError as error:
-        raise ValueError(f"unknown orientation {cell[:60]!r}: {error}.") from error
-
-
-def subjects(cell: str) -> tuple[str, ...]:
-    names = (name.strip() for name in re.split("[;|]", cell))
-    return tuple(dict.fromkeys(name for name in names if name))

@@ -1,0 +1,1 @@
+"""Parsing of user-supplied tables: file formats, column headings, cell values and IDs."""
