@@ -33,7 +33,7 @@ def test_the_features_are_a_smoothed_map_at_about_4_mm():
 
 def test_the_svm_is_the_same_in_blocks(svm_logits, monkeypatch):
     whole = svm_logits(grey_matter())
-    monkeypatch.setattr(baselines, "_SCANS_AT_ONCE", 7)
+    monkeypatch.setattr(baselines, "_BLOCK_SIZE", 7)
     np.testing.assert_allclose(svm_logits(grey_matter()), whole, atol=1e-4)
 
 

@@ -60,7 +60,7 @@ def predictions(subjects, *, seed=0, folds=4):
     )
 
 
-def test_the_value_is_the_mean_over_folds_with_their_deviation():
+def test_the_value_is_the_mean_over_folds_with_their_standard_deviation():
     table = predictions(80)
     folds = [sk.roc_auc_score(f["label"] == "AD", f["p_AD"]) for _, f in table.groupby("fold")]
     auc = summarise(table, CLASSES, seed=0)["auc"]
@@ -69,7 +69,7 @@ def test_the_value_is_the_mean_over_folds_with_their_deviation():
 
 
 def test_the_interval_covers_the_true_auc_about_95_times_in_100():
-    true_auc = 0.7602  # Φ(1/√2): the classes' scores lie one deviation apart.
+    true_auc = 0.7602  # Φ(1/√2): the classes' scores lie one standard deviation apart.
     intervals = [summarise(predictions(120, seed=s), CLASSES, seed=s)["auc"] for s in range(100)]
     assert 88 <= sum(auc["low"] <= true_auc <= auc["high"] for auc in intervals) <= 99
 

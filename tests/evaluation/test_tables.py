@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from neurocae.evaluation.cohort_tests import group_differences
-from neurocae.evaluation.per_class import class_metrics, confusion
+from neurocae.evaluation.metrics import class_metrics, confusion
 from neurocae.evaluation.subgroups import subgroups
 from tests.scores import people, scored
 
@@ -13,14 +13,14 @@ CLASSES = ["AD", "MCI", "NC"]
 
 
 def test_per_class_metrics_agree_with_scikit_learn_and_count_a_subject_once():
-    labels, called = np.random.default_rng(0).choice(CLASSES, (2, 50))
-    once = pd.DataFrame({"label": labels, "prediction": called})
+    labels, predicted = np.random.default_rng(0).choice(CLASSES, (2, 50))
+    once = pd.DataFrame({"label": labels, "prediction": predicted})
     counts = confusion(pd.concat([once.assign(repeat=0), once.assign(repeat=1)]), CLASSES)
-    np.testing.assert_array_equal(counts, sk.confusion_matrix(labels, called))
+    np.testing.assert_array_equal(counts, sk.confusion_matrix(labels, predicted))
     table = class_metrics(counts, CLASSES)
-    expected = sk.precision_recall_fscore_support(labels, called)[:3]
+    expected = sk.precision_recall_fscore_support(labels, predicted)[:3]
     np.testing.assert_allclose(table[["precision", "recall", "f1"]].T, expected)
-    assert table["specificity"][0] == sk.recall_score(labels != "AD", called != "AD")
+    assert table["specificity"][0] == sk.recall_score(labels != "AD", predicted != "AD")
 
 
 def test_a_class_that_is_never_predicted_has_no_precision():

@@ -73,15 +73,15 @@ def test_an_empty_map_never_passes(explain):
     empty = explain("gradient", [reading(np.s_[:0])] * 2)
     assert randomisation_verdict(empty.random_likeness) == "undecided"
     assert folds_verdict(empty.fold_agreement) == "disagree"
-    assert math.isnan(checks.share_within(empty.values, EVERYWHERE))
+    assert math.isnan(checks.fraction_within(empty.values, EVERYWHERE))
 
 
-def test_air_does_not_make_unrelated_maps_alike():
+def test_the_background_does_not_make_unrelated_maps_correlate():
     brain = np.zeros(GRID, bool)
     brain[2:10, 2:10, 2:10] = True
     first, second = np.random.default_rng(0).random((2, *GRID)) * brain
-    assert checks.likeness(first, second, EVERYWHERE) > 0.6
-    assert abs(checks.likeness(first, second, brain)) < 0.15
+    assert checks.absolute_correlation(first, second, EVERYWHERE) > 0.6
+    assert abs(checks.absolute_correlation(first, second, brain)) < 0.15
 
 
 def test_randomising_changes_every_weight_of_a_copy_and_fills_a_readout_of_zeros():

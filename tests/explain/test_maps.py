@@ -5,8 +5,7 @@ from scipy import ndimage
 from neurocae.cohort.phantom import planted_region
 from neurocae.explain.methods import as_map, smoothed
 from neurocae.explain.regions import rank_regions
-from neurocae.imaging.atlas import load_atlas
-from neurocae.imaging.template import grid_affine
+from neurocae.imaging.template import grid_affine, load_atlas
 
 
 def test_the_filter_is_9_voxels_on_the_papers_grid_and_3_on_the_demos():

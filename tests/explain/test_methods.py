@@ -6,11 +6,15 @@ import torch
 from torch import nn
 
 from neurocae.config.schema import SaliencyMethod
+from neurocae.explain.attribution import (
+    NoSpatialMapsError,
+    first_blocks,
+    grad_cam,
+    margin,
+    occlusion,
+)
 from neurocae.explain.checks import randomised
-from neurocae.explain.grad_cam import NoSpatialMapsError, grad_cam
 from neurocae.explain.methods import Explainer, summed
-from neurocae.explain.occlusion import first_blocks, occlusion
-from neurocae.explain.scores import margin
 from neurocae.networks.assembly import NetworkSpec
 
 MM = (1, 1, 1)
@@ -91,7 +95,7 @@ def test_under_an_averaging_head_grad_cam_is_the_class_activation_map_less_the_b
     torch.testing.assert_close(values[:, 0], rise.movedim(1, -1) @ weights / 60)
 
 
-def test_grad_cam_puts_a_cell_that_juts_out_of_a_slab_where_it_lies():
+def test_grad_cam_puts_a_cell_that_overhangs_a_slab_in_its_place():
     encoder, black = nn.AvgPool3d(8, ceil_mode=True), torch.zeros(8, 10, 8)
     values = grad_cam(
         lambda x: encoder(x)[:, 0, 0, 0, 0], torch.ones(1, 1, 8, 10, 8), black, encoder
@@ -99,7 +103,7 @@ def test_grad_cam_puts_a_cell_that_juts_out_of_a_slab_where_it_lies():
     assert values[0, 0, 0, :, 0].tolist() == [1] * 4 + [(15 - 2 * n) / 16 for n in range(6)]
 
 
-def test_grad_cam_says_why_a_flat_code_has_no_map():
+def test_grad_cam_says_why_a_flat_encoding_has_no_map():
     encoder = nn.Flatten()
     with pytest.raises(NoSpatialMapsError, match="gives 24 values a scan"):
         grad_cam(

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from neurocae.explain.personal import personal_map
+from neurocae.explain.methods import personal_map
 
 LEFT, RIGHT, IGNORED = ((slice(x, x + 4), slice(4, 8), slice(4, 8)) for x in (1, 11, 6))
 

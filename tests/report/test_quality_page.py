@@ -7,7 +7,7 @@ import pytest
 
 from neurocae.imaging.quality import CHECKS, UNCHECKED_MEASURES
 from neurocae.report import quality_page
-from neurocae.report.quality_ranking import rank_scans
+from neurocae.report.quality_page import rank_scans
 
 # Of all these, the coarse voxels are nearest to their limit.
 USUAL = {"voxel_mm": 6.0, "tissue_order": 0.92, "coverage": 1.0, "tilt": 5.0, "scale": 0.95}
@@ -27,7 +27,7 @@ def page_of(measures, overlays=None, folder=Path()):
     return html.unescape(page)
 
 
-def test_a_measure_that_all_share_hides_no_scans_own_fault():
+def test_a_weakness_common_to_all_scans_does_not_hide_a_scans_fault():
     measures = measures_of(
         best={"tissue_order": 0.95, "tilt": 2, "voxel_mm": 6.000001},
         usual={},
@@ -83,8 +83,8 @@ def test_every_measure_is_explained():
     assert "at least 0.68, at most 1.25" in page
 
 
-def test_only_the_worst_pictures_are_inside_a_long_page(tmp_path, monkeypatch):
-    monkeypatch.setattr(quality_page, "_MOST_EMBEDDED", 1)
+def test_only_the_worst_pictures_are_embedded_in_a_long_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(quality_page, "_MAX_EMBEDDED", 1)
     measures = measures_of(best={"tilt": 1}, worst={"tilt": 30}, middle={"tilt": 10})
     overlays = [tmp_path / f"{name}.jpg" for name in measures.index]
     overlays[1].write_bytes(b"abc")

@@ -1,1 +1,1 @@
-"""Metrics, their intervals, and the reference models that a network has to beat."""
+"""Metrics, confidence intervals, statistical tests and the baseline models."""

@@ -1,4 +1,4 @@
-"""The papers' comparisons as arms: a network with some settings changed, on the same folds."""
+"""The papers' experiments, as sets of arms that are scored on the same folds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -12,14 +12,16 @@ _NO_SEARCH: Changes = {"search": {"dropout": [], "penalty": []}}
 
 @dataclass(frozen=True)
 class Arm:
+    """One condition of an experiment: a network with some settings changed."""
+
     model: str
     variant: str = ""
-    """Empty for the network as the settings have it, the only kind that can be registered."""
+    """Empty for the unchanged network, the only kind that can be registered."""
     changes: Changes = field(default_factory=dict)
     transfers: bool = True
-    """Whether a task that has a source starts from it."""
+    """Whether training starts from the source task's classifier, if the task has a source."""
     labels: int | None = None
-    """The most subjects whose labels it learns from."""
+    """The maximum number of labelled training subjects."""
 
     @property
     def name(self) -> str:
@@ -28,7 +30,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class Row:
-    """An arm in one comparison's table."""
+    """A row of an experiment's table: an arm and its label."""
 
     arm: Arm
     method: str
@@ -36,7 +38,7 @@ class Row:
 
 
 def arms(settings: Settings, *, transferred: bool) -> list[Arm]:
-    """All that a task is scored with, the plain networks first."""
+    """List the arms that are trained for a task, the unchanged networks first."""
     rows = [
         row for table in comparisons(settings, transferred=transferred).values() for row in table
     ]
@@ -45,7 +47,7 @@ def arms(settings: Settings, *, transferred: bool) -> list[Arm]:
 
 
 def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]]:
-    """Each experiment that is asked for and applies to a task, with its rows."""
+    """Give the rows of each experiment that is enabled and applies to the task."""
     ablated = ablated_models(settings)
     tables = {
         "pretraining": [_pretraining(m, settings, transferred) for m in settings.models],
@@ -62,6 +64,7 @@ def comparisons(settings: Settings, *, transferred: bool) -> dict[str, list[Row]
 
 
 def ablated_models(settings: Settings) -> list[str]:
+    """List the networks that the ablations vary: `ablation.models`, or else all."""
     return [m for m in settings.models if m in (settings.ablation.models or settings.models)]
 
 
@@ -76,7 +79,7 @@ def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[
 
 
 def _label_curve(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
-    """Only the labels are withheld: the autoencoder still gets all of the fold's scans."""
+    """Vary the number of labels. The autoencoder still gets all of the fold's scans."""
     for row in _pretraining(model, settings, transferred):
         for count in sorted(set(settings.ablation.labels)):
             variant = "-".join(filter(None, [row.arm.variant, f"labels_{count}"]))
@@ -111,7 +114,7 @@ def _penalty_sweep(model: str, settings: Settings) -> Iterator[Row]:
 
 
 def _regularised(model: str, dropout: float, l1: float, l2: float) -> Arm:
-    """Named by its values, so that it has one seed whichever experiment asks for it."""
+    """Make an arm named after its values, so that its seed is the same in every experiment."""
     values = {"dropout": float(dropout), "l1": float(l1), "l2": float(l2)}
     variant = "-".join(f"{name}_{value}" for name, value in values.items() if value)
     return Arm(model, variant or "unregularised", {"training": values} | _NO_SEARCH)

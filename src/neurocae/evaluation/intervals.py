@@ -1,40 +1,89 @@
-"""Metrics per fold, their mean, and a bootstrap interval over subjects."""
+"""Metrics averaged over folds, with 95% confidence intervals over subjects."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.stats import norm
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.metrics import weighted_brier, weighted_metrics
-from neurocae.evaluation.score_intervals import with_score_intervals
 from neurocae.support.hashing import derive_seed
+
+_Z_SQUARED = norm.ppf(0.975) ** 2
+
+
+def _with_score_intervals(summary: Summary, counts: np.ndarray) -> Summary:
+    """Use Wilson intervals for rates, and widen the AUC's interval to Newcombe's limit.
+
+    These hold in small samples, where a bootstrap of six correct answers in six has no width.
+    `counts` has the number of subjects in each class, the positive class first.
+    """
+    # A mean of the classes' rates varies as one rate among this many subjects would.
+    balanced = len(counts) ** 2 / (1 / counts.clip(min=1)).sum()
+    positives, negatives = counts if len(counts) == 2 else (balanced, counts.sum())
+    subjects = {
+        "accuracy": counts.sum(),
+        "balanced_accuracy": balanced,
+        "sensitivity": positives,
+        "specificity": negatives,
+    }
+    for metric in subjects.keys() & summary.keys():
+        summary[metric] |= _wilson(summary[metric]["value"], float(subjects[metric]))
+    if auc := summary.get("auc"):
+        lowest = _lowest_perfect_auc(int(counts.min()), int(counts.sum() - counts.min()))
+        auc |= {"low": min(auc["low"], lowest), "high": max(auc["high"], 1 - lowest)}
+    return summary
+
+
+def _wilson(rate: float, subjects: float) -> dict[str, float]:
+    # SciPy's takes only integer counts, and a mean over folds need not be one.
+    shrink = float(_Z_SQUARED / subjects)
+    centre, half = rate + shrink / 2, math.sqrt(shrink * (rate * (1 - rate) + shrink / 4))
+    low, high = ((centre + sign * half) / (1 + shrink) for sign in (-1, 1))
+    return {"low": max(0, min(low, rate)), "high": min(1, max(high, rate))}
+
+
+def _lowest_perfect_auc(positives: int, negatives: int) -> float:
+    """Give the lower limit of the score interval of an AUC of 1 (Newcombe 2006)."""
+    others = (positives + negatives) / 2 - 1
+
+    def score_equation(auc: float) -> float:
+        pairs = 1 + others * ((1 - auc) / (2 - auc) + auc / (1 + auc))
+        return 1 - auc - _Z_SQUARED * auc * pairs / (positives * negatives)
+
+    return float(brentq(score_equation, 0, 1))
+
 
 SAMPLES = 2000
 EXTERNAL = "outside"
-"""The split, and the fold, of another study's subjects."""
+"""The split and fold name in an external validation. Its value is stored in result files."""
 
 type Summary = dict[str, dict[str, float]]
-type Draws = Mapping[str, np.ndarray]
-"""Metric → its values, folds × samples. The first sample is the real one."""
+type BootstrapSamples = Mapping[str, np.ndarray]
+"""Metric → its values, folds × samples. The first sample is the observed data."""
 
 
 def bootstrap_seed(seed: int, task: Task) -> int:
+    """Derive the seed that all of a task's bootstraps use, so that their samples are paired."""
     return derive_seed(seed, "bootstrap", task.name)
 
 
 def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Summary:
-    """`{metric: {value, low, high, sd}}` for one model's predictions on one split."""
-    summary = intervals(draw(predictions, classes, seed=seed))
+    """Give `{metric: {value, low, high, sd}}` for one model's predictions on one split."""
+    summary = intervals(bootstrap(predictions, classes, seed=seed))
     counts = predictions.drop_duplicates("subject")["label"].value_counts()
-    return with_score_intervals(summary, counts.reindex(classes, fill_value=0).to_numpy())
+    return _with_score_intervals(summary, counts.reindex(classes, fill_value=0).to_numpy())
 
 
-def draw(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Draws:
-    """A sample draws subjects within each class, and a drawn subject counts in every repeat.
+def bootstrap(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> BootstrapSamples:
+    """Compute the metrics of each fold on bootstrap samples of subjects, stratified by class.
 
-    The samples follow from the seed and the subjects alone, so two models' draws are paired.
+    A drawn subject counts in every repeat. The samples depend only on the seed and the subjects, so
+    two models' samples are paired.
     """
     subjects = predictions.drop_duplicates("subject").set_index("subject")["label"].sort_index()
     rng = np.random.default_rng(seed)
@@ -50,8 +99,8 @@ def draw(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Dra
     return {metric: np.array([fold[metric] for fold in folds]) for metric in folds[0]}
 
 
-def intervals(draws: Draws) -> Summary:
-    """A metric that the split cannot give, for lack of a class, is left out."""
+def intervals(draws: BootstrapSamples) -> Summary:
+    """Compute means and percentile intervals, omitting metrics that need an absent class."""
     summary = {}
     for metric, values in draws.items():
         with np.errstate(invalid="ignore"):  # Unlike nanmean, silent where no fold has a value.
@@ -65,12 +114,13 @@ def intervals(draws: Draws) -> Summary:
 
 
 def point_metrics(predictions: pd.DataFrame, classes: Sequence[str]) -> dict[str, float]:
+    """Compute the metrics without intervals."""
     values = _metrics(predictions, classes, np.ones((1, len(predictions))))
     return {metric: value.item() for metric, value in values.items()}
 
 
 def as_columns(summary: Summary, metrics: Sequence[str]) -> dict[str, float]:
-    """`auc, auc_low, auc_high` and so on, for a row of a table; NaN where a metric is absent."""
+    """Flatten a summary into `auc, auc_low, auc_high` and so on; NaN for an absent metric."""
     return {
         metric + suffix: summary.get(metric, {}).get(part, np.nan)
         for metric in metrics

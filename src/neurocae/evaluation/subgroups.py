@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from neurocae.cohort.tables.names import natural_key
+from neurocae.cohort.parsing.identifiers import natural_key
 from neurocae.evaluation.intervals import as_columns, summarise
 
-LEAST_PER_CLASS = 5
-MOST_SITES = 12
+MIN_PER_CLASS = 5
+MAX_SITES = 12
 METRICS = ("auc", "sensitivity", "specificity")
 _UNKNOWN = "not recorded"
 
@@ -16,66 +16,67 @@ _UNKNOWN = "not recorded"
 def subgroups(
     predictions: pd.DataFrame, cases: pd.DataFrame, classes: Sequence[str], *, seed: int
 ) -> pd.DataFrame:
-    """`factor, group, n_<class>…, auc, auc_low…`; `cases` has each subject's sex, age and site.
+    """Tabulate metrics by subgroup: `factor, group, n_<class>…, auc, auc_low…`.
 
-    A group is too small to split into folds, so they are pooled, and the repeats averaged. A metric
-    is NaN where a class that it needs is too small for a figure to mean anything.
+    `cases` has each subject's sex, age and site. Groups are too small to score by fold, so the
+    folds are pooled and the repeats averaged. A metric is NaN if a class that it needs has fewer
+    than `MIN_PER_CLASS` subjects.
     """
     pooled = predictions.assign(fold=0)
-    people = pooled.drop_duplicates("subject")[["subject", "label"]]
-    people = people.merge(cases[["subject", "sex", "age", "site"]])
+    subjects = pooled.drop_duplicates("subject")[["subject", "label"]]
+    subjects = subjects.merge(cases[["subject", "sex", "age", "site"]])
     needs = dict.fromkeys(METRICS, classes)
     if len(classes) == 2:
         needs |= {"sensitivity": classes[:1], "specificity": classes[1:]}
 
     rows = []
-    for factor, group, members in _groups(people):
+    for factor, group, members in _groups(subjects):
         counts = members["label"].value_counts().reindex(classes, fill_value=0)
-        told = [m for m in METRICS if counts[list(needs[m])].min() >= LEAST_PER_CLASS]
+        reported = [m for m in METRICS if counts[list(needs[m])].min() >= MIN_PER_CLASS]
         own = pooled[pooled["subject"].isin(members["subject"])]
-        summary = summarise(own, classes, seed=seed) if told else {}
+        summary = summarise(own, classes, seed=seed) if reported else {}
         rows.append(
             {"factor": factor, "group": group}
             | counts.add_prefix("n_").to_dict()
-            | as_columns({metric: summary[metric] for metric in told}, METRICS)
+            | as_columns({metric: summary[metric] for metric in reported}, METRICS)
         )
     return pd.DataFrame(rows)
 
 
-def _groups(people: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """A factor that does not divide the subjects gives no group."""
-    yield "all", "", people
+def _groups(subjects: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield `(factor, group, subjects)`, skipping factors with a single value."""
+    yield "all", "", subjects
     factors = {
-        "sex": people["sex"].map({"F": "female", "M": "male"}),
-        "age": _age_groups(people["age"]),
-        "site": _site_groups(people),
+        "sex": subjects["sex"].map({"F": "female", "M": "male"}),
+        "age": _age_groups(subjects["age"]),
+        "site": _site_groups(subjects),
     }
     for factor, names in factors.items():
         names = names.astype("category")
         if names.nunique() > 1:
-            for name, members in people.groupby(names, observed=True):
+            for name, members in subjects.groupby(names, observed=True):
                 yield factor, str(name), members
             if names.isna().any():
-                yield factor, _UNKNOWN, people[names.isna()]
+                yield factor, _UNKNOWN, subjects[names.isna()]
 
 
 def _age_groups(ages: pd.Series) -> pd.Series:
     if ages.isna().all():
         return ages
-    middle = round(ages.median())
-    names = [f"under {middle}", f"{middle} and over"]
-    return pd.cut(ages, [-1, middle, float("inf")], right=False, labels=names)
+    median = round(ages.median())
+    names = [f"under {median}", f"{median} and over"]
+    return pd.cut(ages, [-1, median, float("inf")], right=False, labels=names)
 
 
-def _site_groups(people: pd.DataFrame) -> pd.Series:
-    """Of many sites, the largest that can give a figure stand alone, and the rest together."""
-    sites = people["site"].mask(people["site"] == "")
-    alone = list(sites.value_counts().sort_index().sort_values(kind="stable").index[::-1])
+def _site_groups(subjects: pd.DataFrame) -> pd.Series:
+    """Group by site. If there are many, keep the largest that can be scored and pool the rest."""
+    sites = subjects["site"].mask(subjects["site"] == "")
+    separate = list(sites.value_counts().sort_index().sort_values(kind="stable").index[::-1])
     rest = []
-    if len(alone) > MOST_SITES:
-        largest_class = pd.crosstab(sites, people["label"]).max(axis=1)
-        kept = [site for site in alone if largest_class[site] >= LEAST_PER_CLASS][: MOST_SITES - 1]
-        rest = [f"{len(alone) - len(kept)} smaller sites"]
-        sites, alone = sites.where(sites.isin(kept) | sites.isna(), rest[0]), kept
-    order = dict.fromkeys([*sorted(alone, key=natural_key), *rest])
+    if len(separate) > MAX_SITES:
+        largest_class = pd.crosstab(sites, subjects["label"]).max(axis=1)
+        kept = [site for site in separate if largest_class[site] >= MIN_PER_CLASS][: MAX_SITES - 1]
+        rest = [f"{len(separate) - len(kept)} smaller sites"]
+        sites, separate = sites.where(sites.isin(kept) | sites.isna(), rest[0]), kept
+    order = dict.fromkeys([*sorted(separate, key=natural_key), *rest])
     return sites.astype(pd.CategoricalDtype(list(order)))

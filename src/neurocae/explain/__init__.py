@@ -1,1 +1,1 @@
-"""Saliency maps, the checks on them, and the atlas regions that they fall in."""
+"""Saliency maps, their sanity checks and atlas regions, and other views into a network."""

@@ -1,4 +1,4 @@
-"""One class's map by one method, from every fold's network, with the checks on it."""
+"""Class saliency maps, summed over out-of-fold scans, with their sanity checks."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ from neurocae.training.volumes import Volumes
 
 @dataclass(frozen=True)
 class Fold:
+    """One fold's explainer and its test scans."""
+
     explainer: Explainer
     device: torch.device
     seed: int
@@ -31,10 +33,13 @@ class Fold:
 
 @dataclass(frozen=True)
 class ClassMap:
+    """One class's saliency map, its number of scans and the results of its checks."""
+
     values: np.ndarray
     scans: int
     fold_agreement: float
     random_likeness: float
+    """The correlation with the randomised networks' map, named as in `checks.csv`."""
 
 
 def class_map(
@@ -46,35 +51,42 @@ def class_map(
     sample: int,
     advance: Callable[[float], None],
 ) -> ClassMap:
-    """The costly methods, and the randomisation check, take only `sample` scans."""
-    whole, checked, random = np.zeros((3, *brain.shape), np.float32)
+    """Compute the map of class `target` from every fold's network.
+
+    The costly methods and the randomisation test use only `sample` scans.
+    """
+    total_map, sample_map, random_map = np.zeros((3, *brain.shape), np.float32)
     each_fold, count = [], 0
-    shares = _spread(sample, (len(fold.scans[target]) for fold in folds))
-    for fold, share in zip(folds, shares, strict=True):
-        chosen = fold.scans[target][:share]
-        others = [] if method in COSTLY else fold.scans[target][share:]
+    quotas = _round_robin(sample, (len(fold.scans[target]) for fold in folds))
+    for fold, quota in zip(folds, quotas, strict=True):
+        chosen = fold.scans[target][:quota]
+        others = [] if method in COSTLY else fold.scans[target][quota:]
         if chosen:
-            random += _total(method, fold.randomised(), chosen, target, brain.shape)
+            random_map += _summed_maps(method, fold.randomised(), chosen, target, brain.shape)
         if chosen or others:
-            values = _total(method, fold, chosen, target, brain.shape)
-            checked += values
-            values += _total(method, fold, others, target, brain.shape)
-            whole += values
+            values = _summed_maps(method, fold, chosen, target, brain.shape)
+            sample_map += values
+            values += _summed_maps(method, fold, others, target, brain.shape)
+            total_map += values
             each_fold.append(as_map(values)[brain])
             count += len(chosen) + len(others)
         advance(1)
-    likeness = checks.likeness(checked, random, brain) if whole.max() > 0 else np.nan
-    return ClassMap(as_map(whole), count, checks.agreement(each_fold), likeness)
+    r = (
+        checks.absolute_correlation(sample_map, random_map, brain)
+        if total_map.max() > 0
+        else np.nan
+    )
+    return ClassMap(as_map(total_map), count, checks.agreement(each_fold), r)
 
 
-def _spread(sample: int, available: Iterable[int]) -> list[int]:
-    """How many scans each fold gives, when they take turns for as long as they have any."""
+def _round_robin(sample: int, available: Iterable[int]) -> list[int]:
+    """Divide `sample` scans between the folds, as evenly as their sizes allow."""
     sizes = list(available)
-    turns = sorted((turn, fold) for fold, size in enumerate(sizes) for turn in range(size))
-    return np.bincount([fold for _, fold in turns[:sample]], minlength=len(sizes)).tolist()
+    order = sorted((rank, fold) for fold, size in enumerate(sizes) for rank in range(size))
+    return np.bincount([fold for _, fold in order[:sample]], minlength=len(sizes)).tolist()
 
 
-def _total(
+def _summed_maps(
     method: SaliencyMethod, fold: Fold, scans: Sequence[Path], target: int, grid: Sequence[int]
 ) -> np.ndarray:
     total = np.zeros(grid, np.float32)

@@ -1,4 +1,4 @@
-"""Each fold's network with the scans that it never saw, and the reading of those scans."""
+"""Each fold's network with its training and test scans, and a reader for those scans."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class ScanReader:
 
     def __init__(self, folder: SyncedFolder, device_setting: str) -> None:
         self._folder = folder
-        # `device=cuda` binds training alone: in a pipeline, no other task is given a GPU.
+        # `device=cuda` applies only to training: in a pipeline, no other task is given a GPU.
         self.device = choose_device("cpu" if device_setting == "cpu" else "auto")
 
     def volumes(self, scans: pd.DataFrame) -> Volumes:
@@ -51,12 +51,12 @@ class ScanReader:
         return reduce(torch.add, sums) / len(scans)
 
     def class_means(self, task: Task, scans: pd.DataFrame) -> torch.Tensor:
-        """Each class's mean scan (classes × grid), with each subject counted once."""
+        """Compute each class's mean scan (classes × grid), counting each subject once."""
         cases = task.cases(scans)
         return torch.stack([self.mean(cases[cases["label"] == name]) for name in task.classes])
 
     def training_means(self, task: Task, folds: Sequence[FoldNetwork]) -> list[torch.Tensor]:
-        """`class_means` of each fold's training scans, for one repeat. A scan is read once."""
+        """Compute `class_means` of each fold's training set in one repeat, reading a scan once."""
         tests = [task.cases(fold.test) for fold in folds]
         means = torch.stack([self.class_means(task, cases) for cases in tests])
         counts = [[(cases["label"] == name).sum() for name in task.classes] for cases in tests]

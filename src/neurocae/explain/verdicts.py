@@ -1,21 +1,24 @@
-"""From the checks' figures to words. The limits are conventions, not tests of significance."""
+"""Grades for the sanity checks. Separate from `checks.py`, as the report does not import torch."""
 
 import math
 
-TOO_ALIKE = 0.5
-"""The correlation with a random network's map from which a map fails."""
-_AGREE, _PARTLY_AGREE = 0.5, 0.2
+# These thresholds are conventions, not significance tests.
+MAX_RANDOM_CORRELATION = 0.5
+"""A map fails if its correlation with a randomised network's map reaches this."""
+_AGREE_FROM, _PARTLY_AGREE_FROM = 0.5, 0.2
 
 
-def randomisation_verdict(likeness: float) -> str:
-    if math.isnan(likeness):
+def randomisation_verdict(r: float) -> str:
+    """Grade a map's correlation with the randomised network's map, for `checks.csv`."""
+    if math.isnan(r):
         return "undecided"
-    return "passed" if likeness < TOO_ALIKE else "failed"
+    return "passed" if r < MAX_RANDOM_CORRELATION else "failed"
 
 
-def folds_verdict(agreement: float) -> str:
-    if math.isnan(agreement):
+def folds_verdict(r: float) -> str:
+    """Grade the correlation between the folds' maps, for `checks.csv`."""
+    if math.isnan(r):
         return "undecided"
-    if agreement >= _AGREE:
+    if r >= _AGREE_FROM:
         return "agree"
-    return "partly agree" if agreement >= _PARTLY_AGREE else "disagree"
+    return "partly agree" if r >= _PARTLY_AGREE_FROM else "disagree"

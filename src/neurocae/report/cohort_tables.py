@@ -1,4 +1,4 @@
-"""Who is in the cohort, who was left out, and whether the diagnoses differ in age, sex or site."""
+"""The cohort's tables: demographics, exclusions, and differences between diagnoses."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,10 +14,12 @@ _DIAGNOSES = ("NC", "MCI", "sMCI", "pMCI", "AD")
 
 @dataclass(frozen=True)
 class Cohort:
+    """The scans that a study used and excluded, and the tables that describe them."""
+
     scans: pd.DataFrame
-    """Those that were used, in visit order."""
+    """The scans that were used, in visit order."""
     excluded: pd.DataFrame
-    """`subject, session, diagnosis, reason`."""
+    """The excluded scans: `subject, session, diagnosis, reason`."""
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -29,7 +31,7 @@ class Cohort:
 
     @cached_property
     def causes(self) -> pd.DataFrame:
-        """`scans, cause`, the commonest first. It names no subject."""
+        """Count exclusions by cause (`scans, cause`), commonest first, naming no subject."""
         counts = Counter(map(_cause, self.excluded["reason"])).most_common()
         return pd.DataFrame([(n, cause) for cause, n in counts], columns=["scans", "cause"])
 
@@ -44,20 +46,20 @@ class Cohort:
 
     def _row(self, diagnosis: str) -> dict[str, Any]:
         used = self.scans[self.scans["diagnosis"] == diagnosis]
-        left_out = int((self.excluded["diagnosis"] == diagnosis).sum())
-        if used.empty and not left_out:
+        excluded = int((self.excluded["diagnosis"] == diagnosis).sum())
+        if used.empty and not excluded:
             return {}
-        people = used.drop_duplicates("subject")
-        ages, sexes = people["age"].dropna(), people["sex"]
-        share = left_out / (left_out + len(used))
+        subjects = used.drop_duplicates("subject")
+        ages, sexes = subjects["age"].dropna(), subjects["sex"]
+        fraction = excluded / (excluded + len(used))
         return {
             "diagnosis": diagnosis or "unlabelled",
-            "subjects": len(people),
+            "subjects": len(subjects),
             "age": f"{ages.mean():.1f} ± {ages.std():.1f}" if len(ages) > 1 else "–",
             "age_range": f"{ages.min():.0f}–{ages.max():.0f}" if len(ages) else "–",
             "sex": f"{(sexes == 'F').sum()} / {(sexes == 'M').sum()}" if sexes.any() else "–",
             "scans": len(used),
-            "left_out": f"{left_out} ({'<1%' if 0 < share < 0.01 else f'{share:.0%}'})",
+            "left_out": f"{excluded} ({'<1%' if 0 < fraction < 0.01 else f'{fraction:.0%}'})",
         }
 
 

@@ -1,4 +1,4 @@
-"""Figures that set arms, folds or classes side by side."""
+"""Figures of the experiments, and the confusion matrix."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -8,20 +8,22 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from neurocae.report.colours import model_colour
+from neurocae.report.formatting import model_colour
 from neurocae.report.style import LINES, new_plot
 
 
 def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
-    """Each method's accuracy and its interval, with a colour for each network."""
+    """Plot each method's accuracy and confidence interval, with a colour for each network."""
     methods, networks = pd.Index(table["method"].unique()), table.groupby("model", sort=False)
     size = 6.4, 1.3 + len(methods) * (0.25 + 0.1 * len(networks))
-    figure, axes = new_plot("Accuracy, with its 95% interval", "", simulated=simulated, size=size)
+    figure, axes = new_plot("Accuracy (95% CI)", "", simulated=simulated, size=size)
     for number, (model, rows) in enumerate(networks):
         colour = model_colour(model)
-        places = methods.get_indexer(rows["method"]) + 0.7 * ((number + 0.5) / len(networks) - 0.5)
-        axes.hlines(places, rows["accuracy_low"], rows["accuracy_high"], color=colour)
-        axes.plot(rows["accuracy"], places, "o", color=colour, label=model)
+        positions = methods.get_indexer(rows["method"]) + 0.7 * (
+            (number + 0.5) / len(networks) - 0.5
+        )
+        axes.hlines(positions, rows["accuracy_low"], rows["accuracy_high"], color=colour)
+        axes.plot(rows["accuracy"], positions, "o", color=colour, label=model)
     axes.set_yticks(range(len(methods)), methods)
     axes.set_ylim(len(methods) - 0.5, -0.5)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -29,9 +31,8 @@ def method_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
 
 
 def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
-    figure, axes = new_plot(
-        "Factor of the penalty", "Accuracy", simulated=simulated, size=(6.4, 3.6)
-    )
+    """Plot accuracy against the strength of the L1 and L2 penalties."""
+    figure, axes = new_plot("Penalty coefficient", "Accuracy", simulated=simulated, size=(6.4, 3.6))
     for model, network in table.groupby("model", sort=False):
         colour, methods = model_colour(model), network.groupby("method", sort=False)
         for (method, rows), line, marker in zip(methods, LINES, "o^x", strict=False):
@@ -43,7 +44,8 @@ def sweep_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
 
 
 def label_curve_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
-    names = "Labelled training subjects", "AUC, with its 95% interval"
+    """Plot AUC against the number of labelled subjects, with and without pretraining."""
+    names = "Labelled training subjects", "AUC (95% CI)"
     figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.6))
     for model, rows in table.groupby("model", sort=False):
         colour = model_colour(model)
@@ -61,7 +63,8 @@ def label_curve_figure(table: pd.DataFrame, *, simulated: bool) -> Figure:
 
 
 def source_figure(folds: pd.DataFrame, source: str, target: str, *, simulated: bool) -> Figure:
-    names = f"Accuracy of the source, {source}", f"Accuracy after transfer, {target}"
+    """Plot each fold's accuracy after transfer against its accuracy on the source task."""
+    names = f"Accuracy on the source task, {source}", f"Accuracy after transfer, {target}"
     figure, axes = new_plot(*names, simulated=simulated, size=(6.4, 3.9))
     networks = folds.groupby("model", sort=False)
     for (model, rows), marker in zip(networks, cycle("os^Dv")):
@@ -74,16 +77,18 @@ def source_figure(folds: pd.DataFrame, source: str, target: str, *, simulated: b
 def confusion_figure(
     counts: np.ndarray, classes: Sequence[str], model: str, *, simulated: bool
 ) -> Figure:
-    """Shaded by the share of each true class."""
+    """Draw a confusion matrix, shaded by the fraction of each true class."""
     figure, axes = new_plot("Predicted", "Diagnosis", simulated=simulated)
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    fractions = counts / counts.sum(axis=1, keepdims=True)
     shades = LinearSegmentedColormap.from_list(model, ["#f6f8fa", model_colour(model)])
-    axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
+    axes.pcolormesh(fractions, cmap=shades, vmin=0, vmax=1, edgecolors="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
-        share, place = shares[row, column], (column + 0.5, row + 0.5)
-        colour = "white" if share > 0.75 else "black"
+        fraction, place = fractions[row, column], (column + 0.5, row + 0.5)
+        colour = "white" if fraction > 0.75 else "black"
         axes.text(*place, f"{round(count, 1):g}", ha="center", va="bottom", color=colour, size=14)
-        axes.text(*place, f"\n{share:.0%}", ha="center", va="center", color=colour, linespacing=2)
+        axes.text(
+            *place, f"\n{fraction:.0%}", ha="center", va="center", color=colour, linespacing=2
+        )
     middles = np.arange(len(classes)) + 0.5
     axes.set_xticks(middles, classes)
     axes.set_yticks(middles, classes)

@@ -12,18 +12,17 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
-from neurocae.report.colours import model_colour
+from neurocae.report.formatting import model_colour, model_title
 from neurocae.report.style import GUIDE, LINES, new_plot
-from neurocae.report.wording import model_title
 
-_FALSE_ALARMS = np.linspace(0, 1, 201)
+_FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _OUTER_FOLD = "#1d2329"
 
 
 def roc_figure(
     predictions: pd.DataFrame, classes: Sequence[str], aucs: Mapping[str, float], *, simulated: bool
 ) -> Figure:
-    """Of one split, in the order of `aucs`. Curves are averaged over folds and any third class."""
+    """Plot one split's ROC curves in the order of `aucs`, averaged over folds and classes."""
     figure, axes = _unit_square("False positive rate", "True positive rate", simulated=simulated)
     for model, line in zip(aucs, cycle(LINES)):
         rows = predictions[predictions["model"] == model]
@@ -32,9 +31,9 @@ def roc_figure(
             for _, fold in rows.groupby(["repeat", "fold"])
             for name in _positives(classes)
         ]
-        mean = np.mean([np.interp(_FALSE_ALARMS, *curve) for curve in curves], axis=0)
+        mean = np.mean([np.interp(_FALSE_POSITIVE_RATES, *curve) for curve in curves], axis=0)
         label = f"{model_title(model)}, {aucs[model]:.2f}"
-        points = [0, *_FALSE_ALARMS], [0, *mean]
+        points = [0, *_FALSE_POSITIVE_RATES], [0, *mean]
         axes.plot(*points, line, color=model_colour(model), linewidth=1.8, label=label)
     labels = axes.get_legend_handles_labels()[1]
     if len(labels) <= 4 and max(map(len, labels)) <= 22:
@@ -48,7 +47,7 @@ def roc_figure(
 def learning_figure(
     folds: Sequence[Sequence[dict[str, float]]], network: str, title: str, *, simulated: bool
 ) -> Figure:
-    """A thin line for each fold, and their mean."""
+    """Plot the loss by epoch: a thin line for each fold, and their mean."""
     classifies = "cross_entropy" in folds[0][0]
     measure = "cross_entropy" if classifies else "loss"
     name = "Cross-entropy" if classifies else "Reconstruction loss"
@@ -76,17 +75,17 @@ def learning_figure(
 def reliability_figure(
     cases: pd.DataFrame, classes: Sequence[str], model: str, *, simulated: bool
 ) -> Figure:
-    """Groups hold equal numbers of subjects: a hold-out is too small to fill fixed bins."""
+    """Draw a reliability diagram in quantile bins, as a hold-out cannot fill fixed ones."""
     of_class = f" of {classes[0]}" if len(classes) == 2 else ""
-    names = f"Predicted probability{of_class}", f"Observed share{of_class}"
+    names = f"Predicted probability{of_class}", f"Observed fraction{of_class}"
     figure, axes = _unit_square(*names, simulated=simulated)
-    groups = min(len(cases), int(np.clip(len(cases) // 20, 3, 10)))
+    n_bins = min(len(cases), int(np.clip(len(cases) // 20, 3, 10)))
     colour = model_colour(model)
     for name, style in zip(_positives(classes), ("o-", "s--", "^:"), strict=False):
         predicted, hit = cases[f"p_{name}"].to_numpy(float), (cases["label"] == name).to_numpy()
-        parts = np.array_split(np.argsort(predicted, kind="stable"), groups)
-        x, y = ([values[part].mean() for part in parts] for values in (predicted, hit))
-        limits = [binomtest(hit[p].sum(), len(p)).proportion_ci(method="wilson") for p in parts]
+        bins = np.array_split(np.argsort(predicted, kind="stable"), n_bins)
+        x, y = ([values[members].mean() for members in bins] for values in (predicted, hit))
+        limits = [binomtest(hit[p].sum(), len(p)).proportion_ci(method="wilson") for p in bins]
         axes.vlines(x, *zip(*limits, strict=True), color=colour, alpha=0.3)
         face = colour if name == classes[0] else "white"
         axes.plot(x, y, style, color=colour, markerfacecolor=face, label=name)

@@ -1,30 +1,34 @@
-"""New scans against a champion's reference statistics, by site."""
+"""Drift of new scans from a model's training scans, overall and by site."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-from neurocae.inference.drift import TITLES, Reference
+from neurocae.inference.drift import TITLES, DriftReference
 
 
 @dataclass(frozen=True)
 class Group:
+    """The drift of one group of scans, such as a site's."""
+
     name: str
     scans: int
     outliers: int
     shifts: dict[str, float]
-    """The group's mean less the training scans', in their standard deviations."""
+    """Each measure's mean minus the training mean, in training standard deviations."""
 
     def shifted(self, measure: str) -> bool:
-        """By a standard deviation, and by more than chance gives a group of this size."""
+        """Test whether a measure moved by over 1 SD, and more than chance at this group size."""
         return abs(self.shifts[measure]) > max(1, 3.5 / self.scans**0.5)
 
 
 @dataclass(frozen=True)
 class Drift:
+    """The drift of each group of scans from one model version's training scans."""
+
     version: str
     whole: bool
-    """False where the champion preprocesses differently, so that only some measures compare."""
+    """False where the champion preprocesses differently, so that only some measures apply."""
     groups: list[Group]
 
     @property
@@ -41,12 +45,14 @@ class Drift:
 
 
 def drift_table(
-    reference: Reference, values: pd.DataFrame, sites: pd.Series, *, version: str, whole: bool
+    reference: DriftReference, values: pd.DataFrame, sites: pd.Series, *, version: str, whole: bool
 ) -> Drift:
+    """Compare each scan's measures in `values` with the model's reference statistics."""
+
     def group(name: str, rows: pd.DataFrame) -> Group:
         shifts = {
-            TITLES[measure]: (rows[measure].mean() - spread.mean) / spread.sd
-            for measure, spread in reference.spreads.items()
+            TITLES[measure]: (rows[measure].mean() - distribution.mean) / distribution.sd
+            for measure, distribution in reference.spreads.items()
             if measure in rows
         }
         outliers = sum(bool(reference.outlying(row)) for row in rows.to_dict("records"))

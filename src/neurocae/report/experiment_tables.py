@@ -12,20 +12,20 @@ from matplotlib.figure import Figure
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Settings
 from neurocae.evaluation.experiments import Row, comparisons
-from neurocae.evaluation.intervals import bootstrap_seed, draw, intervals
-from neurocae.evaluation.per_class import most_probable
+from neurocae.evaluation.intervals import bootstrap, bootstrap_seed, intervals
+from neurocae.evaluation.metrics import most_probable
 from neurocae.report import comparison_figures as figures
 from neurocae.report.saving_results import figure_path, table_path
 from neurocae.report.style import save_svg
 from neurocae.report.subsections import Subsection
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_files import write_csv
 
 _FIGURES = {"penalty_sweep": figures.sweep_figure, "label_curve": figures.label_curve_figure}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentTables:
-    """One task's experiments. It writes into `tables/` and `figures/` under `out`."""
+    """Writes one task's experiments into `tables/` and `figures/` under `out`."""
 
     task: Task
     metrics: dict[str, Any]
@@ -38,6 +38,7 @@ class ExperimentTables:
     simulated: bool
 
     def write(self, settings: Settings, *, transferred: bool) -> Iterator[Subsection]:
+        """Write each experiment's table and figure, and yield its subsection of the report."""
         for name, rows in comparisons(settings, transferred=transferred).items():
             if name == "label_curve":
                 table = self._label_curve(rows, seed=bootstrap_seed(settings.seed, self.task))
@@ -64,19 +65,19 @@ class ExperimentTables:
         return scores
 
     def _label_curve(self, rows: Sequence[Row], *, seed: int) -> pd.DataFrame:
-        """`model, labels, scratch, pretrained, gain`: AUCs, each with `_sd`, `_low` and `_high`."""
+        """Tabulate AUCs: `model, labels, scratch, pretrained, gain`, with SDs and intervals."""
         classes = self.task.classes
         predictions = self.predictions[self.predictions["split"] == "cv"]
         predictions = predictions.astype({f"p_{name}": float for name in classes})
         by_arm = most_probable(predictions, classes).groupby("model")
 
-        # Counts beyond what the cohort has all come to one point.
+        # Label counts above the cohort's size collapse into one point.
         points: dict[tuple[str, int], dict[str, np.ndarray]] = {}
         for row in rows:
             labels = round(
                 self._fits_of(row.arm.name)["subjects"].clip(upper=row.arm.labels).mean()
             )
-            aucs = draw(by_arm.get_group(row.arm.name), classes, seed=seed)["auc"]
+            aucs = bootstrap(by_arm.get_group(row.arm.name), classes, seed=seed)["auc"]
             start = "scratch" if row.method == "scratch" else "pretrained"
             points.setdefault((row.arm.model, labels), {})[start] = aucs
         table = []

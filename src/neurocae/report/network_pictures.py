@@ -1,4 +1,4 @@
-"""Write maps and pictures of what the networks have learnt, for the saliency step."""
+"""Write the saliency step's maps and figures."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,15 +9,20 @@ import numpy as np
 import pandas as pd
 import torch
 
-from neurocae.explain.feature_maps import feature_maps
+from neurocae.explain.inspection import feature_maps
 from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
 from neurocae.explain.regions import rank_regions
 from neurocae.explain.shrinkage import ShrinkageMap
 from neurocae.imaging.template import template_on_grid
-from neurocae.report.brain_figure import saliency_figure, save_picture, views
-from neurocae.report.plane_figures import feature_figure, reconstruction_figure
+from neurocae.report.brain_figures import (
+    feature_figure,
+    reconstruction_figure,
+    saliency_figure,
+    save_picture,
+    slice_axes,
+)
 from neurocae.support.progress import say
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_files import write_csv
 from neurocae.training.volumes import Volumes
 
 _SCANS_SHOWN = 4
@@ -29,10 +34,11 @@ class MapWriter:
 
     in_mni_space: bool
     sides: bool
-    """Whether the network tells left from right."""
+    """Whether the network distinguishes left from right."""
     simulated: bool
 
     def background(self, mean_scan: np.ndarray) -> np.ndarray:
+        """Give the image to draw maps on: the template in MNI space, otherwise the mean scan."""
         return template_on_grid(mean_scan.shape) if self.in_mni_space else mean_scan
 
     def save_class_maps(
@@ -42,25 +48,26 @@ class MapWriter:
         affine: np.ndarray,
         folder: Path,
     ) -> None:
-        """The first class's map gives the regions."""
+        """Write each class's map, an overlay of all, and the first class's atlas regions."""
         write_csv(folder / "regions.csv", self._regions(next(iter(maps.values())), affine))
         for name, values in maps.items():
             _save_map(folder / f"{name}.nii.gz", values, affine)
         figure = saliency_figure(maps, background, affine, simulated=self.simulated)
         save_picture(figure, folder / "overlay")
 
-    def save_shrinkage(self, found: ShrinkageMap, folder: Path, *, threshold: float) -> None:
-        marked = (found.values >= threshold).astype(np.float32)
-        write_csv(folder / "shrinkage.csv", pd.DataFrame([found.counts]))
-        _save_map(folder / "shrinkage.nii.gz", found.values, found.affine)
-        _save_map(folder / "shrinkage-marked.nii.gz", marked, found.affine)
-        if found.counts["turned_to_AD"]:
-            write_csv(folder / "shrinkage-regions.csv", self._regions(found.values, found.affine))
+    def save_shrinkage(self, result: ShrinkageMap, folder: Path, *, threshold: float) -> None:
+        """Write the shrinkage simulation's counts and maps, and a figure if any scan flipped."""
+        marked = (result.values >= threshold).astype(np.float32)
+        write_csv(folder / "shrinkage.csv", pd.DataFrame([result.counts]))
+        _save_map(folder / "shrinkage.nii.gz", result.values, result.affine)
+        _save_map(folder / "shrinkage-marked.nii.gz", marked, result.affine)
+        if result.counts["turned_to_AD"]:
+            write_csv(folder / "shrinkage-regions.csv", self._regions(result.values, result.affine))
             figure = saliency_figure(
-                {"NC to AD": found.values, f"From {threshold:.0%}": marked},
-                self.background(found.mean_scan),
-                found.affine,
-                quantity="Scans turned",
+                {"NC to AD": result.values, f"At least {threshold:.0%}": marked},
+                self.background(result.mean_scan),
+                result.affine,
+                quantity="Scans flipped",
                 simulated=self.simulated,
             )
             save_picture(figure, folder / "shrinkage")
@@ -92,11 +99,11 @@ def save_reconstructions(
     cases = fold.test.drop_duplicates("subject").iloc[:_SCANS_SHOWN]
     network, volumes = fold.load(cases, reader.device), reader.volumes(cases)
     shown, (axis, aspect) = volumes.batch(range(len(cases))), _plane(volumes)
-    scans, rebuilt = (
+    scans, reconstructed = (
         images[:, 0].select(axis + 1, volumes.grid[axis] // 2).cpu().numpy()
         for images in (shown, network(shown).sigmoid())
     )
-    figure = reconstruction_figure(scans, rebuilt, aspect=aspect, simulated=simulated)
+    figure = reconstruction_figure(scans, reconstructed, aspect=aspect, simulated=simulated)
     figure.supxlabel(fold.model)
     save_picture(figure, folder / f"reconstructions-{fold.model}")
 
@@ -108,8 +115,8 @@ def _save_map(path: Path, values: np.ndarray, affine: np.ndarray) -> None:
 
 
 def _plane(volumes: Volumes) -> tuple[int, float]:
-    """The axis to cut across, coronal where the grid allows; the plane's height over its width."""
+    """Choose the axis to slice across, coronal if possible, and give the slice's aspect ratio."""
     extent = np.multiply(volumes.grid, volumes.spacing)
-    axis = 1 if 1 in views(extent) else views(extent)[0]
+    axis = 1 if 1 in slice_axes(extent) else slice_axes(extent)[0]
     width, height = np.delete(extent, axis)
     return axis, height / width

@@ -1,4 +1,4 @@
-"""Self-contained HTML from the templates. Every value is escaped."""
+"""Render the templates as self-contained HTML. Every value is escaped."""
 
 import base64
 import mimetypes
@@ -8,17 +8,19 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from neurocae.report import wording
-from neurocae.report.colours import model_colour
+from neurocae.report import formatting
+from neurocae.report.formatting import model_colour
 from neurocae.support.plurals import class_counts, listed
 
 
 def data_uri(path: Path) -> str:
+    """Encode a file for embedding in a page."""
     kind, _ = mimetypes.guess_type(path)
     return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
 def render(template: str, **values: Any) -> str:
+    """Render a file of `templates/`. An undefined variable is an error."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -31,10 +33,10 @@ def render(template: str, **values: Any) -> str:
         "data_uri": data_uri,
         "listed": listed,
         "model_colour": model_colour,
-        "model_phrase": wording.model_phrase,
-        "model_title": wording.model_title,
-        "p_value": wording.p_value,
-        "signed": wording.signed,
+        "model_phrase": formatting.model_phrase,
+        "model_title": formatting.model_title,
+        "p_value": formatting.p_value,
+        "signed": formatting.signed,
     }
     environment.tests["missing"] = pd.isna
     return environment.get_template(template).render(**values)

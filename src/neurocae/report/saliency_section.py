@@ -9,10 +9,9 @@ from markupsafe import Markup
 from PIL import Image
 
 from neurocae.cohort.tasks import Task
-from neurocae.explain.verdicts import TOO_ALIKE
+from neurocae.explain.verdicts import MAX_RANDOM_CORRELATION
 from neurocae.report.pages import render
-from neurocae.support.records import with_none
-from neurocae.support.spreadsheets import read_csv
+from neurocae.support.table_files import nan_to_none, read_csv
 
 _REGIONS_SHOWN = 5
 
@@ -26,10 +25,10 @@ def saliency_section(
     tissues: bool = False,
     learnt: bool = True,
 ) -> Markup:
-    """`folder` is the task's, under `saliency/`.
+    """Render a task's section from its `folder` under `saliency/`.
 
-    `sides`: the network tells left from right. `tissues`: it reads tissue maps. `learnt`: it is
-    shown to beat chance.
+    `sides`: the network distinguishes left from right. `tissues`: it reads tissue maps. `learnt`:
+    it is shown to beat chance.
     """
     checks = pd.read_csv(folder / "checks.csv")
     drawn = checks[checks["left_out"].isna()]
@@ -38,7 +37,7 @@ def saliency_section(
             "name": name,
             "picture": _embedded(folder / name / "overlay.png"),
             "regions": read_csv(folder / name / "regions.csv").head(_REGIONS_SHOWN),
-            "maps": with_none(rows).to_dict("records"),
+            "maps": nan_to_none(rows).to_dict("records"),
         }
         for name, rows in drawn.groupby("method", sort=False)
     ]
@@ -51,19 +50,19 @@ def saliency_section(
         sides=sides,
         tissues=tissues,
         learnt=learnt,
-        too_alike=TOO_ALIKE,
+        max_random_r=MAX_RANDOM_CORRELATION,
     )
     return Markup(page)
 
 
 def drawn_methods(folder: Path) -> list[str]:
-    """They may not be the chosen ones: Grad-CAM is left out of a network without 3D maps."""
+    """List the methods that gave maps. Grad-CAM is skipped for a network without 3D maps."""
     checks = pd.read_csv(folder / "checks.csv")
     return checks.loc[checks["left_out"].isna(), "method"].tolist()
 
 
 def _embedded(picture: Path) -> str:
-    """As JPEG, which takes a fifth of the room."""
+    """Encode a picture as a JPEG data URI, a fifth of the size of the PNG."""
     content = io.BytesIO()
     with Image.open(picture) as image:
         image.convert("RGB").save(content, "JPEG", quality=88, subsampling=0)

@@ -12,7 +12,7 @@ from neurocae.report.curves import reliability_figure, roc_figure
 from neurocae.report.results_page import setting_rows
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_files import write_csv
 
 
 def table_path(out: Path, task: str, name: str) -> Path:
@@ -24,6 +24,7 @@ def figure_path(out: Path, task: str, name: str) -> Path:
 
 
 def save_study_tables(cohort: Cohort, settings: Settings, out: Path) -> None:
+    """Write the tables of the cohort and of the settings."""
     for name, table in (cohort.tables | {"settings": setting_rows(settings)}).items():
         write_csv(out / "tables" / f"{name}.csv", table)
 

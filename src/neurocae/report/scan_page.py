@@ -1,23 +1,23 @@
-"""One scan's result as a page to print: its overlay, probability, volumes and map."""
+"""The printable page for one scan: its overlay, probability, volumes and saliency map."""
 
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from neurocae.cohort.tasks import TASKS
-from neurocae.imaging.normalised import Normalised
+from neurocae.imaging.normalise import Normalised
 from neurocae.imaging.overlay import overlay_jpeg
-from neurocae.inference.model import Model, Scored
+from neurocae.inference.model import Model, ScoredScan
 from neurocae.inference.scan_maps import PERSONAL
-from neurocae.report.brain_figure import DPI, saliency_figure
+from neurocae.report.brain_figures import DPI, saliency_figure
 from neurocae.report.pages import render
 from neurocae.support.files import write_text
 
 _REGIONS_NAMED = 3
 
 
-def write_scan_page(model: Model, out: Path, scored: Scored) -> Path:
-    """A rejected scan's page has its reason, and its overlay where there is one."""
+def write_scan_page(model: Model, out: Path, scored: ScoredScan) -> Path:
+    """Write a scan's page into `out`. A rejected scan's has the reason, and any overlay."""
     scan, description = scored.scan, model.description
     with tempfile.TemporaryDirectory() as folder:
         overlay, picture = Path(folder, "overlay.jpg"), Path(folder, "map.png")
@@ -40,7 +40,7 @@ def write_scan_page(model: Model, out: Path, scored: Scored) -> Path:
     return path
 
 
-def _findings(model: Model, scored: Scored, scan: Normalised, picture: Path) -> dict[str, Any]:
+def _findings(model: Model, scored: ScoredScan, scan: Normalised, picture: Path) -> dict[str, Any]:
     assert scored.saliency
     classes, values = model.description.classes, scored.saliency(PERSONAL)
     disease = classes[model.maps.disease(classes.index(scored.row["prediction"]))]

@@ -1,4 +1,4 @@
-"""What all figures share."""
+"""The style of all figures, and reproducible SVG output."""
 
 from pathlib import Path
 
@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 
 LINES = ("-", "--", ":", "-.")
 GUIDE = "#b8c0c8"
-"""For a line that marks chance, or perfection."""
+"""The colour of a reference line, such as chance or perfect calibration."""
 
 # Otherwise the element IDs in an SVG are random, and equal runs would give unequal files.
 matplotlib.rcParams["svg.hashsalt"] = "neurocae"
 
 
 def new_figure(width: float, height: float, *, simulated: bool, dark: bool = False) -> Figure:
+    """Make a figure, sized in inches, with a label if the data are simulated."""
     figure = Figure((width, height), layout="constrained", facecolor="black" if dark else "white")
     if simulated:
         # In the picture itself, so that the label travels with it.
@@ -25,6 +26,7 @@ def new_figure(width: float, height: float, *, simulated: bool, dark: bool = Fal
 def new_plot(
     x: str, y: str, *, simulated: bool, size: tuple[float, float] = (3.9, 3.6)
 ) -> tuple[Figure, Axes]:
+    """Make a figure with one set of axes, labelled `x` and `y`."""
     figure = new_figure(*size, simulated=simulated)
     axes = figure.add_subplot(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,13 +1,13 @@
-"""A further table or figure in the report, and the words that go with it."""
+"""The report's optional subsections, one for each experiment, with their captions."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-_FOLDS = "Means over the same outer folds, with their deviation (±) and 95% interval."
-_FIXED = "Nothing is searched; weight decay and sparsity stay as they are set."
-_WORDS = {
+_FOLDS = "Means over the same outer folds, with standard deviation (±) and 95% CI."
+_FIXED = "There is no hyperparameter search; weight decay and sparsity are as configured."
+_TITLES_AND_CAPTIONS = {
     "pretraining": ("Pretraining", f"From random weights, and from the autoencoder. {_FOLDS}"),
     "label_curve": (
         "AUC against the number of labels",
@@ -23,8 +23,8 @@ _WORDS = {
     "penalty_sweep": ("L1 and L2 penalties", f"{_FOLDS} {_FIXED}"),
     "shrinkage": (
         "Shrinkage simulation",
-        "One supervoxel at a time is set to zero in each out-of-fold NC scan that is called NC. "
-        "The map counts the scans that this turns to AD; there is none where no scan turns.",
+        "One supervoxel at a time is set to zero in each out-of-fold NC scan classified as NC. "
+        "The map counts the scans that this flips to AD, and is omitted if none flips.",
     ),
     "feature_maps": (
         "Feature maps",
@@ -33,8 +33,8 @@ _WORDS = {
     ),
     "reconstructions": (
         "Reconstructions",
-        "Of out-of-fold scans. Errors are mean squares; beside the autoencoder's stands that of "
-        "the training scans' mean image, which needs no network. For the masked errors, a quarter "
+        "Mean squared errors on out-of-fold scans, of the autoencoder and of a baseline that "
+        "always predicts the mean training image. For the masked errors, a quarter "
         "of each scan is hidden in 16 mm cubes, and only the hidden voxels count.",
     ),
 }
@@ -43,21 +43,23 @@ _HEADINGS = {"auc": "AUC", "r": "r"}
 
 @dataclass(frozen=True)
 class Subsection:
+    """An experiment's table and figures."""
+
     name: str
     table: pd.DataFrame
     figures: list[Path]
 
     @property
     def title(self) -> str:
-        return _WORDS[self.name][0]
+        return _TITLES_AND_CAPTIONS[self.name][0]
 
     @property
     def caption(self) -> str:
-        return _WORDS[self.name][1]
+        return _TITLES_AND_CAPTIONS[self.name][1]
 
     @property
     def rows(self) -> list[dict[str, str]]:
-        """For reading: a figure's deviation and interval stand in its own cell."""
+        """Format the table for display, with each value's SD and interval in the same cell."""
         extras = ("_sd", "_low", "_high")
         columns = [name for name in self.table if name != "arm" and not name.endswith(extras)]
         return [

@@ -1,4 +1,4 @@
-"""One task's evidence, as the report of a run, that of an outside cohort and the card show it."""
+"""One task's results, as the reports and the model card show them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
 from neurocae.evaluation.cohort_tests import group_differences
 from neurocae.evaluation.intervals import EXTERNAL, as_columns, bootstrap_seed
-from neurocae.evaluation.per_class import class_metrics, confusion
-from neurocae.evaluation.subgroups import LEAST_PER_CLASS, subgroups
+from neurocae.evaluation.metrics import class_metrics, confusion
+from neurocae.evaluation.subgroups import MIN_PER_CLASS, subgroups
 from neurocae.report.drift_table import Drift
 
 _METRICS = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "brier")
@@ -21,16 +21,18 @@ _METRICS = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity"
 
 @dataclass(frozen=True)
 class TaskResults:
+    """One task's metrics and predictions, and the tables that are derived from them."""
+
     task: Task
     model: str
-    """The one that is registered."""
+    """The model that is registered."""
     metrics: dict[str, Any]
-    """`{model: {split: {metric: figures}}}`."""
+    """`{model: {split: {metric: {value, low, high}}}}`."""
     predictions: pd.DataFrame
-    """The model's own, with `prediction`."""
+    """The predictions of `model`, with the column `prediction`."""
     scans: pd.DataFrame
     differences: pd.DataFrame
-    """Paired, with a `split` column."""
+    """The table of `paired_differences`, with a `split` column."""
     seed: int
     simulated: bool
     figures: Mapping[str, Path] = field(default_factory=dict)
@@ -38,33 +40,37 @@ class TaskResults:
 
     @property
     def split(self) -> str:
-        """Where the verdict comes from."""
+        """The split that the verdict is based on."""
         return EXTERNAL if EXTERNAL in self.metrics[self.model] else "cv"
 
     @property
     def calibration_split(self) -> str:
-        """The hold-out shows the calibrated model, but only if it has every class."""
-        held_out = self.split == "cv" and self.figures_of(self.model, HOLDOUT)
+        """The split of the reliability diagram: the hold-out, if it has every class."""
+        held_out = self.split == "cv" and self.estimate(self.model, HOLDOUT)
         return HOLDOUT if held_out else self.split
 
     def rows(self, split: str) -> pd.DataFrame:
         return self.predictions[self.predictions["split"] == split]
 
     def counts(self, split: str) -> dict[str, int]:
+        """Count a split's subjects by class."""
         labels = self.rows(split).drop_duplicates("subject")["label"]
         return {name: int((labels == name).sum()) for name in self.task.classes}
 
     def too_small(self, split: str) -> bool:
-        """A handful of subjects can be ranked perfectly by luck, which no bootstrap would show."""
-        return min(self.counts(split).values()) < LEAST_PER_CLASS
+        """Test whether a class is so small that luck could rank it perfectly.
 
-    def figures_of(self, model: str, split: str, metric: str = "auc") -> dict[str, float]:
-        """`value, low, high`, or nothing where that split cannot give the metric."""
+        A bootstrap would not reveal that.
+        """
+        return min(self.counts(split).values()) < MIN_PER_CLASS
+
+    def estimate(self, model: str, split: str, metric: str = "auc") -> dict[str, float]:
+        """Give a metric's `value, low, high`, or an empty dict if the split cannot give it."""
         return self.metrics[model].get(split, {}).get(metric, {})
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """The registered model first."""
+        """The metrics of each model on each split, the registered model first."""
         models = sorted(self.metrics, key=lambda model: model != self.model)
         return pd.DataFrame(
             {"model": model, "split": split} | as_columns(summary, _METRICS)
@@ -74,6 +80,7 @@ class TaskResults:
 
     @cached_property
     def classes(self) -> pd.DataFrame:
+        """The per-class metrics and the confusion matrix."""
         return class_metrics(confusion(self.rows(self.split), self.task.classes), self.task.classes)
 
     @cached_property
@@ -90,6 +97,7 @@ class TaskResults:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables to save, by file name."""
         tables = {
             "models": self.scores,
             "differences": self.differences,

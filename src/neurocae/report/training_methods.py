@@ -4,20 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
-from neurocae.networks.traits import (
-    FEATURES_AT_FULL_RATE,
+from neurocae.config.network_table import (
     NAE_COMPONENTS,
     NAE_SCALES,
     TCAE_FWHM_MM,
-    TCAE_PACE,
+    TISSUE_LR_MULTIPLIER,
+)
+from neurocae.networks.traits import (
+    FEATURES_AT_FULL_RATE,
     follows_dropout_setting,
     follows_width_setting,
     given_weights,
     pretrains,
     reads_intensities,
-    training_of,
+    training_settings,
 )
-from neurocae.report.wording import capitalised
+from neurocae.report.formatting import capitalised
 from neurocae.support.plurals import counted, listed
 
 _NETWORKS = {
@@ -37,6 +39,7 @@ _NETWORKS = {
 
 
 def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
+    """Describe the networks, their training stages, the optimiser and the augmentation."""
     names = [f"{_NETWORKS[m]} ({m})" if m in _NETWORKS else m for m in settings.models]
     yield f"We trained, in 3D, {listed(names)}."
     if "nae" in settings.models:
@@ -73,7 +76,7 @@ def _normative_autoencoder(settings: Settings) -> str:
     return (
         f"The normative autoencoder read {_tissue_maps(settings)}.{residuals} These were smoothed "
         f"to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, and read "
-        f"by a linear layer. That layer{start} learnt at {TCAE_PACE:.0%} of the stated rates."
+        f"by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base learning rate."
     )
 
 
@@ -82,8 +85,8 @@ def _tissue_autoencoder(settings: Settings) -> str:
     return (
         f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
         f"result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both hemispheres and read "
-        f"by a linear layer. Its classifiers learnt at {TCAE_PACE:.0%} of the stated rates, and "
-        "its gradient map was taken at the tissue maps."
+        f"by a linear layer. Its classifiers learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base learning "
+        "rate, and its gradient map was taken at the tissue maps."
     )
 
 
@@ -94,28 +97,29 @@ def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     if by_epochs := [model for model in pretrained if model != "nae"]:
         yield (
             f"In each fold, {_which(by_epochs, settings)} first pretrained as an autoencoder on "
-            f"all training scans, without their labels, for {_length(settings.pretrain, settings)}."
+            "all training scans, without their labels, for "
+            f"{_duration(settings.pretrain, settings)}."
         )
     for words, imagenet in (("ImageNet weights inflated to 3D", True), ("given weights", False)):
         if started := [m for m, source in given.items() if (source == "imagenet") == imagenet]:
             yield capitalised(f"{_which(started, settings)} initialised with {words}.")
     if random := [m for m in models if m not in (*pretrained, *given, "nae")]:
         yield capitalised(f"{_which(random, settings)} initialised at random.")
-    yield f"Classifiers were trained for {_length(settings.finetune, settings)}."
+    yield f"Classifiers were trained for {_duration(settings.finetune, settings)}."
     for task in transferred:
         source, transfer = TASKS[str(task.source)].title, settings.transfer
         if transfer.epochs:
             start = "" if transfer.keep_head else "the convolutions of "
             yield (
                 f"For {task.title}, training instead started from {start}the same fold's {source} "
-                f"classifier, and ran for {_length(transfer, settings)}."
+                f"classifier, and ran for {_duration(transfer, settings)}."
             )
         else:
             yield f"For {task.title}, the same fold's {source} classifier was applied unchanged."
     if pretrained or given or transferred:
         if training.head_epochs:
             first = counted(training.head_epochs, "epoch")
-            yield f"Where the encoder was not random, only the head learnt in the first {first}."
+            yield f"With a pretrained encoder, only the head was trained in the first {first}."
         if layers := [name for name in training.unfreeze if name.split("/")[0] in models]:
             yield f"Of a pretrained encoder, only these layers were unfrozen: {listed(layers)}."
 
@@ -125,10 +129,10 @@ def _optimisation(settings: Settings) -> Iterator[str]:
     method = f"Adam (β₁ = {training.momentum:g}, β₂ = {training.beta2:g})"
     if training.optimiser == "sgd":
         method = f"stochastic gradient descent (momentum {training.momentum:g})"
-    decay = f", weight decay {_plain(training.weight_decay)}" * bool(training.weight_decay)
+    decay = f", weight decay {_decimal(training.weight_decay)}" if training.weight_decay else ""
+    loss = "class-weighted cross-entropy" if training.class_weights else "cross-entropy"
     yield (
-        f"We minimised the {'class-weighted ' * training.class_weights}cross-entropy with "
-        f"{method}, batches of {training.batch_size}{decay} and a "
+        f"We minimised the {loss} with {method}, batches of {training.batch_size}{decay} and a "
         f"{training.schedule.replace('_', '-')} learning-rate schedule, without early stopping."
     )
 
@@ -139,14 +143,14 @@ def _regularisation(settings: Settings) -> Iterator[str]:
 
     def among(values: Sequence[float]) -> str:
         return (
-            f"chosen among {listed(map(_plain, values))} by the AUC of "
+            f"chosen among {listed(map(_decimal, values))} by the AUC of "
             f"{settings.cv.inner_folds} inner folds"
         )
 
     factors = {"L1": training.l1, "L2": training.l2}
     if searching and search.penalty:
-        yield f"The weights had L1 and L2 penalties, whose factor was {among(search.penalty)}."
-    elif used := [f"an {name} penalty of {_plain(f)}" for name, f in factors.items() if f]:
+        yield f"The weights had L1 and L2 penalties, whose coefficient was {among(search.penalty)}."
+    elif used := [f"an {name} penalty of {_decimal(f)}" for name, f in factors.items() if f]:
         yield f"The weights had {listed(used)}."
     if dropping := [model for model in models if follows_dropout_setting(model)]:
         subject = capitalised(_which(dropping, settings))
@@ -154,7 +158,7 @@ def _regularisation(settings: Settings) -> Iterator[str]:
             yield f"{subject} given Gaussian dropout, whose ratio was {among(search.dropout)}."
         elif training.dropout:
             yield f"{subject} given Gaussian dropout of ratio {training.dropout:g}."
-    scaled = [model for model in models if training_of(model, training).standardise]
+    scaled = [model for model in models if training_settings(model, training).standardise]
     if centred := [model for model in scaled if not reads_intensities(model)]:
         where = _where(centred, settings)
         yield capitalised(f"{where}the mean training image was subtracted from the input.")
@@ -164,7 +168,7 @@ def _regularisation(settings: Settings) -> Iterator[str]:
             f"{FEATURES_AT_FULL_RATE:,} of them, the learning rate of its first weights was "
             f"divided by √(n / {FEATURES_AT_FULL_RATE:,})."
         )
-    sparse = [model for model in models if training_of(model, training).sparsity]
+    sparse = [model for model in models if training_settings(model, training).sparsity]
     if sparse and training.optimiser == "adam":
         yield capitalised(
             f"{_where(sparse, settings)}the head's first weights were soft-thresholded after each "
@@ -186,7 +190,7 @@ def _augmentation(limits: Augment) -> Iterator[str]:
 
 
 def _which(models: Sequence[str], settings: Settings) -> str:
-    """The subject of a sentence on some of the networks, and its verb."""
+    """Give the subject and verb of a sentence about some of the networks."""
     if len(models) == len(settings.models):
         return "the network was" if len(models) == 1 else "each network was"
     if len(models) == 1:
@@ -195,13 +199,14 @@ def _which(models: Sequence[str], settings: Settings) -> str:
 
 
 def _where(models: Sequence[str], settings: Settings) -> str:
-    return f"in {listed(models)}, " * (len(models) < len(settings.models))
+    """Give a phrase that limits a sentence to some networks; empty if it applies to all."""
+    return f"in {listed(models)}, " if len(models) < len(settings.models) else ""
 
 
-def _length(fit: Fit, settings: Settings) -> str:
-    peak = "peak " * (settings.training.schedule == "one_cycle")
-    return f"{counted(fit.epochs, 'epoch')} ({peak}learning rate {_plain(fit.learning_rate)})"
+def _duration(fit: Fit, settings: Settings) -> str:
+    peak = "peak " if settings.training.schedule == "one_cycle" else ""
+    return f"{counted(fit.epochs, 'epoch')} ({peak}learning rate {_decimal(fit.learning_rate)})"
 
 
-def _plain(number: float) -> str:
+def _decimal(number: float) -> str:
     return f"{number:.10f}".rstrip("0").rstrip(".")

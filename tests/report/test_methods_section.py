@@ -6,7 +6,7 @@ import pytest
 from neurocae.cohort.tasks import TASKS
 from neurocae.config import load_settings
 from neurocae.report.cohort_tables import Cohort
-from neurocae.report.methods import run_methods
+from neurocae.report.methods_section import run_methods
 from tests.scores import people
 
 
@@ -50,7 +50,7 @@ def methods(preset, *overrides):
         ),
     ],
 )
-def test_the_words_follow_the_settings(settings, present, absent):
+def test_the_text_follows_the_settings(settings, present, absent):
     text = methods(*settings)
     assert [words for words in present if words not in text] == []
     assert [words for words in absent if words in text] == []

@@ -2,8 +2,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from neurocae.explain.feature_maps import feature_maps
-from neurocae.explain.shrinkage import overturning
+from neurocae.explain.inspection import feature_maps
+from neurocae.explain.shrinkage import flipping_segments
 
 
 def test_only_the_segment_that_decides_is_found():
@@ -12,7 +12,7 @@ def test_only_the_segment_that_decides_is_found():
     def ill_if_one_voxel_is_dark(scans):
         return torch.stack([0.5 - scans[:, 0, 1, 2, 3], torch.zeros(len(scans))], dim=1)
 
-    found = overturning(ill_if_one_voxel_is_dark, torch.ones(1, 4, 4, 4), segments, target=0)
+    found = flipping_segments(ill_if_one_voxel_is_dark, torch.ones(1, 4, 4, 4), segments, target=0)
     np.testing.assert_array_equal(found, segments == segments[1, 2, 3])
 
 
