@@ -23,7 +23,7 @@ PASSWORDS = {
 }
 SECRETS = ("MLFLOW_FLASK_SERVER_SECRET_KEY", *PASSWORDS.values())
 REQUIRED = ("PGHOST", "PGUSER", "PGPASSWORD", "MLFLOW_ARTIFACTS_DESTINATION", *SECRETS)
-SHORTEST_SECRET = 12
+MIN_SECRET_LENGTH = 12
 
 DEFAULTS = {
     # Several stores that speak S3 refuse the checksums that boto3 adds.
@@ -42,8 +42,8 @@ DEFAULTS = {
 def check_environment() -> None:
     if missing := [name for name in REQUIRED if not os.environ.get(name)]:
         sys.exit(f"Set {', '.join(missing)}: there is no default.")
-    if short := [name for name in SECRETS if len(os.environ[name]) < SHORTEST_SECRET]:
-        sys.exit(f"Give {', '.join(short)} at least {SHORTEST_SECRET} characters.")
+    if short := [name for name in SECRETS if len(os.environ[name]) < MIN_SECRET_LENGTH]:
+        sys.exit(f"Give {', '.join(short)} at least {MIN_SECRET_LENGTH} characters.")
 
 
 def write_auth_settings() -> Path:

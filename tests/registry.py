@@ -25,6 +25,8 @@ OFFLINE = {
 
 @dataclass(frozen=True)
 class Trained:
+    """A finished run: its name, cohort table and run folder."""
+
     name: str
     table: Path
     out: Path

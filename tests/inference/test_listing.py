@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from neurocae.inference.listing import list_scans
+from neurocae.inference.scan_listing import list_scans
 from neurocae.support.errors import UserError
 from tests.cohort.studies import adni_image, adnimerge, month, write
 from tests.imaging.test_dicom import T1, T2, write_series

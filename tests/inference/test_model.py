@@ -16,7 +16,7 @@ from neurocae.config import Preprocess
 from neurocae.imaging.normalise import normalise
 from neurocae.imaging.template import grid_affine
 from neurocae.inference import uploads
-from neurocae.inference.description import Description
+from neurocae.inference.model_files import Description
 from neurocae.inference.uploads import predict_uploads
 from neurocae.support.errors import UserError
 from tests.cohorts import GRID, LESION, read_table, write_blob
@@ -114,7 +114,7 @@ def test_an_unregistered_scans_map_has_the_axes_of_its_file(trained, tmp_path):
     np.testing.assert_array_equal(nib.as_closest_canonical(found).get_fdata(), plain.get_fdata())
 
 
-def test_another_voxel_size_is_doubted_without_registration_too(trained, tmp_path):
+def test_another_voxel_size_is_flagged_without_registration_too(trained, tmp_path):
     image = nib.load(write_blob(tmp_path / "scan.nii", seed=500))
     nib.Nifti1Image(image.dataobj, np.diag([8, 8, 8, 1])).to_filename(tmp_path / "coarse.nii")
     table = neurocae.load_model(trained("good").folder).predict(tmp_path / "coarse.nii")
@@ -133,7 +133,7 @@ def test_each_method_that_is_asked_for_writes_a_map_of_the_lesion(trained, tmp_p
         assert values.shape == GRID and values[LESION].mean() > 1.4 * values.mean()
 
 
-def test_a_method_that_cannot_be_had_is_refused_before_any_scan_is_read(trained, tmp_path):
+def test_a_method_that_is_unavailable_is_refused_before_any_scan_is_read(trained, tmp_path):
     folder = shutil.copytree(trained("good").folder, tmp_path / "model")
     (folder / "class-means.safetensors").unlink()
     model, maps = neurocae.load_model(folder), tmp_path / "maps"

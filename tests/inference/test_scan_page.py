@@ -32,7 +32,7 @@ def hippocampus(controls, millilitres, head=1000):
     return controls.compare(volumes).loc["hippocampus_ml"]
 
 
-def test_a_percentile_is_among_controls_of_like_age_and_head_size(controls):
+def test_a_percentile_is_among_controls_matched_in_age_and_head_size(controls):
     assert len(controls.table) == 60 and "subject" not in controls.table
     assert hippocampus(controls.near(None), 25.5)["percentile"] == 25
     assert hippocampus(controls.near(None), 51, head=2000)["percentile"] == 25

@@ -17,12 +17,11 @@ import requests
 
 import neurocae
 from neurocae.config import Promotion
-from neurocae.inference.request_body import BadRequestError, scans_in
-from neurocae.inference.server import MAX_OPEN_REQUESTS
+from neurocae.inference.server import MAX_OPEN_REQUESTS, BadRequestError, scans_in
 from neurocae.lifecycle.gate import promote
 from neurocae.lifecycle.rollback import rollback
 from neurocae.support.errors import UserError
-from neurocae.tracking.following import Follower
+from neurocae.tracking.model_loading import ModelPoller
 from tests.infra.processes import answers, clean_environment, free_port, running
 from tests.registry import OFFLINE, TASK
 
@@ -177,11 +176,11 @@ def test_the_server_waits_for_a_champion_and_follows_it(shelf, trained, mlflow_u
         assert process.wait(60) == 0
 
 
-def test_an_outage_keeps_the_model_and_is_told_once(shelf, trained, monkeypatch, capsys):
+def test_an_outage_keeps_the_model_and_is_reported_once(shelf, trained, monkeypatch, capsys):
     shelf.add(trained("good"))
     with pytest.raises(UserError, match="no champion yet"):
-        Follower(f"models:/{shelf.model}@champion").refresh()
-    follower = Follower(f"models:/{shelf.model}@challenger")
+        ModelPoller(f"models:/{shelf.model}@champion").refresh()
+    follower = ModelPoller(f"models:/{shelf.model}@challenger")
     follower.refresh()
     loaded, stop = follower.current, threading.Event()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{free_port()}")

@@ -1,6 +1,6 @@
 import numpy as np
 
-from neurocae.inference.signatures import Signatures
+from neurocae.inference.recognition import Signatures
 
 
 def test_the_projection_is_that_of_stored_models():

@@ -11,7 +11,7 @@ from kfp.local.subprocess_task_handler import SubprocessTaskHandler
 
 from neurocae.drivers.cluster import S3_VARIABLES
 from neurocae.support.errors import UserError
-from pipelines.local import run_locally
+from pipelines.commands import run_locally
 from pipelines.platform import Platform
 
 # Results repeat for one number of threads and one choice of the BLAS kernels.

@@ -15,20 +15,20 @@ class Relay(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.target = ("127.0.0.1", urlsplit(url).port)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.mend()
+        self.restore()
 
-    def mend(self):
+    def restore(self):
         self.down, self.fatal, self.unanswered = False, None, None
         self.reset_after = None  # Once, when so many bytes of the answers have passed.
 
     def cut_at(self, text):
         """From the first request that holds these bytes, nothing gets through."""
-        self.mend()
+        self.restore()
         self.fatal = text
 
     def lose_the_answer_to(self, text):
         """The server carries out the first such request, but the client never hears of it."""
-        self.mend()
+        self.restore()
         self.unanswered = text
 
 

@@ -75,15 +75,15 @@ def finished(pod, out):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(start):
-    return finished(*start("undisturbed"))
+def uninterrupted(start):
+    return finished(*start("uninterrupted"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_task_resumes_to_the_same_predictions(start, undisturbed, number):
+def test_a_stopped_task_resumes_to_the_same_predictions(start, uninterrupted, number):
     pod, _ = start(f"stopped-{number}", "wait")
     with pod:
         os.kill(int(pod.stdout.readline()), number)  # The task shares our process IDs.
         assert pod.wait(60) != 0
     logits, scans = finished(*start(f"resumed-{number}", kept=True))
-    assert (logits, scans) == (undisturbed[0], undisturbed[1] * (EPOCHS - 3) / EPOCHS)
+    assert (logits, scans) == (uninterrupted[0], uninterrupted[1] * (EPOCHS - 3) / EPOCHS)

@@ -11,7 +11,7 @@ from neurocae.drivers.cluster.running import run_step
 from neurocae.lifecycle.gate import promote
 from neurocae.support.errors import ServiceError
 from neurocae.tracking.connection import connect
-from neurocae.tracking.loading import load_model
+from neurocae.tracking.model_loading import load_model
 from neurocae.tracking.registry import Registry
 from neurocae.training import checkpoint
 from tests.cohorts import QUICK, blob_cohort, run
@@ -58,7 +58,7 @@ def test_mlflow_going_away_loses_no_training_and_registers_one_whole_model(
     def fails():
         with pytest.raises(ServiceError, match="finished work is kept"):
             run(table, workdir / "out", f"name={name}")
-        to_mlflow.mend()
+        to_mlflow.restore()
 
     to_mlflow.cut_at(b'"train_loss"')
     fails()
@@ -80,7 +80,9 @@ def test_mlflow_going_away_loses_no_training_and_registers_one_whole_model(
     runs = connect().search_runs([connect().get_experiment_by_name(name).experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 5
     assert sum("train_loss" in run.data.metrics for run in runs) == 4
-    assert promote(name, "ad_vs_nc", Promotion(), force_reason="this user may take a turn").promoted
+    assert promote(
+        name, "ad_vs_nc", Promotion(), force_reason="this user may take the lock"
+    ).promoted
     assert not connect().get_registered_model(model).tags
 
 
@@ -92,7 +94,7 @@ def test_s3_going_away_under_mlflows_artifacts_registers_nothing(minio, to_s3, t
     trained = fits()
     assert len(trained) == 4 and not Registry().versions("neurocae-ad_vs_nc")
 
-    to_s3.mend()
+    to_s3.restore()
     run(table, workdir / "out")
     assert fits() == trained
     assert load_model("models:/neurocae-ad_vs_nc/1").description.task == "ad_vs_nc"
@@ -111,7 +113,7 @@ def test_the_shared_cache_going_away_stops_a_shard_but_no_fit(
     with pytest.raises(SystemExit, match="2"):
         preparing.preprocess_shard("manifest", 0, "shard")
     assert "S3 failed" in capsys.readouterr().err
-    to_s3.mend()
+    to_s3.restore()
     preparing.preprocess_shard("manifest", 0, "shard")
     preparing.judge_scans("manifest", ["shard"], "verdicts", "page")
     preparing.make_plan("verdicts", "plan")

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 
 from neurocae.cohort.simulate import simulate_cohort
 from neurocae.support.hashing import file_digest
-from pipelines.catalogue import Pipeline
+from pipelines.definitions import Pipeline
 from tests.cohorts import read_table
 from tests.infra.pipeline_runs import ARITHMETIC, as_in_a_pod, run_in_image
 from tests.infra.processes import clean_environment, free_port, running

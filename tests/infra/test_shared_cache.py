@@ -32,7 +32,7 @@ def test_a_listing_goes_on_past_the_first_thousand(cache, tmp_path):
     assert open_remote_cache(cache).names("n") == names
 
 
-def test_a_missing_object_or_wrong_key_is_told_and_leaves_no_file(cache, tmp_path, monkeypatch):
+def test_a_missing_object_or_wrong_key_is_reported_and_leaves_no_file(cache, tmp_path, monkeypatch):
     with pytest.raises(ServiceError, match="some/prefix/absent is missing"):
         open_remote_cache(cache).download(tmp_path, ["absent"])
     assert not list(tmp_path.iterdir())
@@ -43,10 +43,10 @@ def test_a_missing_object_or_wrong_key_is_told_and_leaves_no_file(cache, tmp_pat
 
 @pytest.mark.parametrize("name", ["volume.nii", "record.json"])
 def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
-    mirror, scan = open_remote_cache(cache), write_blob(tmp_path / "scan.nii", seed=0)
+    remote, scan = open_remote_cache(cache), write_blob(tmp_path / "scan.nii", seed=0)
     for key in "ab":
         names = add_scan(tmp_path, RawScan(key, scan, ""), Preprocess(registration="none"))
-        mirror.upload(tmp_path, names)
+        remote.upload(tmp_path, names)
     bucket, _, prefix = cache.removeprefix("s3://").partition("/")
     s3, place = (
         boto3.Session().client("s3"),
@@ -55,7 +55,7 @@ def test_a_damaged_scan_counts_as_missing(cache, tmp_path, name):
     stored = s3.get_object(**place)
     body = stored["Body"].read()
     s3.put_object(**place, Body=body[:-1] + bytes([body[-1] ^ 1]), Metadata=stored["Metadata"])
-    assert missing_keys(RunFolder(tmp_path / "pod", mirror), {"a", "b"}) == {"a"}
+    assert missing_keys(RunFolder(tmp_path / "pod", remote), {"a", "b"}) == {"a"}
 
 
 def test_a_download_that_is_reset_halfway_is_tried_again(cache, minio, tmp_path, monkeypatch):

@@ -60,7 +60,7 @@ def study(tmp_path):
     return tmp_path / "study"
 
 
-def test_a_table_with_windows_line_ends_that_dvc_2_added_is_whole(study):
+def test_a_table_with_windows_line_ends_that_dvc_2_added_is_intact(study):
     md5 = hashlib.md5(b"subject\n007\n").hexdigest()
     stored = write(study.parent / "remote" / md5[:2] / md5[2:], "subject\r", "007\r")
     write(study / "cohort.csv.dvc", "outs:", f"- {{md5: {md5}, path: cohort.csv}}")

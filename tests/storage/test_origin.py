@@ -11,7 +11,7 @@ from neurocae.preprocessing.sources import LocalScans, scans_from_tags
 from neurocae.storage import origin
 from neurocae.storage.git import git
 from neurocae.storage.origin import COHORT_TAG
-from neurocae.storage.study_folder import make_study_folder
+from neurocae.storage.versioned_data import make_study_folder
 from tests.cohorts import blob_cohort
 from tests.studies import GIT_USER
 

@@ -2,7 +2,9 @@
 
 import pytest
 
-from neurocae.support.code_graph import CodeGraph
+from neurocae.support.code_graph import _PLUMBING, CodeGraph
+from neurocae.support.code_version import PACKAGE
+from neurocae.support.syntax import find_module
 
 SOURCES = {
     "__init__.py": "",
@@ -111,3 +113,8 @@ def test_an_edit_that_may_change_the_result(tmp_path, old, new):
 
 def test_only_the_libraries_of_reached_code_are_found(tmp_path):
     assert graph(tmp_path).libraries == {"functools", "numpy", "pathlib", "torch"}
+
+
+@pytest.mark.parametrize("name", sorted(_PLUMBING))
+def test_a_module_that_is_left_out_by_name_exists(name):
+    assert find_module(PACKAGE, ("neurocae", *name.split(".")))

@@ -25,9 +25,9 @@ def test_each_gets_a_version_and_the_later_is_the_challenger(shelf, trained, mon
         together.wait(60)
         return create(*arguments, **options)
 
-    def add_in_turn(registry, name, folder, run, trial):
+    def add_in_order(registry, name, folder, description, run, trial):
         assert run is runs[0] or first_has_chosen.wait(60)
-        return add(registry, name, folder, run, trial)
+        return add(registry, name, folder, description, run, trial)
 
     def set_late(client, name, alias, version):
         """The earlier version's request arrives last."""
@@ -42,7 +42,7 @@ def test_each_gets_a_version_and_the_later_is_the_challenger(shelf, trained, mon
         return version
 
     monkeypatch.setattr(MlflowClient, "create_registered_model", create_together)
-    monkeypatch.setattr(Registry, "_add_version", add_in_turn)
+    monkeypatch.setattr(Registry, "_add_version", add_in_order)
     monkeypatch.setattr(MlflowClient, "set_registered_model_alias", set_late)
     with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(register, runs)) == ["1", "2"]

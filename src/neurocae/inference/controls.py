@@ -1,4 +1,4 @@
-"""The training controls' volumes and ages, among which one person's volumes are placed."""
+"""Regional volumes of the training controls, for giving a person's volumes as percentiles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from typing import Self
 import pandas as pd
 from scipy.stats import percentileofscore
 
-from neurocae.cohort.tables.values import DIAGNOSES
-from neurocae.inference import files
+from neurocae.cohort.parsing.values import DIAGNOSES
+from neurocae.inference import model_files
 from neurocae.support.errors import UserError
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_files import write_csv
 
 REGIONS = (
     "hippocampus_ml",
@@ -23,31 +23,36 @@ REGIONS = (
 )
 _HEAD_SIZE = "intracranial_ml"
 _COLUMNS = ["diagnosis", "age", *REGIONS, _HEAD_SIZE]
-_LIKE_AGE_YEARS, _FEWEST = 5, 20
+_AGE_WINDOW_YEARS, _MIN_CONTROLS = 5, 20
 
 
 @dataclass(frozen=True)
 class Controls:
+    """The volumes and ages of a model's control subjects."""
+
     table: pd.DataFrame
     """A row for each subject, with no ID. Empty for slabs, and for a model of 0.1.0."""
     of_like_age: bool = False
 
     @classmethod
     def of(cls, scans: pd.DataFrame, volumes: pd.DataFrame) -> Self:
-        """Of scans in visit order: those with NC or, failing that, the mildest diagnosis."""
+        """Select the subjects with NC or, failing that, the mildest diagnosis.
+
+        `scans` must be in visit order: each subject's first is kept.
+        """
         table = scans.join(volumes).reindex(columns=["subject", *_COLUMNS])
         table = table.dropna(subset=_HEAD_SIZE)
         mildest = next((name for name in DIAGNOSES if (table["diagnosis"] == name).any()), None)
         table = table[table["diagnosis"] == mildest].drop_duplicates("subject")
-        # In whole years and out of the subjects' order, as a model travels further than its data.
+        # Ages are rounded and rows reordered, as a model is shared more widely than its data.
         return cls(table[_COLUMNS].round({"age": 0}).sort_values(_HEAD_SIZE))
 
     def save(self, folder: Path) -> None:
-        write_csv(folder / files.CONTROLS, self.table)
+        write_csv(folder / model_files.CONTROLS, self.table)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        if not (path := folder / files.CONTROLS).exists():
+        if not (path := folder / model_files.CONTROLS).exists():
             return cls(pd.DataFrame(columns=_COLUMNS))
         try:
             return cls(
@@ -57,14 +62,20 @@ class Controls:
             raise UserError(f"{path} is damaged. Copy the model again.") from None
 
     def near(self, age: float | None) -> Self:
-        """Those within five years, or else the 20 nearest; all, where ages are not known."""
+        """Select the controls within five years of `age`, or else the 20 nearest.
+
+        All are kept where ages are not known.
+        """
         if age is None or (gaps := (self.table["age"] - age).abs().dropna()).empty:
             return self
-        reach = max(_LIKE_AGE_YEARS, gaps.nsmallest(_FEWEST).max())
-        return type(self)(self.table.loc[gaps.index[gaps <= reach]], of_like_age=True)
+        window = max(_AGE_WINDOW_YEARS, gaps.nsmallest(_MIN_CONTROLS).max())
+        return type(self)(self.table.loc[gaps.index[gaps <= window]], of_like_age=True)
 
     def compare(self, volumes: Mapping[str, float]) -> pd.DataFrame:
-        """By region: `ml`, and the controls' `median_ml` and `percentile`, at this head's size."""
+        """Tabulate each region's `ml`, and the controls' `median_ml` and `percentile`.
+
+        The controls' volumes are scaled to this person's intracranial volume.
+        """
         own = pd.Series(volumes)[list(REGIONS)]
         if self.table.empty:
             return pd.DataFrame({"ml": own})

@@ -1,10 +1,12 @@
-"""Names in a model folder, beside the networks' weights."""
-
-DESCRIPTION = "model.json"
-REFERENCE = "reference.json"
-OUT_OF_FOLD = "out-of-fold.csv"
-HOLDOUT = "holdout.csv"
-CLASS_MEANS = "class-means.safetensors"
-SIGNATURES = "signatures.safetensors"
-CONTROLS = "control-volumes.csv"
-CARD = "card.html"
+# SHIM
+# ruff: noqa
+from neurocae.inference.model_files import (
+    DESCRIPTION,
+    REFERENCE,
+    OUT_OF_FOLD,
+    HOLDOUT,
+    CLASS_MEANS,
+    SIGNATURES,
+    CONTROLS,
+    CARD,
+)

@@ -1,4 +1,7 @@
-"""A scan that is to be scored, with what a table or its folder says of it."""
+"""A scan to be scored, with what a table or its folder says of it.
+
+Apart from the code that lists scans, so that a served model imports no study importer.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +12,8 @@ from neurocae.support.progress import progress
 
 @dataclass(frozen=True)
 class ListedScan:
+    """A scan's path, with its subject, session and the table's instructions for it."""
+
     path: Path
     subject_id: str = ""
     """From a table, or from a path as ADNI, OASIS or BIDS writes it."""
@@ -17,24 +22,25 @@ class ListedScan:
     """Stands in for a missing `subject_id`, and is never taken for an ID: any file may be 1.nii."""
     orientation: str = ""
     rejection: str = ""
-    """Why the scan is not even to be read."""
+    """The reason for rejecting the scan without reading it."""
     accepted: bool = False
     """Whether the table overrules quality control."""
     distinct_from: tuple[str, ...] = ()
     age: float | None = None
 
     def columns(self) -> dict[str, object]:
-        """Those by which a table of results names it."""
+        """Return the `path`, `subject` and `session` cells of its row in a results table."""
         subject = printable(self.subject_id or self.name)
         return {"path": printable(str(self.path)), "subject": subject, "session": self.session}
 
 
 def printable(name: str) -> str:
-    """A file's name may not be UTF-8."""
+    """Escape the bytes of a file name that are not UTF-8."""
     return name.encode(errors="backslashreplace").decode()
 
 
 def with_progress(scans: Sequence[ListedScan]) -> Iterator[ListedScan]:
+    """Iterate over the scans with a progress bar."""
     with progress("predict", total=len(scans)) as advance:
         for scan in scans:
             yield scan

@@ -1,4 +1,4 @@
-"""A whole model: raw scan in, probability out."""
+"""A trained model with its preprocessing and calibration: raw scan in, probability out."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -14,40 +14,40 @@ import torch
 from safetensors import SafetensorError
 
 from neurocae.evaluation.predictions import probability_columns
-from neurocae.imaging.alignment import MeanScan
-from neurocae.imaging.normalise import normalise
-from neurocae.imaging.normalised import Normalised
+from neurocae.imaging.normalise import Normalised, normalise
+from neurocae.imaging.scan_comparison import MeanScan
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.controls import Controls
-from neurocae.inference.description import Description, preprocessing_code
-from neurocae.inference.drift import Reference
+from neurocae.inference.drift import DriftReference
 from neurocae.inference.listed_scan import ListedScan, printable
-from neurocae.inference.recognition import TrainingScans, with_other_visits
+from neurocae.inference.model_files import Description, preprocessing_code
+from neurocae.inference.recognition import Signatures, TrainingScans, flag_other_visits
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
-from neurocae.inference.signatures import Signatures
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
-from neurocae.training.device import borrowed, find_device
+from neurocae.training.device import deterministic_torch, find_device
 from neurocae.training.weights import Trained
-lazy from neurocae.inference.listing import list_scans  # A served model needs no importers.
+lazy from neurocae.inference.scan_listing import list_scans  # A served model needs no importers.
 
 
 @dataclass(frozen=True)
-class Scored:
-    """What a model has made of one scan."""
+class ScoredScan:
+    """A model's result for one scan."""
 
     listed: ListedScan
     row: dict[str, Any]
     scan: Normalised | None = None
     """None where no image could be made."""
     saliency: Callable[[str], np.ndarray] | None = None
-    """Method → the map. None for a rejected scan."""
+    """Computes the saliency map by a given method. None for a rejected scan."""
 
 
 class Model:
+    """An ensemble of fold networks, loaded from a model folder."""
+
     def __init__(self, folder: Path, *, device: str = "auto") -> None:
         self.description = Description.load(folder)
-        self.reference = Reference.load(folder)
+        self.reference = DriftReference.load(folder)
         self.signatures = Signatures.load(folder)
         self.controls = Controls.load(folder)
         self._class_means = ClassMeans(folder)
@@ -81,8 +81,8 @@ class Model:
     ) -> pd.DataFrame:
         """Score scans, folders of scans and cohort tables.
 
-        Gives a row for each scan: `path, status, reason, prediction, p_<class>…, subject, session,
-        trained_on`. An `ok` row has a reason only where its score is to be doubted.
+        Returns a row for each scan: `path, status, reason, prediction, p_<class>…, subject,
+        session, trained_on`. An `ok` row has a reason only as a warning about its score.
         `orientation` overrides the headers of the scans for which no table gives one.
         `saliency` is a folder for each usable scan's map by each of the `methods`; for its personal
         map where none is named. A last column, `saliency`, then has the start of the files' names.
@@ -98,9 +98,12 @@ class Model:
         *,
         saliency: Path | str | None = None,
         methods: Iterable[str] | str = (),
-        write_page: Callable[[Scored], Path] | None = None,
+        write_page: Callable[[ScoredScan], Path] | None = None,
     ) -> pd.DataFrame:
-        """`predict`, for scans that `list_scans` has found. `report` names each page."""
+        """Score scans that `list_scans` has found, as `predict` does.
+
+        With `write_page`, a last column, `report`, has the path of each scan's page.
+        """
         if methods and not saliency:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         methods = self.maps.checked(methods) if saliency else []
@@ -119,10 +122,10 @@ class Model:
         for column, wanted in (("saliency", saliency), ("report", write_page)):
             if wanted:
                 table[column] = [row[column] for row in rows]
-        return with_other_visits(table, subjects)
+        return flag_other_visits(table, subjects)
 
-    def score(self, listed: ListedScan, *, name_subjects: bool = True) -> Scored:
-        """With `name_subjects`, the reason names a training subject that the scan matches."""
+    def score(self, listed: ListedScan, *, name_subjects: bool = True) -> ScoredScan:
+        """Score one scan. With `name_subjects`, the reason names a matching training subject."""
         row, scan = listed.columns(), None
         try:
             scan = self._normalise(listed)
@@ -132,41 +135,42 @@ class Model:
             reason = str(rejection)
         if reason or not scan:
             row |= {"status": "rejected", "reason": reason, "prediction": "", "trained_on": ""}
-            return Scored(listed, row, scan)
+            return ScoredScan(listed, row, scan)
         classes = self.description.classes
         probabilities = self.probabilities(scan.volume)
         predicted = int(self.description.calibration.decide(probabilities)[0])
         known = self._training_scans.recognise(scan, listed, name_subjects=name_subjects)
-        doubts = [
+        warnings = [
             known.reason,
             f"Accepted in the table's qc column, despite this: {scan.reason}"
             if scan.reason
             else "",
             self.reference.warning(as_stored(scan.volume), scan.measures),
         ]
-        row |= {"status": "ok", "reason": " ".join(filter(None, doubts))}
+        row |= {"status": "ok", "reason": " ".join(filter(None, warnings))}
         row |= {"prediction": classes[predicted], "trained_on": known.trained_on}
         row |= probability_columns(probabilities[0], classes)
         saliency = cache(partial(self.maps.draw, scan, self._tensor(scan.volume), predicted))
-        return Scored(listed, row, scan, saliency)
+        return ScoredScan(listed, row, scan, saliency)
 
     def table(self, rows: list[dict[str, object]]) -> pd.DataFrame:
+        """Assemble the rows of `score` into a results table."""
         scores = {f"p_{name}": float for name in self.description.classes}
-        # New columns go last, as programs may take the others by their places.
+        # New columns go last, as programs may take the others by position.
         columns = ["path", "status", "reason", "prediction", *scores]
         columns += ["subject", "session", "trained_on"]
         return pd.DataFrame(rows, columns=columns).astype(scores)
 
     def _normalise(self, listed: ListedScan) -> Normalised:
-        """As in training. Raises ScanRejectedError where no image is made."""
+        """Preprocess the scan as in training. Raises ScanRejectedError where no image is made."""
         if listed.rejection:
             raise ScanRejectedError(listed.rejection)
         settings = self.description.settings.preprocess
-        with borrowed(self._device):
+        with deterministic_torch(self._device):
             return normalise(listed.path, settings, orientation=listed.orientation or None)
 
     def objection(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
-        """Why this model cannot score a scan that passed quality control, or nothing."""
+        """Return why this model cannot score a scan that passed quality control, or ""."""
         grid = self._networks[0].blueprint.grid
         if volume.shape != grid:
             sizes = ["×".join(map(str, shape)) for shape in (volume.shape, grid)]
@@ -196,8 +200,8 @@ class Model:
         return MeanScan(mean, np.array(self._networks[0].blueprint.spacing))
 
     def probabilities(self, volume: np.ndarray) -> np.ndarray:
-        """One row of calibrated probabilities for a preprocessed scan."""
-        with borrowed(self._device):
+        """Compute one row of calibrated probabilities for a preprocessed scan."""
+        with deterministic_torch(self._device):
             logits = self._mean_logits(self._tensor(volume))
         return self.description.calibration.probabilities(logits.cpu().numpy())
 
@@ -207,3 +211,6 @@ class Model:
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)
+
+
+Scored = ScoredScan  # SHIM

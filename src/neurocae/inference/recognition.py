@@ -1,29 +1,114 @@
-"""Whether a model was trained on a scan or on its person, which makes the score optimistic."""
+"""Recognise a model's training scans and subjects, whose scores would be optimistic.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+Where the voxels are no longer identical, a scan is known by its signature: a random projection of
+its sketch. That keeps the correlations between scans, and is far too short to give back an image.
+"""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
 import pandas as pd
+import torch
+from safetensors import SafetensorError
 
-from neurocae.cohort.duplicates import SAME_IMAGE
-from neurocae.cohort.tables.names import person_key
-from neurocae.imaging.normalised import Normalised
-from neurocae.imaging.sketch import sketch_of
+from neurocae.cohort.duplicates import SAME_IMAGE, TOO_FEW_SUBJECTS, similar_pairs
+from neurocae.cohort.parsing.identifiers import subject_key
+from neurocae.imaging.normalise import Normalised
+from neurocae.imaging.scan_comparison import sketch_of
+from neurocae.inference import model_files
 from neurocae.inference.listed_scan import ListedScan
-from neurocae.inference.signatures import Signatures
+from neurocae.support.errors import UserError
 from neurocae.training.lineage import Lineage
+from neurocae.training.weights import read_tensors, write_tensors
+
+_LENGTH = 1024
+
+
+@dataclass(frozen=True)
+class Signatures:
+    """The signatures of a model's training scans, with their subjects."""
+
+    subjects: np.ndarray
+    mean: np.ndarray
+    directions: np.ndarray
+    """Each scan's signature less the mean, at unit length."""
+
+    @classmethod
+    def of(cls, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> Self:
+        projected = _projected(sketches)
+        mean = projected.mean(axis=0)
+        return cls(np.array(list(subjects), object), mean, _unit_length(projected - mean))
+
+    def matches(self, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> pd.DataFrame:
+        """Tabulate `subject, known, correlation` of pairs that may be one person, best first."""
+        subjects = list(subjects)
+        found: list[tuple[str, str, float]] = []
+        if subjects and len(set(self.subjects)) > TOO_FEW_SUBJECTS:
+            theirs = _unit_length(_projected(sketches) - self.mean)
+            found = list(similar_pairs(subjects, theirs, self.subjects, self.directions))
+        table = pd.DataFrame(found, columns=["subject", "known", "correlation"])
+        return table.sort_values("correlation", ascending=False, kind="stable")
+
+    def save(self, folder: Path) -> None:
+        tensors = {
+            "mean": torch.from_numpy(self.mean),
+            "directions": torch.from_numpy(self.directions).half(),
+        }
+        write_tensors(
+            folder / model_files.SIGNATURES, tensors, {"subjects": self.subjects.tolist()}
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """Read the signatures, or return None where there are none: they are optional."""
+        path = folder / model_files.SIGNATURES
+        if not path.exists():
+            return None
+        try:
+            tensors, header = read_tensors(path)
+        except SafetensorError:
+            raise UserError(f"{path} is damaged. Copy the model again.") from None
+        mean, directions = (tensors[name].float().numpy() for name in ("mean", "directions"))
+        return cls(np.array(header["subjects"], object), mean, directions)
+
+
+def _projected(sketches: Iterable[np.ndarray]) -> np.ndarray:
+    """Add each voxel, with a random sign, to a random bin. Stored models depend on this."""
+    rows = []
+    for sketch in sketches:
+        centred = sketch.astype(float) - sketch.mean(dtype=float)
+        sums = np.bincount(_bins(sketch.size), centred, minlength=2 * _LENGTH)
+        rows.append(sums[:_LENGTH] - sums[_LENGTH:])
+    return np.array(rows, np.float32)
+
+
+@lru_cache(maxsize=1)
+def _bins(voxels: int) -> np.ndarray:
+    # Of NumPy's generators, only this one draws the same numbers in every release.
+    return np.random.RandomState(0).randint(2 * _LENGTH, size=voxels)
+
+
+def _unit_length(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
+
 
 _OPTIMISTIC = "so the score is optimistic."
 
 
 class Recognition(NamedTuple):
+    """Whether a scan or its person was in the training data, and the warning to show."""
+
     trained_on: str = ""
     """`scan`, `person`, or nothing."""
     reason: str = ""
 
 
 class TrainingScans:
-    """What a model remembers of the scans that it and its ancestors were fitted to."""
+    """The hashes, subject IDs and signatures of the scans that a model and its ancestors saw."""
 
     def __init__(self, lineage: Lineage, signatures: Signatures | None) -> None:
         self._images = lineage.images
@@ -33,7 +118,7 @@ class TrainingScans:
     def recognise(
         self, scan: Normalised, listed: ListedScan, *, name_subjects: bool
     ) -> Recognition:
-        """By the surest sign first: the voxels, the subject's ID, and then the anatomy."""
+        """Look the scan up by the surest sign first: voxels, subject ID, and then anatomy."""
         if scan.content_hash in self._images:
             return Recognition("scan", f"The model was trained on this scan, {_OPTIMISTIC}")
         matches = self._matches(scan)
@@ -57,17 +142,17 @@ class TrainingScans:
         return Recognition()
 
     def _matches(self, scan: Normalised) -> list[tuple[str, float]]:
-        """The training subjects whom the scan may show, the likeliest first."""
+        """List the training subjects whom the scan may show, the likeliest first."""
         if self._signatures is None:
             return []
         found = self._signatures.matches([""], [sketch_of(scan)])
         return list(zip(found["known"], found["correlation"], strict=True))
 
 
-def with_other_visits(table: pd.DataFrame, subject_ids: Sequence[str]) -> pd.DataFrame:
-    """Where one of a subject's scans is recognised, the model knows the person in all of them.
+def flag_other_visits(table: pd.DataFrame, subject_ids: Sequence[str]) -> pd.DataFrame:
+    """Flag all of a subject's rows as `trained_on` once one of them is recognised.
 
-    `subject_ids` has an ID, or nothing, for each of the table's rows.
+    `subject_ids` has an ID, or "", for each of the table's rows.
     """
     table = table.reset_index(drop=True)
     people = pd.Series([id_key(subject) if subject else None for subject in subject_ids])
@@ -83,6 +168,9 @@ def with_other_visits(table: pd.DataFrame, subject_ids: Sequence[str]) -> pd.Dat
 
 
 def id_key(subject: str) -> str:
-    """Equal for two spellings of one ID, even where a spreadsheet has turned 007 into 7."""
-    key = person_key(subject)
+    """Normalise a subject ID for comparison, even where a spreadsheet has turned 007 into 7."""
+    key = subject_key(subject)
     return key.lstrip("0") if key.isdigit() else key
+
+
+with_other_visits = flag_other_visits  # SHIM

@@ -14,24 +14,23 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from neurocae.cohort.tables.values import DIAGNOSES
+from neurocae.cohort.parsing.values import DIAGNOSES
 from neurocae.config.schema import SaliencyMethod
-from neurocae.explain.grad_cam import NoSpatialMapsError
-from neurocae.explain.methods import Explainer, as_map, smoothed, summed
-from neurocae.explain.personal import personal_map
+from neurocae.explain.attribution import NoSpatialMapsError
+from neurocae.explain.methods import Explainer, as_map, personal_map, smoothed, summed
 from neurocae.explain.regions import rank_regions
-from neurocae.imaging.normalised import Normalised
-from neurocae.inference import files
-from neurocae.inference.description import Description
+from neurocae.imaging.normalise import Normalised
+from neurocae.inference import model_files
 from neurocae.inference.listed_scan import printable
+from neurocae.inference.model_files import Description
 from neurocae.networks.assembly import Network
 from neurocae.networks.traits import reads_intensities, tells_sides_apart
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
-from neurocae.support.spreadsheets import write_csv
-from neurocae.training.device import borrowed
+from neurocae.support.table_files import write_csv
+from neurocae.training.device import deterministic_torch
 from neurocae.training.weights import read_tensors, write_tensors
 
 # A class's map evens out the coarseness of its scans' maps. One scan's has to be fine by itself.
@@ -42,16 +41,19 @@ _FILE_NAMES = {PERSONAL: "saliency", "gradient": "gradient-saliency"}
 
 
 def save_class_means(model_folder: Path, means: Tensor) -> None:
-    write_tensors(model_folder / files.CLASS_MEANS, {"means": means}, {})
+    write_tensors(model_folder / model_files.CLASS_MEANS, {"means": means}, {})
 
 
 class ClassMeans:
-    """Read with the model, as a registered model's folder is a download that does not last."""
+    """The mean training scan of each class, which saliency methods use as baselines.
+
+    They are read with the model, as a registered model's folder is a temporary download.
+    """
 
     def __init__(self, model_folder: Path) -> None:
-        self._path = model_folder / files.CLASS_MEANS
+        self._path = model_folder / model_files.CLASS_MEANS
         self._means: Tensor | None = None
-        with suppress(FileNotFoundError, SafetensorError):  # Scores do without them.
+        with suppress(FileNotFoundError, SafetensorError):  # Scoring does not need them.
             self._means = read_tensors(self._path)[0]["means"]
 
     def require(self) -> Tensor:
@@ -64,6 +66,8 @@ class ClassMeans:
 
 
 class ScanMaps:
+    """Computes and writes the saliency maps of single scans, for one model."""
+
     def __init__(
         self, networks: Sequence[Network], class_means: ClassMeans, description: Description
     ) -> None:
@@ -71,36 +75,45 @@ class ScanMaps:
         self._sides = tells_sides_apart(description.architecture, description.settings)
         classes = description.classes
         by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
-        self.controls, self._most_ill = by_severity[0], by_severity[-1]
+        self.controls, self._most_severe = by_severity[0], by_severity[-1]
 
     def checked(self, methods: Iterable[str] | str) -> list[str]:
-        """Refuses what cannot be done, before any scan is read."""
-        methods = _known([methods] if isinstance(methods, str) else methods) or [PERSONAL]
+        """Validate the requested methods before any scan is read. The default is `personal`."""
+        methods = _known_methods([methods] if isinstance(methods, str) else methods) or [PERSONAL]
         if methods != ["gradient"]:
             self._class_means.require()
         return methods
 
     def disease(self, predicted: int) -> int:
-        """What a personal map explains. A healthy person's map means what a patient's does."""
-        return self._most_ill if predicted == self.controls else predicted
+        """Return the class that a personal map explains.
+
+        For a predicted control it is the most severe class, so that a healthy person's map means
+        what a patient's does.
+        """
+        return self._most_severe if predicted == self.controls else predicted
 
     def draw(self, scan: Normalised, voxels: Tensor, predicted: int, method: str) -> np.ndarray:
+        """Compute one scan's smoothed saliency map."""
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
         # Gradients are needed even where the calling program has turned them off.
-        with borrowed(voxels.device), torch.inference_mode(False), torch.enable_grad():
+        with deterministic_torch(voxels.device), torch.inference_mode(False), torch.enable_grad():
             total = self._attribute(method, voxels.clone(), predicted, spacing)
         return as_map(smoothed(total, spacing))
 
     def regions(self, values: np.ndarray, scan: Normalised) -> pd.DataFrame | None:
-        """Only a registered scan has them."""
+        """Rank the atlas regions by saliency, or return None for an unregistered scan."""
         return rank_regions(values, scan.affine, sides=self._sides) if scan.transform else None
 
     def file_stem(self, path: Path, scan: Normalised | None) -> str:
-        """Scans in different folders often have one name, and one scan meets several models."""
+        """Name a scan's output files.
+
+        The name has a hash, as scans in different folders often have one name, and one scan may be
+        scored by several models.
+        """
         source = (
             [scan.content_hash, scan.stored_affine.tolist()] if scan else [printable(str(path))]
         )
-        return f"{path.name.split('.')[0]}-{digest(*source, self._model)[:8]}"
+        return f"{path.name.split('.')[0]}-{digest(*source, self._model_hash)[:8]}"
 
     def write(
         self,
@@ -110,28 +123,28 @@ class ScanMaps:
         scan: Normalised,
         draw: Callable[[str], np.ndarray],
     ) -> Path:
-        """Gives what the files' paths start with."""
-        start = out / self.file_stem(path, scan)
+        """Write the scan's map by each method, and return the files' common prefix."""
+        prefix = out / self.file_stem(path, scan)
         for method in methods:
             try:
                 values = draw(method)
             except NoSpatialMapsError as error:
                 say(f"{path}: no {method} map. {error}")
                 continue
-            stem = Path(f"{start}-{_FILE_NAMES.get(method, method)}")
+            stem = Path(f"{prefix}-{_FILE_NAMES.get(method, method)}")
             self._save(values, scan, stem)
             empty = "" if values.any() else " is empty: nothing in the scan raises that score"
             say(f"{path}: saliency in {stem}-*{empty}")
-        return start
+        return prefix
 
     @cached_property
-    def _model(self) -> str:
+    def _model_hash(self) -> str:
         return _model_digest(self._networks, self._description)
 
     def _attribute(
         self, method: str, voxels: Tensor, predicted: int, spacing: Sequence[float]
     ) -> np.ndarray:
-        """The whole ensemble's values, before smoothing."""
+        """Sum the attributions of the whole ensemble, before smoothing."""
         means = None if method == "gradient" else self._class_means.require().to(voxels.device)
         tissues = reads_intensities(self._networks[0].blueprint.architecture)
         if method == PERSONAL:
@@ -162,7 +175,7 @@ class ScanMaps:
                 image.to_filename(temporary)
 
 
-def _known(names: Iterable[str]) -> list[str]:
+def _known_methods(names: Iterable[str]) -> list[str]:
     chosen, known = list(dict.fromkeys(names)), (*get_args(SaliencyMethod), PERSONAL)
     for name in chosen:
         if name not in known:
@@ -171,7 +184,7 @@ def _known(names: Iterable[str]) -> list[str]:
 
 
 def _model_digest(networks: Sequence[Network], description: Description) -> str:
-    """The same for a model's folder and its registered version, and for no other model."""
+    """Hash the weights and description: a folder and its registered version hash alike."""
     weights = hashlib.sha256()
     for network in networks:
         for tensor in network.state_dict().values():

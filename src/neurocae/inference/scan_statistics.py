@@ -1,4 +1,7 @@
-"""The drift statistics of a study's scans. `evaluate` takes them, for `report` and `register`."""
+"""The drift statistics of a study's scans, written by `evaluate` for `report` and `register`.
+
+Apart from `drift`, so that a served model does not import the scan cache.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,7 @@ from neurocae.inference.drift import statistics, thumbnail
 from neurocae.preprocessing.scan_cache import records_of, with_volumes
 from neurocae.storage.synced_folder import SyncedFolder
 from neurocae.support.machine import on_every_core
-from neurocae.support.records import read_records, write_array, write_records
+from neurocae.support.table_files import read_records, write_array, write_records
 
 _STATISTICS = "scan-statistics.json"
 _THUMBNAILS = "thumbnails.npy"
@@ -32,5 +35,5 @@ def write_scan_statistics(cache: SyncedFolder, scans: pd.DataFrame, folder: Path
 
 
 def read_scan_statistics(folder: Path, rows: pd.Index) -> tuple[pd.DataFrame, np.ndarray]:
-    """The statistics and thumbnails of the scans at these positions."""
+    """Read the statistics and thumbnails of the scans at these positions."""
     return read_records(folder / _STATISTICS).iloc[rows], np.load(folder / _THUMBNAILS)[rows]

@@ -1,6 +1,8 @@
-"""The HTTP interface: MLflow's three routes, with limits."""
+"""The HTTP server: MLflow's three routes and request formats, with limits on size and load."""
 
 import asyncio
+import base64
+import json
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +16,48 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from neurocae.inference.model import Model
-from neurocae.inference.request_body import BadRequestError, scans_in
 from neurocae.inference.uploads import predict_uploads
+
+MAX_SCANS = 16
+
+_MAX_JSON_VALUES = 10_000
+_TOO_MANY = f"A request holds from 1 to {MAX_SCANS} scans, and little else."
+_USAGE = (
+    "Send a scan file as application/octet-stream, or application/json such as "
+    '{"dataframe_records": [{"scan": "<the file in base64>"}]}. A request cannot name a file.'
+)
+
+
+class BadRequestError(Exception):
+    """An invalid request. The message goes back to the client."""
+
+
+def scans_in(body: bytes, content_type: str) -> list[bytes]:
+    """Extract a request's scans: one file as it is, or several as base64 in MLflow's JSON forms."""
+    if content_type.partition(";")[0].strip().lower() != "application/json":
+        return [body]
+    # Parsed, many small values take twenty times their size. Base64 has none of these characters.
+    if sum(map(body.count, b",[{")) > _MAX_JSON_VALUES:
+        raise BadRequestError(_TOO_MANY)
+    try:
+        encoded = _scan_column(json.loads(body))
+        if not 0 < len(encoded) <= MAX_SCANS:
+            raise BadRequestError(_TOO_MANY)
+        # Some encoders break their lines.
+        return [base64.b64decode(text.replace("\n", ""), validate=True) for text in encoded]
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
+        raise BadRequestError(_USAGE) from None
+
+
+def _scan_column(content: dict[str, Any]) -> list[str]:
+    if split := content.get("dataframe_split"):
+        return [row[split["columns"].index("scan")] for row in split["data"]]
+    form = next((f for f in ("dataframe_records", "instances") if f in content), "inputs")
+    rows = content[form]
+    if isinstance(rows, dict):
+        return [rows["scan"]] if isinstance(rows["scan"], str) else rows["scan"]
+    return [row["scan"] for row in rows]
+
 
 MAX_OPEN_REQUESTS = 8
 _UPLOAD_SECONDS = 300
@@ -23,16 +65,21 @@ _RETRY = {"Retry-After": "10"}
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
+    """A served model, and the name that responses give it."""
+
     name: str
     """`models:/NAME/VERSION`, or a folder's last name."""
     model: Model
 
 
 class Service:
-    """Uploads wait on disk and are scored one at a time, so memory does not grow with clients."""
+    """The HTTP app that scores uploads with the model that `current` returns.
 
-    def __init__(self, current: Callable[[], Loaded | None], *, max_megabytes: int) -> None:
+    Uploads wait on disk and are scored one at a time, so memory does not grow with clients.
+    """
+
+    def __init__(self, current: Callable[[], LoadedModel | None], *, max_megabytes: int) -> None:
         self._current = current
         self._max_megabytes = max_megabytes
         self._scorer = ThreadPoolExecutor(1)
@@ -42,7 +89,7 @@ class Service:
             Route("/ping", self.ping),
             Route("/invocations", self.invocations, methods=["POST"]),
         ]
-        self.app = Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
+        self.app = Starlette(routes=routes, exception_handlers={HTTPException: _error_response})
 
     async def health(self, request: Request) -> JSONResponse:
         return JSONResponse({"alive": True})
@@ -67,22 +114,22 @@ class Service:
             self._open -= 1
         return JSONResponse({"predictions": rows, **_identity(loaded)})
 
-    def _loaded(self) -> Loaded:
+    def _loaded(self) -> LoadedModel:
         if (loaded := self._current()) is None:
             raise HTTPException(503, "No model is loaded yet.", _RETRY)
         return loaded
 
     async def _receive(self, request: Request, body: IO[bytes]) -> None:
-        self._require_room(int(request.headers.get("content-length", 0)))
+        self._check_size(int(request.headers.get("content-length", 0)))
         try:
             async with asyncio.timeout(_UPLOAD_SECONDS):
                 async for chunk in request.stream():
-                    self._require_room(body.tell() + len(chunk))  # Chunks declare no length.
+                    self._check_size(body.tell() + len(chunk))  # Chunks declare no length.
                     body.write(chunk)
         except TimeoutError, ClientDisconnect:
             raise HTTPException(408, "The upload did not finish.") from None
 
-    def _require_room(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._max_megabytes * 2**20:
             limit = f"A request may have {self._max_megabytes} MiB."
             raise HTTPException(413, f"{limit} Send one scan at a time, as .nii.gz.")
@@ -93,10 +140,13 @@ def _score(model: Model, body: IO[bytes], content_type: str) -> list[dict[str, A
     return predict_uploads(model, scans_in(body.read(), content_type)).to_dict("records")
 
 
-def _identity(loaded: Loaded) -> dict[str, Any]:
+def _identity(loaded: LoadedModel) -> dict[str, Any]:
     return {"model": loaded.name, "simulated": loaded.model.description.simulated}
 
 
-def _refusal(request: Request, error: Exception) -> JSONResponse:
+def _error_response(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"message": error.detail}, error.status_code, error.headers)
+
+
+Loaded = LoadedModel  # SHIM

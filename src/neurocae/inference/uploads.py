@@ -1,4 +1,4 @@
-"""Scans that arrive as bytes. Whatever they hold, they never name a file on this machine."""
+"""Score scans that arrive as bytes. Whatever they hold, they never name a file on this machine."""
 
 import gzip
 import io
@@ -12,19 +12,22 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from neurocae.imaging import dicom, formats
-from neurocae.imaging.geometry import MGH_VERSION
+from neurocae.imaging import dicom, image_files
+from neurocae.imaging.image_files import MGH_VERSION
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
-from neurocae.support.records import with_none
+from neurocae.support.table_files import nan_to_none
 
-MAX_VOXELS = formats.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
+MAX_VOXELS = image_files.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
 _MAX_UNPACKED = 8 * MAX_VOXELS + 2**20
 _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} million voxels."
 
 
 def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
-    """As `Model.predict`, without `path`, `subject` and `session`, and with None for NaN."""
+    """Score files' bytes as `Model.predict` scores paths.
+
+    The table lacks `path`, `subject` and `session`, and has None for NaN.
+    """
     rows: list[dict[str, object]] = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "upload"  # Formats are told by content.
@@ -32,11 +35,11 @@ def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
             scan = ListedScan(path, rejection=_save(content, path))
             # A client is not told who is in the training cohort.
             rows.append(model.score(scan, name_subjects=False).row)
-    return with_none(model.table(rows).drop(columns=["path", "subject", "session"]))
+    return nan_to_none(model.table(rows).drop(columns=["path", "subject", "session"]))
 
 
 def _save(content: object, path: Path) -> str:
-    """Why the upload is not to be read, or nothing."""
+    """Write the upload to `path`. Return the reason for rejecting it unread, or ""."""
     if not isinstance(content, bytes | bytearray):
         return "A scan is given as its file's bytes, not as a path."
     path.write_bytes(content)
@@ -45,18 +48,18 @@ def _save(content: object, path: Path) -> str:
     zipped = content.startswith(b"\x1f\x8b")
     try:
         with gzip.open(path) if zipped else path.open("rb") as stream:
-            if _claimed_voxels(stream.read(formats.LONGEST_HEADER)) > MAX_VOXELS:
+            if _claimed_voxels(stream.read(image_files.LONGEST_HEADER)) > MAX_VOXELS:
                 return _TOO_LARGE
             # Seeking unpacks without keeping anything, and stops at the end of the data.
             if zipped and stream.seek(_MAX_UNPACKED, io.SEEK_SET) == _MAX_UNPACKED:
                 return _TOO_LARGE
     except gzip.BadGzipFile, EOFError, zlib.error:
-        return formats.DAMAGED
+        return image_files.DAMAGED
     return ""
 
 
 def _claimed_voxels(start: bytes) -> int:
-    """By the header alone; 0 where there is none, which reading the scan will explain."""
+    """Count voxels by the header alone. Without one it is 0, and reading gives the reason."""
     if start.startswith(MGH_VERSION) and len(start) >= 20:
         return math.prod(np.frombuffer(start[4:20], ">i4").tolist())
     for kind in (nib.Nifti1Header, nib.Nifti2Header):

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from neurocae.support.errors import ServiceError, UserError, refuse_credentials, without_credentials
 
-_SECONDS = 45
+_TIMEOUT_SECONDS = 45
 # The token is read from the environment when git asks, so it is in no argument, URL or file.
 _TOKEN_HELPER = '!f() { echo "username=${GIT_USERNAME:-git}"; echo "password=$GIT_TOKEN"; }; f'
 
 
-def git(*arguments: str, folder: Path, given: str | None = None) -> str:
+def git(*arguments: str, folder: Path, stdin: str | None = None) -> str:
+    """Run git in `folder` and return its output. A failure raises ServiceError."""
     helper = ["-c", f"credential.helper={_TOKEN_HELPER}"] if os.environ.get("GIT_TOKEN") else []
     bundle = os.environ.get("SSL_CERT_FILE")
     trust = {"GIT_SSL_CAINFO": bundle} if bundle else {}  # git ignores the usual variable.
@@ -21,36 +22,36 @@ def git(*arguments: str, folder: Path, given: str | None = None) -> str:
         return subprocess.run(
             ["git", *helper, *arguments],
             cwd=folder,
-            input=given,
+            input=stdin,
             env=trust | dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0"},
             capture_output=True,
             text=True,
-            timeout=_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             check=True,
         ).stdout.strip()
     except subprocess.CalledProcessError as error:
         cause = " ".join(error.stderr.split())
     except subprocess.TimeoutExpired:
-        cause = f"no answer in {_SECONDS} s"
+        cause = f"no answer in {_TIMEOUT_SECONDS} s"
     except FileNotFoundError:
         cause = "git is not installed"
     raise ServiceError(without_credentials(f"git {arguments[0]} failed: {cause}"))
 
 
 def refuse_git_credentials(repository: str) -> None:
-    mend = "GIT_USERNAME and GIT_TOKEN (Secret neurocae-git)"
-    refuse_credentials(repository, what="The repository's URL", mend=mend)
+    where = "GIT_USERNAME and GIT_TOKEN (Secret neurocae-git)"
+    refuse_credentials(repository, what="The repository's URL", where=where)
 
 
 def clone(repository: str, folder: Path) -> None:
-    """Into a scratch folder of ours, with no files checked out."""
+    """Clone into a scratch folder, which is emptied first. No files are checked out."""
     refuse_git_credentials(repository)
     shutil.rmtree(folder, ignore_errors=True)
     git("clone", "--quiet", "--no-checkout", "--", repository, str(folder), folder=Path.cwd())
 
 
 def check_out(repository: str, revision: str, folder: Path) -> str:
-    """Put a branch, tag or commit into a scratch folder of ours, and give the commit's hash."""
+    """Check out a branch, tag or commit into a scratch folder, and return the commit's hash."""
     clone(repository, folder)
     for name in (f"origin/{revision}", revision):
         try:
@@ -65,14 +66,16 @@ def check_out(repository: str, revision: str, folder: Path) -> str:
 
 @dataclass(frozen=True)
 class Head:
+    """A git checkout and its current commit."""
+
     top: Path
     commit: str
     repository: str
-    """Where others can clone it from, if it says; else its own path."""
+    """The URL of its `origin`, or else its own path."""
 
 
 def checkout_around(file: Path) -> Path | None:
-    """The top folder of the git checkout that the file is in, or was in."""
+    """Find the top folder of the git checkout that the file is in, or was in."""
     folder = next(parent for parent in file.absolute().parents if parent.is_dir())
     try:
         return Path(git("rev-parse", "--show-toplevel", folder=folder))
@@ -81,13 +84,14 @@ def checkout_around(file: Path) -> Path | None:
 
 
 def clone_address(top: Path) -> str:
+    """Return the checkout's `origin` URL without credentials, or else its own path."""
     has_remote = "origin" in git("remote", folder=top).split()
     address = git("remote", "get-url", "origin", folder=top) if has_remote else str(top)
     return without_credentials(address)
 
 
 def committed_head(table: Path) -> Head | None:
-    """The checkout around a table, if neither it nor a `.dvc` file has changed since the commit."""
+    """Find a table's checkout, if neither it nor a `.dvc` file has uncommitted changes."""
     if not (top := checkout_around(table)):
         return None
     try:
@@ -101,7 +105,7 @@ def committed_head(table: Path) -> Head | None:
 
 
 def first_commit_since(top: Path, seconds: int, pattern: str) -> str | None:
-    """The first commit after a Unix time that changes a matching file."""
+    """Find the first commit after a Unix time that changes a matching file."""
     since = f"--since=@{seconds}"
     commits = git("log", "--all", "--format=%H", "--reverse", since, "--", pattern, folder=top)
     return commits.partition("\n")[0] or None

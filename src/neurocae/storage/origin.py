@@ -1,4 +1,4 @@
-"""Where a run's data can be found again: a commit, or the DVC pointers of one not made yet."""
+"""Data provenance: the commit of a run's data or, before it is committed, its DVC pointers."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ COHORT_TAG = "neurocae.data_cohort"
 CHECKOUT_TAG = "neurocae.data_checkout"
 RUN_FOLDER_TAG = "neurocae.run_folder"
 ORIGIN_TAGS = (REVISION_TAG, POINTERS_TAG, REPOSITORY_TAG, COHORT_TAG, CHECKOUT_TAG, RUN_FOLDER_TAG)
-"""A model version has those that its run has."""
+"""A model version copies these from its run."""
 
 
 # An MLflow tag holds 8,000 characters. Beyond this, the pin covers every pointer of the study.
@@ -25,19 +25,19 @@ _ALL_POINTERS = "*.dvc"
 
 
 def pin_files(top: Path, pointers: Sequence[Path], table: Path) -> str:
-    """The names and a hash of the pointers, and of the table where git would hold it."""
+    """Return JSON with the names and a hash of the pointers, and of the table if git tracks it."""
     names = [pointer.relative_to(top).as_posix() for pointer in pointers]
     if len(json.dumps(names)) > _MAX_NAMES_LENGTH:
         names = [_ALL_POINTERS]
     names.append(table.relative_to(top).as_posix())
     listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", folder=top)
     files = [n for n in listed.split("\0") if _is_named(n, names) and (top / n).is_file()]
-    blobs = git("hash-object", "--stdin-paths", folder=top, given="\n".join(files)).split()
+    blobs = git("hash-object", "--stdin-paths", folder=top, stdin="\n".join(files)).split()
     return json.dumps({"files": names, "hash": digest(dict(zip(files, blobs, strict=True)))})
 
 
 def check_out_pinned(repository: str, pin: str, folder: Path) -> str | None:
-    """Put the first commit that has the pinned files into a scratch folder, and give its hash."""
+    """Check out the first commit that has the pinned files, and return its hash."""
     pinned = json.loads(pin)
     clone(repository, folder)
     names = [name if name == _ALL_POINTERS else f":(literal){name}" for name in pinned["files"]]

@@ -1,4 +1,4 @@
-"""The cache that a pipeline's tasks share: normalised scans and checkpoints, by content's key."""
+"""The remote cache that a pipeline's tasks share: preprocessed scans and checkpoints."""
 
 import hashlib
 import posixpath
@@ -20,53 +20,54 @@ from neurocae.support.machine import in_threads
 from neurocae.support.stored_hashes import stored_md5
 
 # Several stores that speak S3 refuse the checksums that boto3 adds. We keep hashes of our own.
-_PLAIN = Config(
+_NO_CHECKSUMS = Config(
     request_checksum_calculation="when_required", response_checksum_validation="when_required"
 )
-_PATIENT = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
-_HASTY = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
+_LONG_TIMEOUTS = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
+_SHORT_TIMEOUTS = Config(connect_timeout=5, read_timeout=5, retries={"total_max_attempts": 2})
 _PROBE = "cache/probe/"
 _DOWNLOAD_ATTEMPTS = 3
 
 
 def require_remote_cache(address: str) -> None:
-    """Fail within seconds where the store does not answer or does not let us in."""
-    open_remote_cache(address, _HASTY).names(_PROBE)
+    """Fail within seconds where the store does not answer or denies access."""
+    open_remote_cache(address, _SHORT_TIMEOUTS).names(_PROBE)
 
 
 def require_writable_cache(address: str) -> None:
-    """It leaves one empty object."""
+    """Check that the cache can be listed, written and read. This leaves one empty object."""
     require_remote_cache(address)
-    mirror, name = open_remote_cache(address, _HASTY), f"{_PROBE}empty"
+    cache, name = open_remote_cache(address, _SHORT_TIMEOUTS), f"{_PROBE}empty"
     with tempfile.TemporaryDirectory() as scratch:
         write_text(Path(scratch, name), "")
-        mirror.upload(Path(scratch), [name])
-        mirror.download(Path(scratch), [name])
+        cache.upload(Path(scratch), [name])
+        cache.download(Path(scratch), [name])
 
 
 def refuse_s3_credentials(address: str) -> None:
-    mend = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (Secret neurocae-s3)"
-    refuse_credentials(address, what="The cache's URL", mend=mend)
+    where = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (Secret neurocae-s3)"
+    refuse_credentials(address, what="The cache's URL", where=where)
 
 
-def open_remote_cache(address: str, patience: Config = _PATIENT) -> BaseCache:
+def open_remote_cache(address: str, timeouts: Config = _LONG_TIMEOUTS) -> BaseCache:
+    """Open `s3://BUCKET/PREFIX` or a folder. `timeouts` applies to S3 alone."""
     refuse_s3_credentials(address)
     if address.startswith("s3://"):
-        return S3Cache(address, patience)
+        return S3Cache(address, timeouts)
     if "://" in address or not address:
         raise UserError(f"The cache cannot be {address!r}. Give s3://BUCKET/PREFIX or a folder.")
     return FolderCache(Path(address))
 
 
 class BaseCache(ABC):
-    """Moves many files at once, given a way to move one."""
+    """A remote cache that transfers many files in parallel, given a way to transfer one."""
 
     @abstractmethod
     def names(self, prefix: str) -> list[str]: ...
 
     @abstractmethod
     def intact(self, md5s: Mapping[str, str]) -> set[str]:
-        """Those of the named files that are there, and have these hashes."""
+        """Select the named files that exist and have these MD5 hashes."""
 
     @abstractmethod
     def _put(self, file: Path, name: str) -> None: ...
@@ -86,11 +87,13 @@ class BaseCache(ABC):
 
 
 class S3Cache(BaseCache):
-    def __init__(self, address: str, patience: Config) -> None:
+    """A remote cache in an S3 bucket."""
+
+    def __init__(self, address: str, timeouts: Config) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
         try:
-            self._client = boto3.Session().client("s3", config=patience.merge(_PLAIN))
+            self._client = boto3.Session().client("s3", config=timeouts.merge(_NO_CHECKSUMS))
         except (BotoCoreError, ValueError) as error:
             raise UserError(f"S3 cannot be used: {error}\nCheck the AWS_* variables.") from None
 
@@ -103,13 +106,13 @@ class S3Cache(BaseCache):
         etags = self._etags(posixpath.commonpath(md5s))
 
         def matches(name: str) -> bool:
-            # An ETag is the content's MD5, except where the store encrypts or has it in parts.
+            # An ETag is the content's MD5, except where the store encrypts or used multipart.
             return name in etags and (etags[name] == md5s[name] or self._md5(name) == md5s[name])
 
-        return {name for name, whole in zip(md5s, in_threads(matches, md5s), strict=True) if whole}
+        return {name for name, ok in zip(md5s, in_threads(matches, md5s), strict=True) if ok}
 
     def _etags(self, prefix: str) -> dict[str, str]:
-        with self._explained(prefix):
+        with self._service_errors(prefix):
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + prefix
             )
@@ -122,18 +125,18 @@ class S3Cache(BaseCache):
             }
 
     def _md5(self, name: str) -> str:
-        with self._explained(name):
+        with self._service_errors(name):
             answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
             return hashlib.md5(answer["Body"].read()).hexdigest()
 
     def _put(self, file: Path, name: str) -> None:
         metadata = {"sha256": file_digest(file)}
-        with self._explained(name), file.open("rb") as body:
+        with self._service_errors(name), file.open("rb") as body:
             key = self._prefix + name
             self._client.put_object(Bucket=self._bucket, Key=key, Body=body, Metadata=metadata)
 
     def _get(self, name: str, file: Path) -> None:
-        with self._explained(name):
+        with self._service_errors(name):
             for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
                 answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
                 try:
@@ -147,19 +150,19 @@ class S3Cache(BaseCache):
         if file_digest(file) != metadata.get("sha256"):
             raise DamagedError(
                 f"{self._address(name)} is damaged: it does not match its hash. "
-                "Delete the folder that it is in; the next run makes it anew."
+                "Delete the folder that it is in; the next run recreates it."
             )
 
     def _address(self, name: str) -> str:
         return f"s3://{self._bucket}/{self._prefix}{name}"
 
     @contextmanager
-    def _explained(self, name: str) -> Iterator[None]:
+    def _service_errors(self, name: str) -> Iterator[None]:
         try:
             yield
         except self._client.exceptions.NoSuchKey:
             raise ServiceError(
-                f"{self._address(name)} is missing. The next run makes it anew."
+                f"{self._address(name)} is missing. The next run recreates it."
             ) from None
         except (BotoCoreError, ClientError) as error:
             raise ServiceError(
@@ -169,7 +172,7 @@ class S3Cache(BaseCache):
 
 
 class FolderCache(BaseCache):
-    """For a pipeline on one machine."""
+    """A remote cache in a folder, for a pipeline on one machine."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -190,9 +193,9 @@ class FolderCache(BaseCache):
     def _get(self, name: str, file: Path) -> None:
         expected = stored_md5(self._folder, name)
         shutil.copyfile(self._folder / name, file)
-        if file_digest(file, algorithm="md5") != expected:  # It has decayed without being written.
+        if file_digest(file, algorithm="md5") != expected:  # Corrupted on disk, with no write.
             (self._folder / name).unlink(missing_ok=True)
             raise DamagedError(
                 f"{self._folder / name} is damaged: it does not match its hash. "
-                "The next run makes it anew."
+                "The next run recreates it."
             )

@@ -17,11 +17,13 @@ class RemoteCache(Protocol):
 
 @dataclass(frozen=True)
 class SyncedFolder:
+    """A local folder, with an optional remote cache behind it."""
+
     root: Path
     remote: RemoteCache | None = None
 
     def download(self, names: Iterable[str]) -> None:
-        """Fetch those of the files that are only in the remote cache."""
+        """Download the named files that are not in the folder yet."""
         if self.remote:
             absent = {name for name in names if not (self.root / name).exists()}
             self.remote.download(self.root, sorted(absent))

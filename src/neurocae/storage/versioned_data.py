@@ -1,4 +1,4 @@
-"""Files that DVC tracks in a checkout, fetched one by one and checked against their hashes.
+"""A study's DVC project: creating it, and fetching its files one by one with hash checks.
 
 DVC's own download can return a damaged object without complaint, and `dvc pull` would fetch a whole
 study where a task needs a few scans.
@@ -21,16 +21,16 @@ from dvc_data.hashfile.hash import file_md5
 
 from neurocae.storage.git import git
 from neurocae.support.errors import ServiceError, UserError
-from neurocae.support.files import atomic_file, read_json
+from neurocae.support.files import atomic_file, read_json, write_text
 from neurocae.support.machine import in_threads
 
 logging.getLogger("dvc").setLevel(logging.ERROR)
 
-_MEND = "Run `dvc push` where the data is whole; delete a damaged object from the remote first."
+_FIX = "Run `dvc push` where the data is intact; delete a damaged object from the remote first."
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _DvcObject:
     md5: str
     out: Any
     """DVC's record of the tracked file or folder that it belongs to."""
@@ -39,13 +39,17 @@ class _Stored:
 
 
 class VersionedData:
+    """The files that DVC tracks in a checkout.
+
+    Where `cloned_from` is a folder on this machine, its cache is tried before the remote.
+    """
+
     def __init__(self, checkout: Path, *, cloned_from: Path) -> None:
-        """Where `cloned_from` is a folder on this machine, its cache is tried before the remote."""
         self._local_cache = _cache_of(cloned_from)
         self._root = checkout.resolve()
         self._remotes: dict[tuple[str | None, str], Any] = {}
-        self._opening = threading.Lock()
-        self._files: dict[Path, _Stored] = {}
+        self._remotes_lock = threading.Lock()
+        self._files: dict[Path, _DvcObject] = {}
         self._unlisted: dict[Path, Any] = {}
         if (self._root / ".dvc").is_dir():
             _adopt_later_remote(self._root)
@@ -60,19 +64,19 @@ class VersionedData:
             }
 
     def hashes_near(self, paths: Iterable[Path]) -> dict[Path, str]:
-        """The MD5 of every tracked file in, at or beside these paths. No scan is downloaded."""
+        """Map each tracked file in, at or beside these paths to its MD5. No scan is downloaded."""
         is_near = _near(set(paths))
         for place in [place for place, out in self._unlisted.items() if is_near(out)]:
             self._list(place, self._unlisted.pop(place))
         return {path: stored.md5 for path, stored in self._files.items()}
 
     def fetch(self, paths: Iterable[Path]) -> None:
-        """Download those of the paths that DVC tracks."""
+        """Download the paths that DVC tracks, and ignore the others."""
         wanted = [path for path in paths if path in self._files]
         in_threads(lambda path: self._download(self._files[path], path, of=path), wanted)
 
     def _list(self, place: Path, out: Any) -> None:
-        stored = _Stored(out.hash_info.value, out, out.meta.version_id)
+        stored = _DvcObject(out.hash_info.value, out, out.meta.version_id)
         if not out.hash_info.isdir:
             self._files[place] = stored
             return
@@ -83,9 +87,9 @@ class VersionedData:
         for entry in entries:
             path = Path(os.path.normpath(place / entry["relpath"]))
             if path.is_relative_to(place):
-                self._files[path] = _Stored(entry["md5"], out, entry.get("version_id"))
+                self._files[path] = _DvcObject(entry["md5"], out, entry.get("version_id"))
 
-    def _download(self, stored: _Stored, target: Path, *, of: Path) -> None:
+    def _download(self, stored: _DvcObject, target: Path, *, of: Path) -> None:
         name = of.relative_to(self._root)
         cached = self._local_cache / stored.md5[:2] / stored.md5[2:]
         with atomic_file(target) as temporary:
@@ -97,10 +101,10 @@ class VersionedData:
             # In what DVC 2 added, a text file's hash is of its lines with Unix endings.
             hashed = file_md5(str(temporary), name=stored.out.hash_name)
             if hashed != stored.md5.removesuffix(".dir"):
-                raise ServiceError(f"{name} ({address}) is damaged: its hash differs. {_MEND}")
+                raise ServiceError(f"{name} ({address}) is damaged: its hash differs. {_FIX}")
 
-    def _from_remote(self, stored: _Stored, target: Path, name: Path) -> str:
-        """Gives the object's address."""
+    def _from_remote(self, stored: _DvcObject, target: Path, name: Path) -> str:
+        """Download one object, and return its address."""
         remote = self._remote(stored.out.remote, stored.out.hash_name)
         if remote.fs.version_aware:
             address = remote.fs.join(remote.path, *name.parts)
@@ -110,7 +114,7 @@ class VersionedData:
         try:
             remote.fs.get_file(address, str(target))
         except FileNotFoundError:
-            raise ServiceError(f"{name} ({address}) is missing. {_MEND}") from None
+            raise ServiceError(f"{name} ({address}) is missing. {_FIX}") from None
         except Exception as error:  # Each kind of remote has errors of its own.
             raise ServiceError(
                 f"{name} ({address}) cannot be fetched: {error}. "
@@ -119,7 +123,7 @@ class VersionedData:
         return str(address)
 
     def _remote(self, name: str | None, hash_name: str) -> Any:
-        with self._opening:
+        with self._remotes_lock:
             if (name, hash_name) not in self._remotes:
                 try:
                     remote = self._repo.cloud.get_remote(name)
@@ -132,7 +136,7 @@ class VersionedData:
 
 
 def matching_pointers(top: Path, table: Path, scans: Iterable[str]) -> list[Path]:
-    """The `.dvc` files that cover the table or its scans; none unless they all match the disk."""
+    """List the `.dvc` files of the table and its scans, or none if any is out of date."""
     if not (top / ".dvc").is_dir():
         return []
     is_near = _near({table, *(Path(scan).parent.resolve() / Path(scan).name for scan in scans)})
@@ -150,7 +154,7 @@ def matching_pointers(top: Path, table: Path, scans: Iterable[str]) -> list[Path
 
 
 def _near(paths: set[Path]) -> Callable[[Any], bool]:
-    """A test of whether a file or folder that DVC tracks is in, at or beside one of the paths."""
+    """Make a test of whether a DVC output is in, at or beside one of the paths."""
     above = {folder for path in paths for folder in (path, *path.parents)}
     beside = {path.parent for path in paths}
 
@@ -163,7 +167,7 @@ def _near(paths: set[Path]) -> Callable[[Any], bool]:
 
 
 def _adopt_later_remote(checkout: Path) -> None:
-    """A commit from before the study had a remote takes the default branch's."""
+    """Give a commit from before the study had a remote the default branch's DVC config."""
     config = checkout / ".dvc" / "config"
     if config.is_file() and "remote" not in config.read_text(encoding="utf-8"):
         with suppress(ServiceError):
@@ -171,9 +175,42 @@ def _adopt_later_remote(checkout: Path) -> None:
 
 
 def _cache_of(study: Path) -> Path:
-    """Where a study on this machine keeps its data, which `dvc cache dir` may have moved."""
+    """Find a local study's DVC cache, which `dvc cache dir` may have moved."""
     folder = study / ".dvc" / "cache"
     if folder.parent.is_dir():
         with suppress(DvcException):
             folder = Path(Config(str(folder.parent))["cache"].get("dir", folder))
     return folder / "files" / "md5"
+
+
+_IGNORE_FILES = {
+    ".gitignore": "/data\n/out\n/mlflow.db*\n/mlruns\n",
+    ".dvcignore": "__pycache__/\n.partial-*\n.DS_Store\n",
+}
+
+
+def make_study_folder(folder: Path, files: dict[str, str]) -> list[str]:
+    """Make a folder a git and DVC project that keeps patient data out of git.
+
+    Of `files`, those that exist are kept, and their names are returned.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = [name for name in files if (folder / name).exists()]
+    for name in files.keys() - kept:
+        write_text(folder / name, files[name])
+    for name, text in _IGNORE_FILES.items():
+        with (folder / name).open("ab+") as file:  # It may be the user's, so it is only added to.
+            file.seek(0)
+            existing = file.read()
+            added = [
+                line for line in text.encode().splitlines() if line not in existing.splitlines()
+            ]
+            needs_newline = added and existing and not existing.endswith(b"\n")
+            file.writelines(line + b"\n" for line in ([b"", *added] if needs_newline else added))
+
+    if not (folder / ".dvc").exists():
+        # A repository of its own, even inside another: pipelines expect the study at the top.
+        git("init", "--quiet", "--initial-branch=main", folder=folder)
+        with Repo.init(str(folder)) as repo, repo.config.edit() as config:
+            config["core"].update(analytics=False, check_update=False)
+    return kept

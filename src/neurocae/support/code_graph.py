@@ -9,10 +9,18 @@ from functools import cache
 from pathlib import Path
 
 from neurocae.support.hashing import digest, file_digest
-from neurocae.support.modules import Module, find_module
-from neurocae.support.syntax import FUNCTIONS, DottedName, Summary, dotted_name, summarise
+from neurocae.support.syntax import (
+    FUNCTIONS,
+    DottedName,
+    Module,
+    Summary,
+    dotted_name,
+    find_module,
+    summarise,
+)
 
-# These move results about, or lead to settings whose values are hashed themselves.
+# Modules that are left out of every hash, so they must hold nothing that affects a result.
+# They move results about, or lead to settings whose values are hashed themselves.
 _PLUMBING = {
     "config.loading",
     "config.network_names",
@@ -29,7 +37,11 @@ type Definition = tuple[Module, ast.stmt]
 
 
 class CodeGraph:
-    """A method counts once reached code has its name, as the types of values are not known."""
+    """The code that some root definitions can reach, and its hash.
+
+    A method counts once reached code mentions its name, as the types of values are not known. Code
+    that only `other_choices` select is left out: see `summarise`.
+    """
 
     def __init__(
         self, package: Path, roots: Iterable[DottedName], other_choices: frozenset[str]
@@ -59,7 +71,7 @@ class CodeGraph:
 
     @property
     def digest(self) -> str:
-        """The same wherever in the package each definition stands."""
+        """A hash of the reached code. Moving a definition to another module does not change it."""
         return digest(sorted(self._hashes))
 
     def _visit(self, module: Module, node: ast.stmt) -> None:
@@ -75,22 +87,22 @@ class CodeGraph:
         for found in (*targets.values(), *(self._look_up(module, t) for t in summary.types)):
             self._waiting += found
         for name in summary.names | summary.types:
-            self.libraries |= {path[0] for path in self._foreign(module, name)}
+            self.libraries |= {path[0] for path in self._external(module, name)}
         self._words |= summary.words
         self.looked_up |= {text for _, text in summary.lookups}
         # What each name stands for: `from a import f` and `from b import f` differ.
         meanings = {
-            ".".join(name): ([self._meaning(*t) for t in found], self._foreign(module, name))
+            ".".join(name): ([self._meaning(*t) for t in found], self._external(module, name))
             for name, found in targets.items()
         }
         self._hashes.add(digest(summary.digest, meanings))
         self._add_data(module, summary)
 
     def _add_data(self, module: Module, summary: Summary) -> None:
-        """Files that are found by `__file__` or `importlib.resources`."""
+        """Hash the data files that are found by `__file__` or `importlib.resources`."""
         reads_own = ("__file__",) in summary.names
         for function, text in summary.lookups:
-            if function and any(p[0] == "importlib" for p in self._foreign(module, function)):
+            if function and any(p[0] == "importlib" for p in self._external(module, function)):
                 top = text.partition(".")[0]
                 reads_own |= top == self._package.name
                 self.libraries |= {top} - {self._package.name}
@@ -103,8 +115,8 @@ class CodeGraph:
     def _meaning(self, module: Module, node: ast.stmt) -> str:
         return "" if _is_settings(module, node) else _summary(module, node, self._others).digest
 
-    def _foreign(self, module: Module, name: DottedName) -> list[DottedName]:
-        """What the name stands for outside the package."""
+    def _external(self, module: Module, name: DottedName) -> list[DottedName]:
+        """Resolve a name to what it imports from outside the package."""
         return sorted({p for p in module.imports.get(name[0], ()) if p[0] != self._package.name})
 
     def _look_up(self, module: Module, name: DottedName) -> Iterator[Definition]:
@@ -130,7 +142,7 @@ class CodeGraph:
 
 
 def _is_settings(module: Module, node: ast.stmt) -> bool:
-    """Of the schema, only the functions and methods that are called count."""
+    """Tell whether this is part of the settings schema, of which only called methods count."""
     is_type = isinstance(node, ast.Assign) and isinstance(node.value, ast.Subscript)
     return module.name[1:2] == ("config",) and (is_type or isinstance(node, ast.ClassDef))
 
@@ -138,7 +150,10 @@ def _is_settings(module: Module, node: ast.stmt) -> bool:
 def _optional_methods(
     module: Module, node: ast.stmt
 ) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
-    """Those that run only where our code names them. A base class may call any, as `forward`."""
+    """List the methods that run only where our code names them.
+
+    A base class may call any method, such as `forward`, so a subclass has none.
+    """
     if not isinstance(node, ast.ClassDef):
         return []
     methods = [statement for statement in node.body if isinstance(statement, FUNCTIONS)]

@@ -26,19 +26,20 @@ DISTRIBUTIONS = {
 # They compute no result. Every other library that the code reaches counts.
 _NEUTRAL_LIBRARIES = {
     "boto3", "botocore", "dvc", "dvc_data", "filelock", "huggingface_hub", "joblib", "mlflow",
-    "pydantic", "requests", "rich", "safetensors", "sqlalchemy", "threadpoolctl", "urllib3", "yaml",
+    "psutil", "pydantic", "requests", "rich", "safetensors", "sqlalchemy", "threadpoolctl",
+    "urllib3", "yaml",
 }  # fmt: skip
 
 
 @cache
 def code_digest(*entry_points: str) -> str:
-    """A hash of the definitions that the entry points reach, however indirectly."""
+    """Hash the definitions that the entry points reach, however indirectly."""
     return _graph(entry_points, frozenset()).digest
 
 
 @cache
 def result_digest(*entry_points: str, other_choices: frozenset[str] = frozenset()) -> str:
-    """As `code_digest`, with the versions of the libraries that this code uses.
+    """Hash the code as `code_digest` does, and the versions of the libraries that it uses.
 
     Code that is reached only by one of `other_choices`, such as another network's name in a
     table, does not count.
@@ -52,7 +53,7 @@ def result_digest(*entry_points: str, other_choices: frozenset[str] = frozenset(
 
 
 def preprocessing_digest() -> str:
-    """Of what turns a raw scan into the values that a model sees."""
+    """Hash the code and libraries that turn a raw scan into a model's input."""
     return result_digest(
         "neurocae.imaging.normalise:normalise", "neurocae.imaging.stored:as_stored"
     )
@@ -60,7 +61,7 @@ def preprocessing_digest() -> str:
 
 @cache
 def library_version(module: str) -> str:
-    """Without the build, as in `+cpu`: pods with and without CUDA share one cache."""
+    """Return a version without its build, such as `+cpu`, so CPU and GPU pods share a cache."""
     try:
         return version(DISTRIBUTIONS.get(module, module)).partition("+")[0]
     except PackageNotFoundError:  # Then no code that needs it runs here.
@@ -69,14 +70,14 @@ def library_version(module: str) -> str:
 
 @cache
 def environment_digest() -> str:
-    """A hash of the versions of all dependencies, which needs no source to be parsed."""
+    """Hash the versions of all dependencies. This parses no source."""
     lines = (line for line in requires("neurocae") or () if "extra ==" not in line)
     return digest([library_version(re.split(r"[^\w.-]", line)[0]) for line in lines])
 
 
 @cache
 def code_version() -> str:
-    """The release, and a hash of the whole package that tells a changed checkout from it."""
+    """Return the release, with a hash of the package that tells a changed checkout from it."""
     sources = {file for file in PACKAGE.rglob("*.*") if file.parent.name != "__pycache__"}
     hashes = {file.relative_to(PACKAGE).as_posix(): file_digest(file) for file in sources}
     return f"{version('neurocae')}+{digest(hashes)[:12]}"

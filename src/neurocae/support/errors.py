@@ -1,4 +1,4 @@
-"""Errors that are the user's to mend. The CLI prints them without a traceback and exits with 2."""
+"""Errors that are the user's to fix. The CLI prints them without a traceback and exits with 2."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _QUERY = re.compile(r"(?<=\S)\?[\w.%-]+=\S*?(?=['\"),.:]*(?:\s|$))")
 
 
 class UserError(Exception):
-    """A mistake in the input. The message names the file, the cause and the mend."""
+    """A mistake in the input. The message names the file, the cause and the fix."""
 
 
 class LeakError(UserError):
@@ -23,7 +23,7 @@ class ServiceError(UserError):
 
 
 class DamagedError(ServiceError):
-    """A file in the shared cache does not match its hash."""
+    """A file in the remote cache does not match its hash."""
 
 
 class ScanRejectedError(Exception):
@@ -31,7 +31,11 @@ class ScanRejectedError(Exception):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Torch raises a RuntimeError: a class of its own on a GPU, and a plain one on a CPU."""
+    """Tell whether Python or torch ran out of memory.
+
+    Torch raises a RuntimeError: a subclass on a GPU, but on a CPU a plain one, which only its text
+    identifies.
+    """
     in_torch = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and in_torch)
 
@@ -48,10 +52,13 @@ def without_credentials(text: str) -> str:
     return _QUERY.sub("", _LOGIN.sub("://", text))
 
 
-def refuse_credentials(address: str, *, what: str, mend: str) -> None:
-    """For an address that is shown or stored as it is, such as a pipeline's parameter."""
+def refuse_credentials(address: str, *, what: str, where: str) -> None:
+    """Reject credentials in an address that is shown or stored, such as a run's parameter.
+
+    `what` names the address in the message, and `where` the right place for credentials.
+    """
     if without_credentials(address) != address:
         raise UserError(
             f"{what} holds credentials, which everyone who sees the run would see. "
-            f"Give the plain URL, and put them in {mend}."
+            f"Give the plain URL, and put them in {where}."
         )

@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all, even after a power cut."""
+"""Atomic file writes: a file appears whole or not at all, even after a power cut."""
 
 import errno
 import json
@@ -32,14 +32,14 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 def move_into_place(source: Path, target: Path) -> None:
-    """The content reaches the disk before the new name does, and both before this returns."""
+    """Rename durably: flush the content, then rename, then flush the folder's entry."""
     flush(source)
     source.replace(target)
     flush(target.parent)
 
 
 def make_folder(folder: Path) -> None:
-    """Create it and its missing parents, and flush the entry of each."""
+    """Create a folder and its missing parents, and flush the entry of each."""
     missing = [place for place in (folder, *folder.parents) if not place.is_dir()]
     folder.mkdir(parents=True, exist_ok=True)
     for place in missing:
@@ -61,7 +61,7 @@ def flush(path: Path) -> None:
 
 
 def remove_partial_files(folder: Path, *, within: str = "", name: str = "*") -> None:
-    """What `atomic_file` left when its process was killed. `within` and `name` are patterns."""
+    """Delete what `atomic_file` left when it was killed. `within` and `name` are patterns."""
     for file in list(folder.glob(f"{within}{_PARTIAL}{name}")):
         file.unlink(missing_ok=True)
 

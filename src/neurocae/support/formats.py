@@ -1,17 +1,3 @@
-"""Versions of what we store. Raise one with every change, and migrate the older ones on reading."""
-
-from collections.abc import Mapping
-from typing import Any
-
-from neurocae.support.errors import UserError
-
-RUN_FORMAT = 1
-MODEL_FORMAT = 1
-
-
-def require_format(content: Mapping[str, Any], newest: int, *, source: object) -> None:
-    if content["format"] > newest:
-        raise UserError(
-            f"{source} has format {content['format']}, and this neurocae reads up to {newest}. "
-            "Upgrade neurocae."
-        )
+# SHIM
+# ruff: noqa
+from neurocae.support.format_versions import RUN_FORMAT, MODEL_FORMAT, require_format

@@ -7,12 +7,12 @@ from typing import Any
 
 
 def digest(*values: Any) -> str:
-    """A 128-bit hash of JSON-compatible values."""
+    """Hash JSON-compatible values to 128 bits."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def derive_seed(*values: Any) -> int:
-    """A seed that depends on these values alone, not on any draw made before."""
+    """Derive a seed from these values alone, independent of any earlier random draw."""
     return int(digest(*values)[:15], 16)
 
 
@@ -22,6 +22,6 @@ def file_digest(path: Path, *, algorithm: str = "sha256") -> str:
 
 
 def file_stamp(path: Path) -> str:
-    """Changes with every write, even one that puts the size and mtime back, as ctime does."""
+    """Hash a file's metadata. By ctime, it changes even if a write restores size and mtime."""
     state = path.stat()
     return digest(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)

@@ -1,4 +1,4 @@
-"""How much of the machine we may use."""
+"""The cores that this process may use, thread pools, and memory allocator tuning."""
 
 import ctypes
 import os
@@ -14,7 +14,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def cores() -> int:
-    """Cores that this process may use. In a pod that is its limit, not the node's count."""
+    """Count the cores that this process may use. In a pod that is its limit, not the node's."""
     allowed = joblib.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(allowed, int(asked))) if asked.isdigit() else allowed
@@ -31,7 +31,10 @@ def keep_freed_memory() -> None:
 def on_every_core[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
-    """In order, for work in NumPy. Each item has one thread, so no result depends on the cores."""
+    """Map NumPy work over all cores, in order.
+
+    Each item has one thread, so no result depends on the number of cores.
+    """
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
         yield from pool.map(function, items)
 
@@ -39,7 +42,7 @@ def on_every_core[Item, Result](
 def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> list[Result]:
-    """For work that waits on a disk or the network."""
+    """Map a function that waits on a disk or the network over a thread pool, in order."""
     pool = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)
     try:
         return list(pool.map(function, items))

@@ -16,6 +16,7 @@ _LOG_EVERY_SECONDS = 15
 
 
 def say(message: str) -> None:
+    """Print a message to stderr, without any URL's credentials."""
     console.print(without_credentials(message))
 
 

@@ -1,7 +1,11 @@
-"""What a piece of source code does and refers to, without its comments, docstrings and layout."""
+"""Static analysis of source: a module's top-level names, and what each definition refers to."""
 
 import ast
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
 from typing import Any
 
 from neurocae.support.hashing import digest
@@ -15,6 +19,8 @@ _WITHOUT_EFFECT = {"ctx", "kind", "type_comment", "is_lazy"}
 
 @dataclass
 class Summary:
+    """The hash of a piece of code, without comments, docstrings and layout, and what it names."""
+
     digest: str = ""
     names: set[DottedName] = field(default_factory=set)
     """What it reads from its module's namespace, such as `("quality", "verdict")`."""
@@ -27,7 +33,7 @@ class Summary:
 
 
 def summarise(node: ast.AST, other_choices: frozenset[str]) -> Summary:
-    """Table entries and `if … == "choice"` branches for any of `other_choices` are left out."""
+    """Summarise a node, less its table entries and `== "choice"` branches for `other_choices`."""
     reader = _Reader(other_choices)
     reader.summary.digest = digest(reader.read(node, frozenset()))
     return reader.summary
@@ -38,14 +44,14 @@ def is_docstring(node: object) -> bool:
 
 
 def dotted_name(node: ast.AST) -> DottedName:
-    """Empty for anything but `a` and `a.b.c`."""
+    """Split `a` or `a.b.c` into its parts. Any other expression gives an empty tuple."""
     if isinstance(node, ast.Attribute) and (owner := dotted_name(node.value)):
         return (*owner, node.attr)
     return (node.id,) if isinstance(node, ast.Name) else ()
 
 
 def _locals(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set[str]:
-    """Its parameters, and the names that its own statements assign."""
+    """Collect a function's parameters, and the names that its own statements assign."""
     names, declared = set(), set()
     waiting = list(ast.iter_child_nodes(function))
     while waiting:
@@ -65,7 +71,7 @@ class _Reader:
         self._others = other_choices
 
     def read(self, node: Any, local: frozenset[str]) -> Any:
-        """The node as nested lists. `local` names hide the module's."""
+        """Convert the node to nested lists. `local` names hide the module's."""
         if isinstance(node, list):
             kept = (part for item in node for part in self._taken(item))
             return [self.read(part, local) for part in kept]
@@ -97,7 +103,7 @@ class _Reader:
         return [type(node).__name__, {key: value for key, value in read.items() if value != []}]
 
     def _taken(self, node: Any) -> list[Any]:
-        """What stands in a statement's place."""
+        """Return a statement's parts that count: no docstring, no branch of another choice."""
         match node:
             case ast.If(test=ast.Compare(ops=[ast.Eq()], comparators=[value])) if self._other(
                 value
@@ -119,3 +125,67 @@ class _Reader:
                 | ast.Subscript(value=owner, slice=ast.Constant(value=str(text)))
             ):
                 self.summary.lookups.add((dotted_name(owner), text))
+
+
+class Module:
+    """A module's top-level definitions and imports, read from its source without importing it."""
+
+    def __init__(self, name: DottedName, file: Path) -> None:
+        self.name, self.file = name, file
+        self.definitions: dict[str, list[ast.stmt]] = defaultdict(list)
+        self.imports: dict[str, list[DottedName]] = defaultdict(list)
+        """A name here → what it stands for. Lazy imports and those in functions count."""
+        self.effects: list[ast.stmt] = []
+        """Statements that do more than give a name its value, such as `TABLE["a"] = 1`."""
+        self._read_imports(tree := ast.parse(file.read_bytes()))
+        for statement in tree.body:
+            if names := self._defined_by(statement):
+                for defined in names:
+                    self.definitions[defined].append(statement)
+            elif not _is_inert(statement):
+                self.effects.append(statement)
+
+    def _defined_by(self, statement: ast.stmt) -> list[str]:
+        if isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
+            # `@f.register` and `@overload(f)` add to what `f` does.
+            parts = (part for line in statement.decorator_list for part in ast.walk(line))
+            extended = {part.id for part in parts if isinstance(part, ast.Name)}
+            return [statement.name, *extended & self.definitions.keys()]
+        match statement:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)]) | ast.Assign(targets=targets):
+                names = [target.id for target in targets if isinstance(target, ast.Name)]
+                return names if len(names) == len(targets) else []
+            case ast.AnnAssign(target=ast.Name(id=name)) | ast.TypeAlias(name=ast.Name(id=name)):
+                return [name]
+        return []
+
+    def _read_imports(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                parts = tuple(alias.name.split("."))
+                self.imports[alias.asname or parts[0]].append(parts if alias.asname else parts[:1])
+        elif isinstance(node, ast.ImportFrom):
+            package = self.name if self.file.stem == "__init__" else self.name[:-1]
+            source = resolve_name("." * node.level + (node.module or ""), ".".join(package))
+            for alias in node.names:
+                self.imports[alias.asname or alias.name].append((*source.split("."), alias.name))
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            for statement in getattr(node, block, ()):
+                self._read_imports(statement)
+
+
+@cache
+def find_module(package: Path, name: DottedName) -> Module | None:
+    """Parse the package's module of this name, if there is one."""
+    base = package.joinpath(*name[1:])
+    files = [base / "__init__.py", *([base.with_suffix(".py")] if name[1:] else [])]
+    # A file system that ignores case would take the class `Volume` for the module `volume`.
+    if name[-1] == name[-1].lower():
+        return next((Module(name, file) for file in files if file.is_file()), None)
+    return None
+
+
+def _is_inert(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return dotted_name(statement.test)[-1:] == ("TYPE_CHECKING",)
+    return isinstance(statement, (ast.Import, ast.ImportFrom)) or is_docstring(statement)

@@ -28,10 +28,10 @@ _INTERRUPTS = {signal.SIGINT, signal.SIGTERM}
 def in_workers[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], *, workers: int
 ) -> Generator[tuple[Item, Result | None], None, None]:
-    """Each item with its result, or with None where its worker died. Close it to stop them."""
+    """Yield each item with its result, or None if its worker died. Closing stops the workers."""
     waiting = deque(items)
     processes: dict[Any, Any] = {}
-    held: dict[Any, Item] = {}
+    assigned: dict[Any, Item] = {}
 
     def start() -> Connection:
         ours, theirs = _CONTEXT.Pipe()
@@ -47,17 +47,17 @@ def in_workers[Item, Result](
         theirs.close()
         return ours
 
-    def hand_over(pipe: Any) -> None:
-        held[pipe] = waiting.popleft()
+    def assign(pipe: Any) -> None:
+        assigned[pipe] = waiting.popleft()
         with suppress(ConnectionError):  # It has died, which the next read shows.
-            pipe.send(held[pipe])
+            pipe.send(assigned[pipe])
 
     try:
-        while waiting or held:
-            while waiting and len(held) < workers:
-                hand_over(start())
-            pipe: Any = wait(list(held))[0]
-            item = held.pop(pipe)
+        while waiting or assigned:
+            while waiting and len(assigned) < workers:
+                assign(start())
+            pipe: Any = wait(list(assigned))[0]
+            item = assigned.pop(pipe)
             try:
                 result, error = pipe.recv()
             except (EOFError, ConnectionError):
@@ -67,7 +67,7 @@ def in_workers[Item, Result](
             if error:
                 raise error
             if waiting:
-                hand_over(pipe)
+                assign(pipe)
             else:
                 _stop({pipe: processes.pop(pipe)})
             yield item, result
@@ -93,7 +93,7 @@ def _serve(function: Callable[[Any], Any], pipe: Connection, parent: int) -> Non
     signal.signal(signal.SIGTERM, _unwind)
     try:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _INTERRUPTS)
-        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+        threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
         while True:
             item = pipe.recv()
             try:
@@ -108,12 +108,12 @@ def _serve(function: Callable[[Any], Any], pipe: Connection, parent: int) -> Non
 
 
 def _unwind(number: int, frame: object) -> None:
-    """Once only, so that temporary files are removed undisturbed."""
+    """Exit on the first SIGTERM and ignore later ones, so that temporary files are removed."""
     signal.signal(signal.SIGTERM, lambda number, frame: None)
     sys.exit()
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.1)
     os.kill(os.getpid(), signal.SIGTERM)

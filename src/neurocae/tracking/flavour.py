@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import warnings
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 
-from neurocae.inference import files
-from neurocae.inference.description import Description
+from neurocae.inference import model_files
+from neurocae.inference.model_files import Description
 from neurocae.support.code_version import PACKAGE
 from neurocae.tracking.runs import Run
 from neurocae.tracking.tags import NUMBER_TAG
@@ -27,20 +28,23 @@ _REQUIREMENTS = (
 )  # fmt: skip
 
 
-def log_model(client: MlflowClient, name: str, folder: Path, run: Run) -> tuple[LoggedModel, str]:
-    """Gives the logged model, and where inside it the folder lies.
+def log_model(
+    client: MlflowClient, name: str, folder: Path, description: Description, run: Run
+) -> tuple[LoggedModel, str]:
+    """Log the folder as a pyfunc model. Return that, and the folder's path inside it.
 
-    Its files are its own, where a run's artifacts would go with `mlflow gc` of that run.
+    A logged model owns its files, where a run's artifacts would go with `mlflow gc` of that run.
     """
-    description = Description.load(folder)
     title = f"{description.task}-{run.tags.get(NUMBER_TAG, 0)}"
     earlier = client.search_logged_models([run.experiment], f"source_run_id = '{run.id}'")
     logged = next((it for it in earlier if it.name == title), None) or client.create_logged_model(
         run.experiment, title, run.id, params={"model": name, "network": description.architecture}
     )
     with tempfile.TemporaryDirectory() as scratch:
-        inside = save_pyfunc(folder, target := Path(scratch, "model"))
-        shutil.copy(folder / files.CARD, target)  # At the top, as no link can lead into a folder.
+        inside = _save_pyfunc(folder, description.classes, target := Path(scratch, "model"))
+        shutil.copy(
+            folder / model_files.CARD, target
+        )  # At the top, as no link can lead into a folder.
         client.log_model_artifacts(logged.model_id, str(target))
     client.finalize_logged_model(logged.model_id, "READY")
     outputs = client.get_run(run.id).outputs
@@ -50,14 +54,13 @@ def log_model(client: MlflowClient, name: str, folder: Path, run: Run) -> tuple[
 
 
 def link_to(logged: LoggedModel) -> str:
-    """To its files, from any of MLflow's pages."""
+    """Return a link to the model's files that works from any of MLflow's pages."""
     return f"#/experiments/{logged.experiment_id}/models/{logged.model_id}/artifacts"
 
 
-def save_pyfunc(folder: Path, target: Path) -> str:
-    """Give where, inside `target`, the model folder now lies."""
+def _save_pyfunc(folder: Path, classes: Sequence[str], target: Path) -> str:
+    """Save the folder as a pyfunc model at `target`, and return the folder's path inside it."""
     outputs = [ColSpec("string", name) for name in ("status", "reason", "prediction")]
-    classes = Description.load(folder).classes
     outputs += [ColSpec("double", f"p_{name}", required=False) for name in classes]
     outputs.append(ColSpec("string", "trained_on"))
     # The warnings are advice on input examples, and an example would be a patient's scan.
@@ -72,11 +75,11 @@ def save_pyfunc(folder: Path, target: Path) -> str:
             signature=ModelSignature(Schema([ColSpec("binary", "scan")]), Schema(list(outputs))),
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
         )
-    return _forget_this_machine(target)
+    return _remove_local_paths(target)
 
 
-def _forget_this_machine(target: Path) -> str:
-    """MLflow notes where each file came from, though loading needs only where it is now."""
+def _remove_local_paths(target: Path) -> str:
+    """Remove the source paths that MLflow records, which loading does not need."""
     model = Model.load(target)
     flavour = model.flavors["python_function"]
     artifact = flavour["artifacts"]["model"]

@@ -1,6 +1,6 @@
-"""One writer at a time for a registered model, as MLflow cannot set an alias conditionally.
+"""A lock on a registered model, as MLflow cannot set an alias conditionally.
 
-Each puts up a tag of its own and then looks for others', so of two at once, one sees the other.
+Each writer sets a tag of its own and then looks for others', so of two at once, one sees the other.
 """
 
 import random
@@ -13,27 +13,28 @@ from mlflow import MlflowClient
 
 from neurocae.support.errors import ServiceError
 from neurocae.support.progress import say
-from neurocae.tracking.connection import connect, explained
+from neurocae.tracking.connection import connect, mlflow_errors
 
 ABANDONED_AFTER_SECONDS = 120.0
-"""A turn is a few requests. It is timed by whoever waits, so no two clocks have to agree."""
+"""The lock is held for a few requests. Whoever waits times it, so no clocks have to agree."""
 
-_TAG = "neurocae.turn."
+_TAG = "neurocae.turn."  # Other releases on the same server look for this name.
 
 
 @contextmanager
 def registry_lock(name: str) -> Iterator[None]:
+    """Hold the lock on the registered model `name` inside the block."""
     client, mine = connect(), f"{_TAG}{uuid.uuid4().hex}"
     try:
-        _wait_for_turn(client, name, mine)
+        _acquire(client, name, mine)
         yield
     finally:
-        with suppress(ServiceError), explained():  # The next in line takes it down in time.
+        with suppress(ServiceError), mlflow_errors():  # The next writer deletes it in time.
             client.delete_registered_model_tag(name, mine)
 
 
-@explained()
-def _wait_for_turn(client: MlflowClient, name: str, mine: str) -> None:
+@mlflow_errors()
+def _acquire(client: MlflowClient, name: str, mine: str) -> None:
     first_seen: dict[str, float] = {}
 
     def others() -> set[str]:
@@ -41,15 +42,15 @@ def _wait_for_turn(client: MlflowClient, name: str, mine: str) -> None:
         return {tag for tag in tags if tag.startswith(_TAG)} - {mine}
 
     while True:
-        if not (ahead := others()):
+        if not (holders := others()):
             client.set_registered_model_tag(name, mine, "A gate or a rollback is writing.")
-            if not (ahead := others()):
+            if not (holders := others()):
                 return
             client.delete_registered_model_tag(name, mine)
         if not first_seen:
             say(f"Another gate is writing to {name}. Waiting, for two minutes if it has died.")
         now = time.monotonic()
-        first_seen = {tag: first_seen.get(tag, now) for tag in ahead}
+        first_seen = {tag: first_seen.get(tag, now) for tag in holders}
         for tag, since in first_seen.items():
             if now - since >= ABANDONED_AFTER_SECONDS:
                 client.delete_registered_model_tag(name, tag)

@@ -12,11 +12,13 @@ from neurocae.inference.uploads import predict_uploads
 
 
 class ScanClassifier(PythonModel):
+    """A neurocae model behind MLflow's pyfunc interface."""
+
     def load_context(self, context: PythonModelContext) -> None:
         self.model = Model(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """The column `scan` holds NIfTI or MGZ files' bytes. A request cannot name a file."""
+        """Score the column `scan`: NIfTI or MGZ files' bytes. A request cannot name a file."""
         return predict_uploads(self.model, model_input["scan"])
 
 

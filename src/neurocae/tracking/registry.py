@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,19 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException, RestException
 
-from neurocae.inference.description import Description
+from neurocae.inference.model_files import Description
 from neurocae.storage.origin import ORIGIN_TAGS
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
-from neurocae.tracking.connection import connect, explained, is_absent, tracking_uri, unrepeated
-from neurocae.tracking.descriptions import model_page, version_page
+from neurocae.tracking.connection import (
+    connect,
+    is_absent,
+    mlflow_errors,
+    tracking_uri,
+    without_retries,
+)
+from neurocae.tracking.registry_pages import model_page, version_page
 from neurocae.tracking.runs import Run
 from neurocae.tracking.tags import (
     CODE_VERSION_TAG,
@@ -31,6 +37,8 @@ lazy from neurocae.tracking.flavour import link_to, log_model  # mlflow.pyfunc i
 CHALLENGER = "challenger"
 CHAMPION = "champion"
 _TRIAL_TAG = "dvc_experiment"
+# How a server reports that runs which registered together were given the same version number.
+_NUMBER_CLASH_CODES = ("BAD_REQUEST", "INTERNAL_ERROR")
 _URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/@]+)|/(?P<version>\d+))")
 
 
@@ -39,26 +47,32 @@ def model_name(name: str, task: str) -> str:
 
 
 def parse_uri(uri: str) -> re.Match[str]:
+    """Split a `models:/` URI into the groups `name`, and `alias` or `version`."""
     if not (parts := _URI.fullmatch(uri)):
         raise UserError(f"{uri}: expected models:/NAME@ALIAS or models:/NAME/VERSION.")
     return parts
 
 
 class Registry:
+    """The MLflow model registry."""
+
     def __init__(self) -> None:
         self._client = connect()
 
-    @explained()
+    @mlflow_errors()
     def register(self, name: str, folder: Path, run: Run, *, trial: str | None = None) -> str:
-        """Register the run's model once, however often it is asked to; give its version.
+        """Register the run's model once, however often it is asked to; return its version.
 
         It becomes the challenger, unless it comes from the DVC experiment named `trial`.
         """
+        description = Description.load(folder)
         if self.aliases(name) is None:
-            self._create(name, Description.load(folder))
-        version = self.version_of(name, run) or self._add_version(name, folder, run, trial)
+            self._create(name, description)
+        version = self.version_of(name, run) or self._add_version(
+            name, folder, description, run, trial
+        )
         if not trial:
-            self._challenge(name, version)
+            self._update_challenger(name, version)
         return version
 
     def _create(self, name: str, description: Description) -> None:
@@ -68,48 +82,40 @@ class Registry:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run was quicker.
                 raise
 
-    def _challenge(self, name: str, version: str) -> None:
-        """Neither an old study run again nor a demo takes the alias from a real, newer model.
+    def _update_challenger(self, name: str, version: str) -> None:
+        """Point `challenger` at the best candidate, which need not be `version`.
 
-        MLflow cannot set an alias conditionally. So whoever has set it looks again, and puts right
-        what it may have overwritten of a run that registered at the same moment.
+        MLflow cannot set an alias conditionally. So after each write this looks again, in case it
+        has overwritten the choice of a run that registered at the same moment.
         """
+        while True:
+            current = (self.aliases(name) or {}).get(CHALLENGER)
+            best = _best_challenger(self.versions(name), eligible={version, current})
+            if best == current:
+                break
+            self._client.set_registered_model_alias(name, CHALLENGER, best)
+        if best != version:
+            say(f"Version {best} stays the {CHALLENGER} of {name}: it is newer or of real data.")
 
-        def best() -> str:
-            holder = (self.aliases(name) or {}).get(CHALLENGER)
-            ranks = [
-                (it.tags.get("simulated") != "true", int(it.version))
-                for it in self.versions(name)
-                if str(it.version) in (version, holder)
-                or (FOLDER_TAG in it.tags and _TRIAL_TAG not in it.tags)
-            ]
-            return str(max(ranks)[1])
-
-        chosen = None
-        while chosen != (chosen := best()):
-            if (self.aliases(name) or {}).get(CHALLENGER) != chosen:
-                self._client.set_registered_model_alias(name, CHALLENGER, chosen)
-        if chosen != version:
-            say(f"Version {chosen} stays the {CHALLENGER} of {name}: it is newer or of real data.")
-
-    @explained()
+    @mlflow_errors()
     def version_of(self, name: str, run: Run) -> str | None:
+        """Return the number of the version that this run registered, if any."""
         made = self._client.search_model_versions(f"name = '{name}' AND run_id = '{run.id}'")
         return str(made[0].version) if made else None
 
-    @explained()
+    @mlflow_errors()
     def names(self) -> list[str]:
-        return sorted(model.name for model in _pages(self._client.search_registered_models))
+        return sorted(model.name for model in _all_pages(self._client.search_registered_models))
 
-    @explained()
+    @mlflow_errors()
     def versions(self, name: str) -> list[ModelVersion]:
-        """Oldest first. `name` is one of ours, which need no quoting."""
+        """List the versions, oldest first. `name` is one of ours, which need no quoting."""
         search = partial(self._client.search_model_versions, f"name = '{name}'")
-        return sorted(_pages(search), key=lambda version: int(version.version))
+        return sorted(_all_pages(search), key=lambda version: int(version.version))
 
-    @explained()
+    @mlflow_errors()
     def aliases(self, name: str) -> dict[str, str] | None:
-        """Alias → version, or None where the registry answers that it has no such model."""
+        """Map aliases to versions. None means that the registry has no such model."""
         try:
             aliases = self._client.get_registered_model(name).aliases
         except MlflowException as error:
@@ -126,8 +132,9 @@ class Registry:
             )
         return aliases
 
-    @explained()
+    @mlflow_errors()
     def resolve(self, uri: str) -> ModelVersion:
+        """Look up the version that a `models:/` URI names now."""
         parts = parse_uri(uri)
         name, alias = parts["name"], parts["alias"]
         aliases = self.require_aliases(name)
@@ -138,11 +145,11 @@ class Registry:
         return self._client.get_model_version(name, parts["version"] or aliases[alias])
 
     def pin(self, uri: str) -> str:
-        """The same version, by a name that no promotion moves."""
+        """Turn a URI into `models:/NAME/VERSION`, which no promotion changes."""
         version = self.resolve(uri)
         return f"models:/{version.name}/{version.version}"
 
-    @explained()
+    @mlflow_errors()
     def download(self, version: ModelVersion, target: Path) -> Path:
         """Fetch a version's model folder alone: the code stored beside it is never run."""
         if not (inside := version.tags.get(FOLDER_TAG)):
@@ -153,12 +160,14 @@ class Registry:
         return Path(download_artifacts(address, dst_path=str(target), tracking_uri=store))
 
     def fetch(self, name: str, version: str, target: Path) -> Path:
+        """Download the model folder of a version given by its number."""
         return self.download(self.resolve(f"models:/{name}/{version}"), target)
 
-    def _add_version(self, name: str, folder: Path, run: Run, trial: str | None) -> str:
-        description = Description.load(folder)
+    def _add_version(
+        self, name: str, folder: Path, description: Description, run: Run, trial: str | None
+    ) -> str:
         # Every file is in place before the version exists, so none is ever half-made.
-        logged, inside = log_model(self._client, name, folder, run)
+        logged, inside = log_model(self._client, name, folder, description, run)
         scores = description.metrics[description.architecture]
         settings = description.settings.model_dump(exclude={"device", "promotion", "tasks"})
         tags = {
@@ -181,13 +190,15 @@ class Registry:
             logged.artifact_location,
             run.id,
             tags,
-            description=version_page(folder, tags, link=link_to(logged)),
+            description=version_page(folder, description, tags, link=link_to(logged)),
             model_id=logged.model_id,
         )
-        with unrepeated():  # Where only the answer was lost, a second request would make two.
+        with without_retries():  # Where only the answer was lost, a second request would make two.
             try:
                 version = str(create().version)
-            except RestException:  # Runs that register together can be dealt the same number.
+            except RestException as error:
+                if error.error_code not in _NUMBER_CLASH_CODES:
+                    raise
                 version = self.version_of(name, run) or str(create().version)
         # A server notes this by itself. An embedded store would show "Not registered".
         listing = json.dumps([{"name": name, "version": version}])
@@ -195,7 +206,22 @@ class Registry:
         return version
 
 
-def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+def _best_challenger(versions: Iterable[ModelVersion], *, eligible: Container[str | None]) -> str:
+    """Choose the newest version from real data or, failing that, the newest simulated one.
+
+    So neither an old study run again nor a demo takes the alias from a real, newer model. DVC
+    experiments and versions that are not ours count only if their numbers are in `eligible`.
+    """
+    candidates = (
+        it
+        for it in versions
+        if str(it.version) in eligible or (FOLDER_TAG in it.tags and _TRIAL_TAG not in it.tags)
+    )
+    best = max(candidates, key=lambda it: (it.tags.get("simulated") != "true", int(it.version)))
+    return str(best.version)
+
+
+def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:
     page = search()
     yield from page
     while page.token:

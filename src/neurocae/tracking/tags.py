@@ -1,4 +1,7 @@
-"""MLflow tags that more than one file knows. Stored runs and versions have these names."""
+"""Names of MLflow tags. Stored runs and versions have these names.
+
+Apart from `runs`, so that they can be used without importing MLflow.
+"""
 
 DATA_FINGERPRINT_TAG = "neurocae.data_fingerprint"
 CODE_VERSION_TAG = "neurocae.code_version"

@@ -1,0 +1,69 @@
+"""The files of a model folder: their names, and the content of `model.json`."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from neurocae.config import Settings, stored_settings
+from neurocae.evaluation.predictions import Calibration
+from neurocae.support.code_version import preprocessing_digest
+from neurocae.support.errors import UserError
+from neurocae.support.files import read_json, write_json
+from neurocae.support.format_versions import MODEL_FORMAT, require_format
+
+DESCRIPTION = "model.json"
+REFERENCE = "reference.json"
+OUT_OF_FOLD = "out-of-fold.csv"
+HOLDOUT = "holdout.csv"
+CLASS_MEANS = "class-means.safetensors"
+SIGNATURES = "signatures.safetensors"
+CONTROLS = "control-volumes.csv"
+CARD = "card.html"
+
+
+def preprocessing_code() -> str:
+    """Return the hash that `Description.preprocessing_code` has for this installation."""
+    return preprocessing_digest()
+
+
+class Description(BaseModel):
+    """The content of `model.json`: what a model is, how it was trained and how it scored."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = MODEL_FORMAT
+    task: str
+    classes: tuple[str, ...]
+    architecture: str
+    networks: tuple[str, ...]
+    """File names of the ensemble's members."""
+    calibration: Calibration
+    skull_stripped: tuple[bool, ...]
+    """The kinds of scan that it was trained on, and so accepts."""
+    simulated: bool
+    settings: Settings
+    metrics: dict[str, Any]
+    """`{model: {split: {metric: figures}}}`, the baselines included."""
+    data_fingerprint: str
+    code_version: str
+    preprocessing_code: str
+    """A hash of the code and the libraries that made the training scans."""
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / DESCRIPTION, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / DESCRIPTION).is_file():
+            raise UserError(
+                f"{folder} is not a model: it has no {DESCRIPTION}. Give a folder such as "
+                "out/models/ad_vs_nc, or a name such as models:/neurocae-ad_vs_nc@challenger."
+            )
+        try:
+            content = read_json(folder / DESCRIPTION)
+            require_format(content, MODEL_FORMAT, source=folder / DESCRIPTION)
+            settings = stored_settings(content["settings"], source=folder / DESCRIPTION)
+            return cls.model_validate(content | {"settings": settings})
+        except ValueError, KeyError, TypeError, AttributeError:
+            raise UserError(f"{folder / DESCRIPTION} is damaged. Copy the model again.") from None
