@@ -1,4 +1,4 @@
-"""From the command line to a platform and a pipeline's arguments, checked before anything runs."""
+"""Turn command-line options into a platform and a pipeline's arguments, and validate them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +9,14 @@ from neurocae.config.loading import load
 from neurocae.storage.git import refuse_git_credentials
 from neurocae.storage.remote_cache import refuse_s3_credentials
 from neurocae.support.errors import UserError
-from pipelines.catalogue import Pipeline
+from pipelines.definitions import Pipeline
 from pipelines.platform import Platform
 
 
 def read_platform(
     file: Path | None, image: str | None, overrides: Sequence[str]
 ) -> tuple[Platform, list[str]]:
-    """The platform, and those overrides that are the study's settings rather than its own."""
+    """Load the platform. Also return the overrides that are study settings, not its own."""
     own = [
         text for text in overrides if text.partition("=")[0].split(".")[0] in Platform.model_fields
     ]
@@ -36,6 +36,7 @@ def pipeline_arguments(
     overrides: list[str],
     on_cluster: bool,
 ) -> dict[str, Any]:
+    """Validate the options, and return the pipeline's run parameters."""
     refuse_git_credentials(repository)
     refuse_s3_credentials(cache or "")
     if not on_cluster and Path(repository).exists():

@@ -18,11 +18,13 @@ from pipelines.namespace import RunsNamespace
 from pipelines.platform import Platform
 
 OLDEST_BACKEND = (2, 18)
-"""The first that retries a task that has exited with an error, as an evicted one does."""
+"""The first version that retries a task that has exited with an error, as an evicted one does."""
 
 
 @dataclass(frozen=True)
 class StudyAddress:
+    """Where a study's data and remote cache are."""
+
     repository: str
     revision: str
     cohort: str
@@ -31,39 +33,41 @@ class StudyAddress:
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of one check, printed as one line."""
+
     subject: str
     passed: bool
-    words: str
+    message: str
 
     def __str__(self) -> str:
-        words = " ".join(without_credentials(self.words).split())
-        return f"{'ok' if self.passed else 'FIX':<4}{self.subject}: {words}"
+        message = " ".join(without_credentials(self.message).split())
+        return f"{'ok' if self.passed else 'FIX':<4}{self.subject}: {message}"
 
 
 def check_all(
     study: StudyAddress, platform: Platform, *, host: str, namespace: str | None
 ) -> Iterator[Result]:
-    """No failure stops the other checks."""
+    """Run every check. No failure stops the others."""
     runs = RunsNamespace(namespace or "kubeflow")
-    yield _tried("Kubeflow Pipelines", partial(_backend, host, namespace))
-    yield _tried("service account", partial(runs.require_account, platform.service_account))
-    yield _tried("Secrets", runs.require_variables)
-    yield _tried("GPU nodes", partial(runs.require_nodes, platform))
+    yield _run_check("Kubeflow Pipelines", partial(_backend, host, namespace))
+    yield _run_check("service account", partial(runs.require_account, platform.service_account))
+    yield _run_check("Secrets", runs.require_variables)
+    yield _run_check("GPU nodes", partial(runs.require_nodes, platform))
     # From here, an address inside the cluster is out of reach, so this machine's own comes first.
     os.environ.update(runs.addresses | dict(os.environ) | runs.logins)
     with tempfile.TemporaryDirectory() as scratch:
         checkout = Path(scratch, "study")
-        yield (cloned := _tried("git", partial(_git, study, checkout)))
+        yield (cloned := _run_check("git", partial(_git, study, checkout)))
         yield (
-            _tried("DVC remote", partial(_data, study, checkout))
+            _run_check("DVC remote", partial(_data, study, checkout))
             if cloned.passed
             else Result("DVC remote", False, "Not tried, as git has to name it first.")
         )
-    yield _tried("cache", partial(_cache, study.cache))
-    yield _tried("MLflow", _mlflow)
+    yield _run_check("cache", partial(_cache, study.cache))
+    yield _run_check("MLflow", _mlflow)
 
 
-def _tried(subject: str, attempt: Callable[[], str]) -> Result:
+def _run_check(subject: str, attempt: Callable[[], str]) -> Result:
     try:
         return Result(subject, True, attempt())
     except UserError as error:
@@ -88,8 +92,8 @@ def _git(study: StudyAddress, checkout: Path) -> str:
     try:
         return f"{study.revision} is at {check_out(study.repository, study.revision, checkout)[:8]}"
     except UserError as error:
-        mend = "Check --repository, --revision and, if it is private, the Secret neurocae-git."
-        raise UserError(f"{error} {mend}") from None
+        fix = "Check --repository, --revision and, if it is private, the Secret neurocae-git."
+        raise UserError(f"{error} {fix}") from None
 
 
 def _data(study: StudyAddress, checkout: Path) -> str:

@@ -23,7 +23,7 @@ def submit(
     service_account: str,
     pipeline_root: str | None = None,
 ) -> str:
-    """Start one run in the experiment `name`, and give its ID."""
+    """Start one run in the experiment `name`, and return its ID."""
     with connection(host) as client:
         return client.run_pipeline(
             client.create_experiment(name, namespace=namespace).experiment_id,
@@ -46,7 +46,7 @@ def schedule(
     service_account: str,
     pipeline_root: str | None = None,
 ) -> str:
-    """Make this the one active schedule called `name`, and give its ID."""
+    """Make this the one active schedule called `name`, and return its ID."""
     expression = kubeflow_cron(cron)
     with connection(host) as client:
         experiment = client.create_experiment(name, namespace=namespace).experiment_id
@@ -71,7 +71,7 @@ def schedule(
             for old in earlier:
                 client.disable_recurring_run(old)  # Deleting it would take its running pods along.
         except FAILURES as error:
-            if not _settle(client, experiment, name, new=new, cause=error):
+            if not _recover_switch(client, experiment, name, new=new, cause=error):
                 raise
         return new
 
@@ -79,7 +79,7 @@ def schedule(
 def _upload(
     client: kfp.Client, package: Path, name: str, namespace: str | None
 ) -> V2beta1PipelineVersion:
-    """A schedule that holds the pipeline itself fails where the backend's MLflow plugin is on."""
+    """Upload a pipeline version: an inline pipeline fails with the backend's MLflow plugin."""
     pipeline = (
         client.get_pipeline_id(name, namespace)
         or client.upload_pipeline(str(package), name, namespace=namespace).pipeline_id
@@ -88,8 +88,10 @@ def _upload(
     return client.upload_pipeline_version(str(package), label, pipeline_id=pipeline)
 
 
-def _settle(client: kfp.Client, experiment: str, name: str, *, new: str, cause: Exception) -> bool:
-    """After a failed switch, go back to the earlier schedule, unless the new one did take over."""
+def _recover_switch(
+    client: kfp.Client, experiment: str, name: str, *, new: str, cause: Exception
+) -> bool:
+    """Delete the new schedule after a failed switch, unless it took over. Tell whether it did."""
     try:
         if _active_schedules(client, experiment, name) == [new]:
             return True

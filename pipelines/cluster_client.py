@@ -1,4 +1,4 @@
-"""The way to a Kubeflow Pipelines server, and plain messages for when it fails."""
+"""The client of a Kubeflow Pipelines server, with plain messages for its failures."""
 
 import json
 import os
@@ -42,7 +42,7 @@ class Client(kfp.Client):
         return reply
 
     def backend_version(self) -> str:
-        """kfp's own model of this answer leaves the version out."""
+        """Ask for the server's version, which kfp's model of the health response leaves out."""
         settings = self.runs.api_client.configuration
         login = {it["key"]: it["value"] for it in settings.auth_settings().values() if it["value"]}
         answer = self.runs.api_client.request(
@@ -57,6 +57,7 @@ class Client(kfp.Client):
 
 @contextmanager
 def connection(host: str) -> Iterator[Client]:
+    """Yield a client, and turn its failures into errors with advice."""
     if not re.match(r"https?://[^/\s]", host) or without_credentials(host) != host:
         raise UserError(
             f"--host '{without_credentials(host)}': expected a URL without a login, such as "
@@ -79,6 +80,7 @@ def connection(host: str) -> Iterator[Client]:
 
 
 def cause_of(error: Exception) -> str:
+    """Describe a failed request in one short line."""
     if not isinstance(error, ApiException) or not error.status:
         return " ".join(str(error).split())[:400]
     try:

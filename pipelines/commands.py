@@ -1,10 +1,13 @@
 """`python -m pipelines compile | check | local | submit | schedule`."""
 
+import os
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from kfp import components, local
 
 from neurocae.drivers.dvc_stages import COHORT
 from neurocae.execution.layout import REPORT
@@ -13,9 +16,9 @@ from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 from pipelines import cluster
 from pipelines.arguments import pipeline_arguments, read_platform, require_pinned_images
-from pipelines.catalogue import Pipeline
+from pipelines.definitions import Pipeline
+lazy from neurocae.tracking.connection import tracking_uri  # MLflow is slow to import.
 lazy from pipelines.checks import StudyAddress, check_all
-lazy from pipelines.local import run_locally
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -105,7 +108,8 @@ def launch(
         ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(help="Of the experiment and schedule. Default: neurocae-PIPELINE.")
+        str | None,
+        typer.Option(help="The experiment's and schedule's name. Default: neurocae-PIPELINE."),
     ] = None,
     cron: Annotated[
         str, typer.Option(help="For schedule: five fields, in the server's time zone.")
@@ -124,7 +128,7 @@ def launch(
         on_cluster=action != "local",
     )
     refuse_s3_credentials(pipeline_root or "")
-    place: dict[str, Any] = {
+    target: dict[str, Any] = {
         "name": name or f"neurocae-{pipeline}",
         "host": host,
         "namespace": namespace,
@@ -144,12 +148,27 @@ def launch(
                 say(f"The report is {page}")
         elif action == "submit":
             package = pipeline.compile(platform, Path(scratch))
-            print(cluster.submit(package, arguments, **place))
+            print(cluster.submit(package, arguments, **target))
         else:
             require_pinned_images(platform)
             package = pipeline.compile(platform, Path(scratch))
-            print(cluster.schedule(package, arguments, cron=cron, **place))
+            print(cluster.schedule(package, arguments, cron=cron, **target))
 
 
 for action, text in _HELP.items():
     app.command(action, help=text)(launch)
+
+
+def run_locally(package: Path, arguments: dict[str, Any], *, root: Path) -> dict[str, Any]:
+    """Run a compiled pipeline on this machine, a process for each task; return its outputs.
+
+    Every task's artifacts lie under `root`.
+    """
+    os.environ["MLFLOW_TRACKING_URI"] = tracking_uri()
+    local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(root.resolve()))
+    try:
+        # It warns, for each task, that it ignores the image and the Kubernetes settings.
+        with warnings.catch_warnings(action="ignore"):
+            return components.load_component_from_file(str(package))(**arguments).outputs
+    except RuntimeError as error:
+        raise UserError(f"{error} The task's own message is above.") from None

@@ -1,4 +1,4 @@
-"""What Kubernetes has for the runs: their account, their Secrets, and nodes to train on."""
+"""Check the Kubernetes namespace of the runs: service account, Secrets and GPU nodes."""
 
 import base64
 from collections.abc import Iterator
@@ -17,11 +17,14 @@ from pipelines.platform import Platform
 from pipelines.pods import CONFIG_MAPS, SECRETS
 
 _APPLY = "Run `kubectl apply -k` on your overlay in infra/overlays/."
-_LIMIT = {"_request_timeout": TIMEOUT_SECONDS}
+_TIMEOUT = {"_request_timeout": TIMEOUT_SECONDS}
 
 
 class RunsNamespace:
-    """Each `require_` method gives what it found, or raises what to fix."""
+    """The namespace that pipeline pods run in.
+
+    Each `require_` method describes what it found, or raises an error that says what to fix.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -33,20 +36,20 @@ class RunsNamespace:
             namespace=self._name, group="argoproj.io", resource="workflowtaskresults", verb="create"
         )
         user = f"system:serviceaccount:{self._name}:{account}"
-        question = client.V1SubjectAccessReview(
+        review = client.V1SubjectAccessReview(
             spec=client.V1SubjectAccessReviewSpec(user=user, resource_attributes=outcome)
         )
-        with self._explained():
+        with self._api_errors():
             if not self._named(self._core.list_namespaced_service_account, account):
                 raise UserError(f"The namespace {self._name} has no {account}. {_APPLY}")
             reviews = client.AuthorizationV1Api(self._core.api_client)
-            if not reviews.create_subject_access_review(question, **_LIMIT).status.allowed:
+            if not reviews.create_subject_access_review(review, **_TIMEOUT).status.allowed:
                 raise UserError(f"{account} may not report its results to Argo. {_APPLY}")
         return f"{account}, in {self._name}"
 
     def require_variables(self) -> str:
-        """Also reads them into `logins` and `addresses`."""
-        with self._explained():
+        """Check the Secrets and ConfigMaps, and read them into `logins` and `addresses`."""
+        with self._api_errors():
             for it in SECRETS:
                 data = self._data(self._core.list_namespaced_secret, it.name, it.keys)
                 self.logins |= {key: base64.b64decode(data[key]).decode() for key in data}
@@ -56,10 +59,10 @@ class RunsNamespace:
                 )
         found, problems = self.logins | self.addresses, []
         for kind, group in (("Secret", SECRETS), ("ConfigMap", CONFIG_MAPS)):
-            mend = f"Run `infra/create-secrets {self._name}`." if kind == "Secret" else _APPLY
+            fix = f"Run `infra/create-secrets {self._name}`." if kind == "Secret" else _APPLY
             for it in group:
-                if not it.optional and (lacking := [key for key in it.keys if key not in found]):
-                    problems.append(f"The {kind} {it.name} lacks {listed(lacking)}. {mend}")
+                if not it.optional and (missing := [key for key in it.keys if key not in found]):
+                    problems.append(f"The {kind} {it.name} lacks {listed(missing)}. {fix}")
         if problems:
             raise UserError(" ".join(problems))
         if "AWS_ACCESS_KEY_ID" in found:
@@ -71,23 +74,26 @@ class RunsNamespace:
         if not gpu.count:
             return "none are asked for"
         wanted = {gpu.type: gpu.count, "cpu": size.cpu, "memory": size.memory}
-        with self._explained():
-            nodes = self._core.list_node(label_selector=",".join(gpu.node_selector), **_LIMIT).items
+        with self._api_errors():
+            nodes = self._core.list_node(
+                label_selector=",".join(gpu.node_selector), **_TIMEOUT
+            ).items
 
         def suits(node: Any) -> bool:
             has = node.status.allocatable or {}
-            barred = (it for it in node.spec.taints or () if it.effect != "PreferNoSchedule")
+            taints = (it for it in node.spec.taints or () if it.effect != "PreferNoSchedule")
             return (
                 all(parse_quantity(has.get(it, 0)) >= parse_quantity(n) for it, n in wanted.items())
-                and all(taint.key == gpu.toleration for taint in barred)
+                and all(taint.key == gpu.toleration for taint in taints)
                 and not node.spec.unschedulable
             )
 
         if not (count := sum(map(suits, nodes))):
             raise UserError(
-                f"No open node has {gpu.count} of {gpu.type}, {size.cpu} cores and {size.memory}. "
-                "Check the device plugin, gpu.node_selector and gpu.toleration, or train without a "
-                "GPU: --set gpu.count=0. A pool that scales from zero has no node to show."
+                f"No schedulable node has {gpu.count} of {gpu.type}, {size.cpu} cores and "
+                f"{size.memory}. Check the device plugin, gpu.node_selector and gpu.toleration, or "
+                "train without a GPU: --set gpu.count=0. A pool that scales from zero has no node "
+                "to show."
             )
         return counted(count, "node")
 
@@ -99,14 +105,14 @@ class RunsNamespace:
         return client.CoreV1Api(client.ApiClient(settings))
 
     def _named(self, listing: Any, name: str) -> list[Any]:
-        return listing(self._name, field_selector=f"metadata.name={name}", **_LIMIT).items
+        return listing(self._name, field_selector=f"metadata.name={name}", **_TIMEOUT).items
 
     def _data(self, listing: Any, name: str, keys: tuple[str, ...]) -> dict[str, str]:
         stored = [pair for it in self._named(listing, name) for pair in (it.data or {}).items()]
         return {key: value for key, value in stored if key in keys}
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _api_errors(self) -> Iterator[None]:
         try:
             yield
         except (config.ConfigException, client.ApiException, HTTPError) as error:

@@ -1,4 +1,4 @@
-"""What the pipelines ask of the cluster. It is fixed when they are compiled."""
+"""Platform settings: what the pipelines ask of the cluster. They are fixed at compile time."""
 
 from typing import Annotated
 

@@ -10,27 +10,27 @@ from pipelines.platform import Platform, Size
 
 
 @dataclass(frozen=True)
-class Variables:
-    """Those that a Secret or a ConfigMap gives to every task."""
+class EnvSource:
+    """The environment variables that a Secret or a ConfigMap gives to every task."""
 
     name: str
     keys: tuple[str, ...]
     optional: bool = False
 
     @property
-    def in_the_pod(self) -> dict[str, str]:
+    def env_names(self) -> dict[str, str]:
         return {key: S3_VARIABLES.get(key, key) for key in self.keys}
 
 
 SECRETS = (
     # On EKS and GKE, the service account may have the rights instead.
-    Variables("neurocae-s3", ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), optional=True),
-    Variables("neurocae-mlflow", ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")),
-    Variables("neurocae-git", ("GIT_USERNAME", "GIT_TOKEN"), optional=True),
+    EnvSource("neurocae-s3", ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), optional=True),
+    EnvSource("neurocae-mlflow", ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")),
+    EnvSource("neurocae-git", ("GIT_USERNAME", "GIT_TOKEN"), optional=True),
 )
 CONFIG_MAPS = (
-    Variables("neurocae", ("MLFLOW_TRACKING_URI",)),
-    Variables("neurocae", ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"), optional=True),
+    EnvSource("neurocae", ("MLFLOW_TRACKING_URI",)),
+    EnvSource("neurocae", ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION"), optional=True),
 )
 _USER = 10001
 # Argo counts it from the first attempt, and kills a retry that outlasts it.
@@ -57,6 +57,8 @@ _TITLES = {
 
 
 class Pods:
+    """Configures a task's pod as light, heavy or training."""
+
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
 
@@ -98,7 +100,10 @@ class Pods:
             task, "shm", "/dev/shm", medium="Memory", size_limit=self._platform.shared_memory
         )
         for it in SECRETS:
-            kubernetes.use_secret_as_env(task, it.name, it.in_the_pod, optional=it.optional)
+            kubernetes.use_secret_as_env(task, it.name, it.env_names, optional=it.optional)
         for it in CONFIG_MAPS:
-            kubernetes.use_config_map_as_env(task, it.name, it.in_the_pod, optional=it.optional)
+            kubernetes.use_config_map_as_env(task, it.name, it.env_names, optional=it.optional)
         return task
+
+
+Variables = EnvSource  # SHIM

@@ -117,7 +117,7 @@ def test_a_failed_update_leaves_one_active_schedule(server, schedule, step, carr
         assert server.active_schedules() == [old]
 
 
-def test_an_outage_during_the_switch_is_reported_and_mended_by_a_rerun(server, schedule):
+def test_an_outage_during_the_switch_is_reported_and_fixed_by_a_rerun(server, schedule):
     schedule()
     server.interfere = lambda *_: len(server.active_schedules()) == 2 and refusal(502, "down")
     with pytest.raises(ServiceError, match="may both be on"):

@@ -163,7 +163,7 @@ def test_metrics_and_the_report_have_kubeflows_own_types(pipelines):
         ("submit train --cache s3://key:se/cret@b", "AWS_SECRET_ACCESS_KEY"),
     ],
 )
-def test_mistakes_are_told_before_the_cluster_is_asked(arguments, message):
+def test_mistakes_are_reported_before_the_cluster_is_asked(arguments, message):
     action, *rest = arguments.split()
     with pytest.raises(UserError) as error:
         invoke(action, "--repository=https://git.example/study", *rest)
