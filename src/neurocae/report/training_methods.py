@@ -76,7 +76,8 @@ def _normative_autoencoder(settings: Settings) -> str:
     return (
         f"The normative autoencoder read {_tissue_maps(settings)}.{residuals} These were smoothed "
         f"to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, and read "
-        f"by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base learning rate."
+        f"by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base "
+        "learning rate."
     )
 
 
@@ -85,8 +86,8 @@ def _tissue_autoencoder(settings: Settings) -> str:
     return (
         f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
         f"result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both hemispheres and read "
-        f"by a linear layer. Its classifiers learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base learning "
-        "rate, and its gradient map was taken at the tissue maps."
+        f"by a linear layer. Its classifiers learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base "
+        "learning rate, and its gradient map was taken at the tissue maps."
     )
 
 
