@@ -22,8 +22,8 @@ def operands(scans, inputs, outputs, grid):
 def results(operator, tensors):
     output = operator(*tensors)
     direction = (torch.arange(output.numel()) % 7 - 3.0).view(output.shape)
-    learning = [tensor for tensor in tensors if tensor.requires_grad]
-    return [output, *torch.autograd.grad(output, learning, direction)]
+    trainable = [tensor for tensor in tensors if tensor.requires_grad]
+    return [output, *torch.autograd.grad(output, trainable, direction)]
 
 
 def assert_same(one, other):
@@ -43,11 +43,11 @@ def test_the_fused_operator_is_exact(scans, inputs, outputs, grid):
     assert_same(results(conv_pool, tensors), results(plain, tensors))
 
 
-@pytest.mark.parametrize("learning", range(3))
-def test_any_one_operand_may_be_the_only_one_with_a_gradient(learning):
+@pytest.mark.parametrize("trainable", range(3))
+def test_any_one_operand_may_be_the_only_one_with_a_gradient(trainable):
     tensors = operands(2, 1, 10, (5, 6, 7))
     for number, tensor in enumerate(tensors):
-        tensor.requires_grad_(number == learning)
+        tensor.requires_grad_(number == trainable)
     assert_same(results(conv_pool, tensors), results(plain, tensors))
 
 

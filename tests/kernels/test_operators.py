@@ -4,7 +4,7 @@ from scipy import stats
 from torch.nn import functional
 
 from neurocae.kernels.local_max import local_max
-from neurocae.kernels.noise import times_noise
+from neurocae.kernels.noise import multiply_by_noise
 
 
 @pytest.mark.parametrize("shape", [(2, 10, 5, 6, 7), (1, 40, 3, 1, 4), (3, 1, 1, 2, 33)])
@@ -24,7 +24,7 @@ def test_the_local_maximum_spreads_a_nan():
 
 def test_the_noise_is_normal_and_independent():
     torch.manual_seed(0)
-    one, other = (times_noise(torch.ones(1, 1, 41, 50, 50), 2).flatten() for _ in range(2))
+    one, other = (multiply_by_noise(torch.ones(1, 1, 41, 50, 50), 2).flatten() for _ in range(2))
     assert stats.kstest(one, stats.norm(1, 2).cdf).pvalue > 0.01
     related = torch.stack([one, other, *(one.roll(lag) for lag in (1, 2, 4, 1024, 4096))])
     assert torch.corrcoef(related)[0, 1:].abs().max() < 0.012  # Four standard errors.
@@ -32,6 +32,6 @@ def test_the_noise_is_normal_and_independent():
 
 def test_the_backward_pass_draws_the_same_noise():
     maps = torch.ones(2, 10, 7, 9, 11, requires_grad=True)
-    noisy = times_noise(maps, 0.5)
+    noisy = multiply_by_noise(maps, 0.5)
     noisy.sum().backward()
     assert torch.equal(maps.grad, noisy)

@@ -11,11 +11,10 @@ import pytest
 import torch
 from numba.core import caching
 
-from neurocae.kernels import threads
-from neurocae.kernels.compiling import kernel
 from neurocae.kernels.conv_pool import conv_pool
 from neurocae.kernels.local_max import local_max
-from neurocae.kernels.noise import times_noise
+from neurocae.kernels.noise import multiply_by_noise
+from neurocae.kernels.runtime import kernel, parallel_for
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def test_results_do_not_depend_on_threads(three_threads):
 
     def seeded(values):
         torch.manual_seed(1)
-        return times_noise(values, 1)
+        return multiply_by_noise(values, 1)
 
     with ThreadPoolExecutor(4) as requests:
         served = list(requests.map(results, [torch.clone] * 4))
@@ -49,13 +48,13 @@ def test_results_do_not_depend_on_threads(three_threads):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere torch may lack GNU's entry point")
 def test_work_reaches_every_one_of_torchs_threads(three_threads):
-    meeting, done = threading.Barrier(3, timeout=30), []
+    barrier, done = threading.Barrier(3, timeout=30), []
 
     def work(start, stop):
-        meeting.wait()
+        barrier.wait()
         done.extend(range(start, stop))
 
-    threads.spread(work, 3)
+    parallel_for(work, 3)
     assert sorted(done) == [0, 1, 2]
 
 
@@ -64,7 +63,7 @@ def test_an_interrupt_gets_through(three_threads):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        threads.spread(work, 10)
+        parallel_for(work, 10)
 
 
 def test_a_kernel_runs_where_no_folder_can_hold_its_code(monkeypatch):

@@ -1,4 +1,4 @@
-"""The gradients of convolution, max-pooling and ReLU, from the pooling's winners alone.
+"""The gradients of convolution, max-pooling and ReLU, from the pooling's argmax alone.
 
 At most one voxel in eight has a gradient. With the channels last, its 3³ window is nine rows of
 3 × channels values, and each row is taken as one vector. What a vector holds beyond its row is
@@ -11,11 +11,9 @@ from functools import cache
 import numpy as np
 from numpy import ndarray
 
-from neurocae.kernels.arrays import scratch
-from neurocae.kernels.compiling import kernel, subroutine
-from neurocae.kernels.conv_pool_forward import SILENT
-from neurocae.kernels.lanes import at
-from neurocae.kernels.tiles import add_rows, add_to_rows, load_tile, store_tile
+from neurocae.kernels.conv_pool_forward import INACTIVE
+from neurocae.kernels.runtime import aligned_zeros, kernel, subroutine
+from neurocae.kernels.simd import add_rows, add_to_rows, at, load_tile, store_tile
 
 
 def vector_width(channels: int) -> int:
@@ -24,80 +22,90 @@ def vector_width(channels: int) -> int:
 
 
 def kernel_gradients(
-    maps: ndarray, gradient: ndarray, winners: ndarray, sums: ndarray, start: int, stop: int
+    maps: ndarray, gradient: ndarray, argmax: ndarray, sums: ndarray, start: int, stop: int
 ) -> None:
-    """Each task's share goes into `sums`: tasks × outputs × 10 × vector; the tenth is the bias."""
-    _gathering(sums.shape[-1])(maps, gradient, winners, sums, *_workspace(maps), start, stop)
+    """Add each task's weight gradients to `sums`.
+
+    It is tasks × outputs × 10 × vector: the nine rows of a window, then the bias.
+    """
+    _gather_kernel(sums.shape[-1])(maps, gradient, argmax, sums, *_workspace(maps), start, stop)
 
 
 def map_gradients(
     maps: ndarray,
     gradient: ndarray,
-    winners: ndarray,
+    argmax: ndarray,
     kernels: ndarray,
     tasks: ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Add to `maps`. `kernels` is outputs × 9 × vector. Neighbouring tasks share planes."""
-    scatter = _scattering(kernels.shape[-1])
-    scatter(maps, gradient, winners, kernels, *_workspace(maps), tasks[start:stop])
+    """Add the input's gradient to `maps`.
+
+    `kernels` is outputs × 9 × vector. Neighbouring tasks write to the same planes.
+    """
+    scatter = _scatter_kernel(kernels.shape[-1])
+    scatter(maps, gradient, argmax, kernels, *_workspace(maps), tasks[start:stop])
 
 
 def _workspace(maps: ndarray) -> tuple[ndarray, tuple[int, ...], ndarray, ndarray, ndarray]:
-    """Four planes with a border; offsets in them of a window's rows and a cell's corners; lists."""
+    """Allocate one thread's buffers.
+
+    They are four padded planes, the offsets in them of a window's rows and of a pooling cell's
+    corners, and the two lists that `_list_maxima` fills.
+    """
     _, _, height, width, channels = maps.shape
-    planes = scratch(4, height + 3, (width + 2) * channels + vector_width(channels))
+    planes = aligned_zeros(4, height + 3, (width + 2) * channels + vector_width(channels))
     plane, row = planes[0].size, planes.shape[2]
     rows = tuple(z * plane + y * row for z, y in np.ndindex(3, 3))
     corners = [z * plane + y * row + x * channels for z, y, x in np.ndindex(2, 2, 2)]
-    return planes, rows, np.array([*corners, 0]), np.empty(width, np.int64), scratch(width)
+    return planes, rows, np.array([*corners, 0]), np.empty(width, np.int64), aligned_zeros(width)
 
 
 @subroutine
-def _list_winners(
+def _list_maxima(
     gradient: ndarray,
-    winners: ndarray,
+    argmax: ndarray,
     row: tuple[int, int, int, int],
     channels: int,
     corners: ndarray,
-    places: ndarray,
+    positions: ndarray,
     factors: ndarray,
     step: int,
 ) -> int:
-    """Where the windows of one row of one output begin, and their gradients; gives their count."""
+    """List where the windows of one output row begin, and their gradients; return the count."""
     scan, z, y, output = row
     _, _, _, width, outputs = gradient.shape
-    values, winner = at(gradient, (scan, z, y, 0, output)), at(winners, row)
-    corner, place, factor = at(corners, (0,)), at(places, (0,)), at(factors, (0,))
+    values, best_index = at(gradient, (scan, z, y, 0, output)), at(argmax, row)
+    corner, position, factor = at(corners, (0,)), at(positions, (0,)), at(factors, (0,))
     count = 0
     for first in range(step):
         for x in range(first, width, step):
-            won = winner[x]
-            place[count], factor[count] = 2 * x * channels + corner[won], values[x * outputs]
-            count += won != SILENT  # Without a branch, which could not be predicted.
+            chosen = best_index[x]
+            position[count], factor[count] = 2 * x * channels + corner[chosen], values[x * outputs]
+            count += chosen != INACTIVE  # Without a branch, which could not be predicted.
     return count
 
 
 @cache
-def _gathering(vector: int) -> Callable[..., None]:
+def _gather_kernel(vector: int) -> Callable[..., None]:
     @kernel
     def gather(
         maps: ndarray,
         gradient: ndarray,
-        winners: ndarray,
+        argmax: ndarray,
         sums: ndarray,
         planes: ndarray,
         rows: tuple[int, ...],
         corners: ndarray,
-        places: ndarray,
+        positions: ndarray,
         factors: ndarray,
         start: int,
         stop: int,
     ) -> None:
         _, depth, height, width, channels = maps.shape
         _, pooled_depth, pooled_height, _, outputs = gradient.shape
-        place, factor = at(places, (0,)), at(factors, (0,))
+        position, factor = at(positions, (0,)), at(factors, (0,))
         for task in range(start, stop):
             scan, z = task // pooled_depth, task % pooled_depth
             for plane in range(4):
@@ -110,20 +118,20 @@ def _gathering(vector: int) -> Callable[..., None]:
             for y in range(pooled_height):
                 values = at(planes, (0, 2 * y))
                 for output in range(outputs):
-                    count = _list_winners(
+                    count = _list_maxima(
                         gradient,
-                        winners,
+                        argmax,
                         (scan, z, y, output),
                         channels,
                         corners,
-                        places,
+                        positions,
                         factors,
                         1,
                     )
                     totals, bias = at(sums, (task, output)), np.float32(0)
                     tile = load_tile(totals, vector, 9)
                     for item in range(count):
-                        tile = add_rows(tile, factor[item], values, place[item], rows)
+                        tile = add_rows(tile, factor[item], values, position[item], rows)
                         bias += factor[item]
                     store_tile(totals, tile)
                     totals[9 * vector] += bias
@@ -132,23 +140,23 @@ def _gathering(vector: int) -> Callable[..., None]:
 
 
 @cache
-def _scattering(vector: int) -> Callable[..., None]:
+def _scatter_kernel(vector: int) -> Callable[..., None]:
     @kernel
     def scatter(
         maps: ndarray,
         gradient: ndarray,
-        winners: ndarray,
+        argmax: ndarray,
         kernels: ndarray,
         planes: ndarray,
         rows: tuple[int, ...],
         corners: ndarray,
-        places: ndarray,
+        positions: ndarray,
         factors: ndarray,
         tasks: ndarray,
     ) -> None:
         _, depth, height, width, channels = maps.shape
         _, pooled_depth, pooled_height, _, outputs = gradient.shape
-        place, factor = at(places, (0,)), at(factors, (0,))
+        position, factor = at(positions, (0,)), at(factors, (0,))
         for task in tasks:
             scan, z = task // pooled_depth, task % pooled_depth
             values = at(planes, (0,))
@@ -158,19 +166,19 @@ def _scattering(vector: int) -> Callable[..., None]:
                 values = at(planes, (0, 2 * y))
                 for output in range(outputs):
                     # In steps, since a load that overlaps the last store has to wait for it.
-                    count = _list_winners(
+                    count = _list_maxima(
                         gradient,
-                        winners,
+                        argmax,
                         (scan, z, y, output),
                         channels,
                         corners,
-                        places,
+                        positions,
                         factors,
                         3,
                     )
                     tile = load_tile(at(kernels, (output,)), vector, 9)
                     for item in range(count):
-                        add_to_rows(values, place[item], rows, factor[item], tile)
+                        add_to_rows(values, position[item], rows, factor[item], tile)
             for plane in range(4):
                 if 0 <= 2 * z + plane - 1 < depth:
                     for y in range(height):

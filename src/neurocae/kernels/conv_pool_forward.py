@@ -6,26 +6,27 @@ Maps are scans × depth × height × width × channels. A task is one pooled pla
 import numpy as np
 from numpy import ndarray
 
-from neurocae.kernels.arrays import scratch
-from neurocae.kernels.compiling import HAS_AVX512, kernel, subroutine
-from neurocae.kernels.lanes import (
+from neurocae.kernels.runtime import HAS_AVX512, aligned_zeros, kernel, subroutine
+from neurocae.kernels.simd import (
     Lanes,
+    add_outer,
     at,
+    copies,
     every_other,
     filled,
     load,
     multiply_add,
     store,
     store_bytes,
+    store_tile,
     where_greater,
 )
-from neurocae.kernels.tiles import add_outer, copies, store_tile
 
 # The sums of RUN voxels of a row, in GROUP output channels, fill most of the CPU's registers.
 RUN, GROUP = (32, 10) if HAS_AVX512 else (16, 5)
 POOLED_RUN = RUN // 2
-SILENT = 8
-"""A winner is the corner of its 2³ cell, 4z + 2y + x; or this, where ReLU lets nothing through."""
+INACTIVE = 8
+"""The argmax where ReLU gives zero. Elsewhere it is the corner of the 2³ cell, 4z + 2y + x."""
 
 
 def forward(
@@ -33,20 +34,20 @@ def forward(
     kernels: ndarray,
     bias: ndarray,
     pooled: ndarray,
-    winners: ndarray,
+    argmax: ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Fill `pooled` and `winners`, which has its channels before its width, for some tasks.
+    """Fill `pooled` and `argmax`, which has its channels before its width, for some tasks.
 
     `kernels` is groups × 3 × 3 × input channels × 3 × GROUP.
     """
     _, _, height, width, channels = maps.shape
     padded = -(-width // RUN) * RUN
-    planes = scratch(4, height + 2, channels, padded + POOLED_RUN)
+    planes = aligned_zeros(4, height + 2, channels, padded + POOLED_RUN)
     beyond = np.where(np.arange(padded) < width, 0, -np.inf).astype(np.float32)
-    sums, best = scratch(4, GROUP, RUN), scratch(POOLED_RUN)
-    _forward(maps, kernels, bias, pooled, winners, planes, beyond, sums, best, start, stop)
+    sums, best = aligned_zeros(4, GROUP, RUN), aligned_zeros(POOLED_RUN)
+    _forward(maps, kernels, bias, pooled, argmax, planes, beyond, sums, best, start, stop)
 
 
 @kernel
@@ -55,7 +56,7 @@ def _forward(
     kernels: ndarray,
     bias: ndarray,
     pooled: ndarray,
-    winners: ndarray,
+    argmax: ndarray,
     planes: ndarray,
     beyond: ndarray,
     sums: ndarray,
@@ -70,7 +71,7 @@ def _forward(
         scan, z = task // pooled_depth, task % pooled_depth
         # `planes` is a ring: two of the four that a task reads are left from the task before.
         for plane in range(2 * z + (1 if z and task > start else -1), 2 * z + 3):
-            _lay_out(maps, scan, plane, planes)
+            _copy_plane(maps, scan, plane, planes)
         for y in range(pooled_height):
             for x in range(0, width, RUN):
                 for group in range(kernels.shape[0]):
@@ -81,19 +82,19 @@ def _forward(
                             tile = _convolve(planes, voxel, kernels, group, beyond)
                         store_tile(at(sums, (row,)), tile)
                     for output in range(group * GROUP, min(outputs, (group + 1) * GROUP)):
-                        most, winner = _pool(sums, output - group * GROUP, bias[output])
-                        store_bytes(at(winners, (scan, z, y, output, x // 2)), winner)
-                        store(value, 0, most)
+                        maximum, best_index = _pool(sums, output - group * GROUP, bias[output])
+                        store_bytes(at(argmax, (scan, z, y, output, x // 2)), best_index)
+                        store(value, 0, maximum)
                         target = at(pooled, (scan, z, y, x // 2, output))
-                        for place in range(min(POOLED_RUN, pooled_width - x // 2)):
-                            target[place * outputs] = value[place]
+                        for position in range(min(POOLED_RUN, pooled_width - x // 2)):
+                            target[position * outputs] = value[position]
 
 
 @subroutine
 def _convolve(
     planes: ndarray, voxel: tuple[int, int, int], kernels: ndarray, group: int, beyond: ndarray
 ) -> tuple[Lanes, ...]:
-    """The run that begins at this voxel. Beyond the row's end it is -∞, which wins no pooling."""
+    """Convolve RUN voxels from this one on. Beyond the row's end is -∞, which is never pooled."""
     z, y, x = voxel
     _, _, channels, row_length = planes.shape
     tile = copies(load(at(beyond, (x,)), 0, RUN), GROUP)
@@ -107,7 +108,7 @@ def _convolve(
 
 
 @subroutine
-def _lay_out(maps: ndarray, scan: int, z: int, planes: ndarray) -> None:
+def _copy_plane(maps: ndarray, scan: int, z: int, planes: ndarray) -> None:
     """Copy a plane into the ring, each channel's row on its own, inside a border of zeros."""
     _, depth, height, width, channels = maps.shape
     for y in range(height):
@@ -124,13 +125,16 @@ def _lay_out(maps: ndarray, scan: int, z: int, planes: ndarray) -> None:
 
 @subroutine
 def _pool(sums: ndarray, output: int, bias: float) -> tuple[Lanes, Lanes]:
-    """As in torch, the first of equal values wins. To start from -bias is the ReLU."""
-    most, winner = filled(-bias, POOLED_RUN), filled(SILENT, POOLED_RUN)
+    """Return the maxima and their argmax. Ties go to the first, as in torch.
+
+    Starting from -bias applies the ReLU.
+    """
+    maximum, best_index = filled(-bias, POOLED_RUN), filled(INACTIVE, POOLED_RUN)
     for row in range(4):
         run = load(at(sums, (row, output)), 0, RUN)
         even, odd = every_other(run, 0), every_other(run, 1)
-        winner = where_greater(even, most, filled(2 * row, POOLED_RUN), winner)
-        most = where_greater(even, most, even, most)
-        winner = where_greater(odd, most, filled(2 * row + 1, POOLED_RUN), winner)
-        most = where_greater(odd, most, odd, most)
-    return multiply_add(most, bias, filled(1, POOLED_RUN)), winner
+        best_index = where_greater(even, maximum, filled(2 * row, POOLED_RUN), best_index)
+        maximum = where_greater(even, maximum, even, maximum)
+        best_index = where_greater(odd, maximum, filled(2 * row + 1, POOLED_RUN), best_index)
+        maximum = where_greater(odd, maximum, odd, maximum)
+    return multiply_add(maximum, bias, filled(1, POOLED_RUN)), best_index

@@ -10,16 +10,22 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from neurocae.kernels.arrays import as_maps, channels_last, empty, suits_kernels
-from neurocae.kernels.compiling import kernel
-from neurocae.kernels.lanes import at, filled, load, store, store_bytes, where_greater
-from neurocae.kernels.threads import spread
+from neurocae.kernels.runtime import (
+    aligned_empty,
+    can_use_kernels,
+    channels_last,
+    kernel,
+    parallel_for,
+    to_tensor,
+)
+from neurocae.kernels.simd import at, filled, load, store, store_bytes, where_greater
 
 _RUN = 32
 
 
 def local_max(maps: Tensor) -> Tensor:
-    if suits_kernels(maps):
+    """Max-pool with a 3³ window, stride 1 and padding 1."""
+    if can_use_kernels(maps):
         return _LocalMax.apply(maps)
     return functional.max_pool3d(maps, 3, stride=1, padding=1)
 
@@ -32,28 +38,28 @@ class _LocalMax(torch.autograd.Function):
         scans, channels, depth, height, width = maps.shape
         row = width * channels
         padded_row = row + -row % _RUN
-        bordered = empty(scans, depth + 2, height + 2, padded_row + 2 * channels)
+        bordered = aligned_empty(scans, depth + 2, height + 2, padded_row + 2 * channels)
         bordered.fill(-np.inf)
         _inside(bordered, channels, row)[:] = channels_last(maps).reshape(scans, depth, height, row)
         context.shape = bordered.shape
         context.offsets = np.ravel_multi_index(
             np.mgrid[:3, :3, : 3 * channels : channels], bordered.shape[1:]
         ).ravel()
-        result = empty(scans, depth, height, width, channels)
-        winners = np.empty((scans, depth, height, padded_row), np.uint8)
-        work = partial(_forward, bordered, context.offsets, result, winners)
-        spread(lambda *run: work(empty(padded_row), *run), scans * depth)
-        context.save_for_backward(torch.from_numpy(winners))
-        return as_maps(result)
+        result = aligned_empty(scans, depth, height, width, channels)
+        argmax = np.empty((scans, depth, height, padded_row), np.uint8)
+        work = partial(_forward, bordered, context.offsets, result, argmax)
+        parallel_for(lambda *run: work(aligned_empty(padded_row), *run), scans * depth)
+        context.save_for_backward(torch.from_numpy(argmax))
+        return to_tensor(result)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        above, bordered = channels_last(gradient), torch.zeros(context.shape).numpy()
-        winners = context.saved_tensors[0].numpy()
-        spread(partial(_backward, above, winners, context.offsets, bordered), len(above))
-        *_, width, channels = above.shape
-        return as_maps(_inside(bordered, channels, width * channels).reshape(above.shape))
+        upstream, bordered = channels_last(gradient), torch.zeros(context.shape).numpy()
+        argmax = context.saved_tensors[0].numpy()
+        parallel_for(partial(_backward, upstream, argmax, context.offsets, bordered), len(upstream))
+        *_, width, channels = upstream.shape
+        return to_tensor(_inside(bordered, channels, width * channels).reshape(upstream.shape))
 
 
 def _inside(bordered: ndarray, channels: int, row: int) -> ndarray:
@@ -65,7 +71,7 @@ def _forward(
     bordered: ndarray,
     offsets: ndarray,
     result: ndarray,
-    winners: ndarray,
+    argmax: ndarray,
     row: ndarray,
     start: int,
     stop: int,
@@ -77,20 +83,20 @@ def _forward(
         for y in range(height):
             corner, target = at(bordered, (scan, z, y)), at(result, (scan, z, y))
             for x in range(0, width * channels, _RUN):
-                most, winner = filled(-np.inf, _RUN), filled(0, _RUN)
+                maximum, best_index = filled(-np.inf, _RUN), filled(0, _RUN)
                 for neighbour in range(27):
                     run = load(corner, x + offset[neighbour], _RUN)
-                    winner = where_greater(run, most, filled(neighbour, _RUN), winner)
-                    most = where_greater(run, most, run, most)
-                store(best, x, most)
-                store_bytes(at(winners, (scan, z, y, x)), winner)
+                    best_index = where_greater(run, maximum, filled(neighbour, _RUN), best_index)
+                    maximum = where_greater(run, maximum, run, maximum)
+                store(best, x, maximum)
+                store_bytes(at(argmax, (scan, z, y, x)), best_index)
             for x in range(width * channels):
                 target[x] = best[x]
 
 
 @kernel
 def _backward(
-    gradient: ndarray, winners: ndarray, offsets: ndarray, bordered: ndarray, start: int, stop: int
+    gradient: ndarray, argmax: ndarray, offsets: ndarray, bordered: ndarray, start: int, stop: int
 ) -> None:
     _, depth, height, width, channels = gradient.shape
     offset = at(offsets, (0,))
@@ -98,6 +104,6 @@ def _backward(
         for z in range(depth):
             for y in range(height):
                 row = scan, z, y
-                source, winner, target = at(gradient, row), at(winners, row), at(bordered, row)
+                source, best_index, target = at(gradient, row), at(argmax, row), at(bordered, row)
                 for x in range(width * channels):
-                    target[x + offset[winner[x]]] += source[x]
+                    target[x + offset[best_index[x]]] += source[x]

@@ -8,10 +8,16 @@ import torch
 from numpy import ndarray, uint64
 from torch import Tensor
 
-from neurocae.kernels.arrays import as_maps, channels_last, empty, suits_kernels
-from neurocae.kernels.compiling import kernel, subroutine
-from neurocae.kernels.lanes import at
-from neurocae.kernels.threads import spread
+from neurocae.kernels.runtime import (
+    aligned_empty,
+    can_use_kernels,
+    channels_last,
+    kernel,
+    parallel_for,
+    subroutine,
+    to_tensor,
+)
+from neurocae.kernels.simd import at
 
 # A draw is 16 random bits, which pick one of the normal distribution's quantiles.
 _LEVELS = 2**16
@@ -19,25 +25,27 @@ _QUANTILES = torch.special.ndtri((torch.arange(_LEVELS).double() + 0.5) / _LEVEL
 _BLOCK = 4096
 
 
-def times_noise(maps: Tensor, deviation: float) -> Tensor:
-    """Each value times its own draw from N(1, deviation²). `torch.manual_seed` repeats it."""
-    if suits_kernels(maps):
-        return _TimesNoise.apply(maps, deviation, int(torch.randint(2**62, ())))
+def multiply_by_noise(maps: Tensor, std: float) -> Tensor:
+    """Multiply each value by its own draw from N(1, std²). `torch.manual_seed` repeats it."""
+    if can_use_kernels(maps):
+        return _TimesNoise.apply(maps, std, int(torch.randint(2**62, ())))
     # Drawn in memory order: torch is several times slower filling a channels-last tensor.
-    noise = maps.new_empty(maps.movedim(1, -1).shape).normal_(1, deviation)
+    noise = maps.new_empty(maps.movedim(1, -1).shape).normal_(1, std)
     return maps * noise.movedim(-1, 1)
 
 
 class _TimesNoise(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, maps: Tensor, deviation: float, seed: int) -> Tensor:
-        context.noise = deviation, seed
+    def forward(context: Any, maps: Tensor, std: float, seed: int) -> Tensor:
+        context.noise = std, seed
         values = channels_last(maps)
-        result = empty(*values.shape)
+        result = aligned_empty(*values.shape)
         flat = values.reshape(-1), result.reshape(-1)
-        work = partial(_multiply, *flat, _QUANTILES, np.float32(deviation), seed)
-        spread(lambda *run: work(np.empty(_BLOCK // 4, uint64), *run), -(-values.size // _BLOCK))
-        return as_maps(result)
+        work = partial(_multiply, *flat, _QUANTILES, np.float32(std), seed)
+        parallel_for(
+            lambda *run: work(np.empty(_BLOCK // 4, uint64), *run), -(-values.size // _BLOCK)
+        )
+        return to_tensor(result)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
@@ -49,7 +57,7 @@ def _multiply(
     values: ndarray,
     result: ndarray,
     quantiles: ndarray,
-    deviation: float,
+    std: float,
     seed: int,
     words: ndarray,
     start: int,
@@ -61,7 +69,7 @@ def _multiply(
             word[index] = _split_mix(seed, first // 4 + index)
         source, target = at(values, (first,)), at(result, (first,))
         for index in range(min(_BLOCK, values.size - first)):
-            target[index] = source[index] * (np.float32(1) + deviation * quantile[draws[index]])
+            target[index] = source[index] * (np.float32(1) + std * quantile[draws[index]])
 
 
 @subroutine
@@ -71,3 +79,6 @@ def _split_mix(seed: int, counter: int) -> uint64:
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
     return bits ^ (bits >> uint64(31))
+
+
+times_noise = multiply_by_noise  # SHIM
