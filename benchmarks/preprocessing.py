@@ -47,15 +47,15 @@ def main() -> None:
 
     use_threads(options.threads)
     with tempfile.TemporaryDirectory() as scratch:
-        theirs = options.keep or Path(scratch)
-        reused = run_ants(options, theirs)
+        ants_folder = options.keep or Path(scratch)
+        reused = run_ants(options, ants_folder)
         normalise(options.scans[0], Preprocess(registration="diffeomorphic"))  # warms the process
 
         print_row(*COLUMNS, *(f"{score} (ANTs)" for score in SCORES))
         print_row(*["---"] * (len(COLUMNS) + len(SCORES)))
         for registration in REGISTRATIONS:
             for scan in options.scans:
-                compare(scan, registration, Path(scratch), theirs)
+                compare(scan, registration, Path(scratch), ants_folder)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         errors = [
             known_pose_error(scan, tilt, Path(scratch))
@@ -69,7 +69,7 @@ def main() -> None:
 
 
 def run_ants(options: argparse.Namespace, folder: Path) -> int:
-    """Returns the number of scans that were already done."""
+    """Run ANTs on the scans that have no result yet; return how many had one."""
     folder.mkdir(parents=True, exist_ok=True)
     waiting = [scan for scan in options.scans if not (folder / f"{name(scan)}.json").exists()]
     if waiting:
@@ -82,7 +82,7 @@ def run_ants(options: argparse.Namespace, folder: Path) -> int:
     return len(options.scans) - len(waiting)
 
 
-def compare(scan: Path, registration: str, scratch: Path, theirs: Path) -> None:
+def compare(scan: Path, registration: str, scratch: Path, ants_folder: Path) -> None:
     started = perf_counter()
     result = normalise(scan, Preprocess(registration=registration))
     nib.Nifti1Image(result.volume, result.affine).to_filename(scratch / "normalised.nii.gz")
@@ -90,8 +90,8 @@ def compare(scan: Path, registration: str, scratch: Path, theirs: Path) -> None:
     result.transform.save(scratch / "transform.safetensors")
     seconds = perf_counter() - started
 
-    ants_seconds = json.loads((theirs / f"{name(scan)}.json").read_text())[registration]
-    image = nib.Nifti1Image.from_filename(theirs / f"{name(scan)}-{registration}.nii.gz")
+    ants_seconds = json.loads((ants_folder / f"{name(scan)}.json").read_text())[registration]
+    image = nib.Nifti1Image.from_filename(ants_folder / f"{name(scan)}-{registration}.nii.gz")
     # The same smoothing and grid as ours. The second interpolation blurs, which favours ANTs.
     smooth = Volume(image.get_fdata(dtype=np.float32), image.affine)
     smooth = smooth.for_voxels_of(nib.affines.voxel_sizes(result.affine).mean())
@@ -107,7 +107,7 @@ def compare(scan: Path, registration: str, scratch: Path, theirs: Path) -> None:
 
 
 def scores(volume: np.ndarray) -> list[float]:
-    """Inside the template's brain: correlation, and overlap of three-means tissue classes."""
+    """Return the correlation with the template, and the grey and white Dice, inside its brain."""
     template = template_on_grid(SHAPE)
     brain = template > 0.15
     levels = class_levels(volume[brain])
@@ -126,7 +126,7 @@ def pose_of(path: Path) -> np.ndarray:
 
 
 def known_pose_error(path: Path, degrees: tuple[int, ...], scratch: Path) -> float:
-    """Move the head within a new image; how far is the pose found from the moved first one?"""
+    """Move the head by a known transform; return the registration's mean error in mm."""
     scan, first = read_scan(path), pose_of(path)
     rotation = Rotation.from_rotvec(degrees, degrees=True).as_matrix()
     move = nib.affines.from_matvec(rotation, [9, -6, 4] - rotation @ first[:3, 3])

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from benchmarks.real_heads.ixi import LABELS, OUTSIDE_THE_BRAIN, LabelledHead, closed, dice
 from neurocae.cli.app import app
 from neurocae.imaging import anatomy
-from neurocae.imaging.brain_mask import SHAPE
+from neurocae.imaging.head import FINE_SHAPE
 from neurocae.imaging.volume import Volume
 from tests.imaging.helpers import correlation
 
@@ -42,7 +42,7 @@ def test_without_registration_a_whole_head_is_masked_on_its_own_grid(run, ixi):
 
 def test_the_mask_of_an_old_brain_has_its_ventricles_and_no_scalp(real_data, run):
     head = run(real_data / "t1/age-87.nii.gz", brain_mask=True).head
-    distance, inside = anatomy.distance_on(SHAPE), head.mask.voxels > 0.5
+    distance, inside = anatomy.distance_on(FINE_SHAPE), head.mask.voxels > 0.5
     assert inside[distance < -6].mean() > 0.99 and inside[distance > 9].mean() < 0.001
     assert (head.fine[inside & (distance > 0)] > 0.85).mean() < 0.01  # Fat would be this bright.
 

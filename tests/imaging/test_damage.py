@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from benchmarks.real_heads.ixi import DAMAGE
-from neurocae.imaging.alignment import MeanScan
+from neurocae.imaging.scan_comparison import MeanScan
 from neurocae.imaging.template import grid_affine, template_on_grid
 from neurocae.support.errors import ScanRejectedError
 from tests.imaging.helpers import correlation

@@ -116,10 +116,10 @@ def test_two_t1_series_are_listed_without_their_tags_and_a_file_chooses(tmp_path
         ({"slices": 13}, {}),
     ],
 )
-@pytest.mark.parametrize("place", [1, 2])
-def test_the_better_of_two_t1_series_is_taken(tmp_path, worse, better, place):
-    write_series(tmp_path, 3 - place, **T1 | worse)
-    voxels = write_series(tmp_path, place, **T1 | better)
+@pytest.mark.parametrize("position", [1, 2])
+def test_the_better_of_two_t1_series_is_taken(tmp_path, worse, better, position):
+    write_series(tmp_path, 3 - position, **T1 | worse)
+    voxels = write_series(tmp_path, position, **T1 | better)
     np.testing.assert_array_equal(read_scan(tmp_path).voxels, voxels)
 
 
@@ -148,9 +148,9 @@ def test_two_scans_are_told_apart_by_a_file_of_each(tmp_path, second):
     with pytest.raises(ScanRejectedError) as caught:
         read_scan(tmp_path)
     assert not re.search("CANARY|NORM|MPRAGE|10:?15", str(caught.value))
-    places = re.findall(r"from file (\d+)", str(caught.value))
-    for place, voxels in zip(places, volumes, strict=True):
-        file = sorted(tmp_path.iterdir())[int(place) - 1]
+    positions = re.findall(r"from file (\d+)", str(caught.value))
+    for position, voxels in zip(positions, volumes, strict=True):
+        file = sorted(tmp_path.iterdir())[int(position) - 1]
         np.testing.assert_array_equal(read_scan(file).voxels, voxels)
 
 

@@ -115,7 +115,7 @@ def test_unregistered_scans_keep_their_grid_in_ras_order(run):
     assert result.volume.min() == 0 and 0.9 <= result.volume.max() <= 1
 
 
-def test_grey_matter_peaks_between_fluid_and_white_matter():
+def test_grey_matter_peaks_between_csf_and_white_matter():
     levels = np.repeat([0, 0.2, 0.55, 0.8], 16).reshape(4, 4, 4)
     for gain in (1, 300):
         np.testing.assert_allclose(grey_matter(levels * gain)[:, 0, 0], [0, 0, 1, 0], atol=0.02)

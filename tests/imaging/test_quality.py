@@ -101,3 +101,9 @@ def test_noise_is_rejected_without_registration_too(run, variants):
 def test_every_measure_of_a_scan_has_a_meaning(plain):
     explained = {check.measure for check in CHECKS} | set(UNCHECKED_MEASURES)
     assert set(plain.measures) - explained == {"quality"}
+
+
+def test_every_check_names_a_measure_that_is_computed(run, head, plain):
+    """A check on a mistyped name would never apply."""
+    unregistered = run(head.image, registration="none")
+    assert {check.measure for check in CHECKS} <= {*plain.measures, *unregistered.measures}

@@ -62,11 +62,11 @@ def test_every_format_reads_alike(tmp_path, name, kind, case):
 )
 def test_storage_changes_neither_voxels_nor_hash(tmp_path_factory, order, signs, dtype, frame):
     folder = tmp_path_factory.mktemp("stored")
-    turned = nib.Nifti1Image(VOXELS, AFFINE).as_reoriented(np.column_stack([order, signs]))
-    voxels = np.asarray(turned.dataobj).astype(dtype)
+    reoriented = nib.Nifti1Image(VOXELS, AFFINE).as_reoriented(np.column_stack([order, signs]))
+    voxels = np.asarray(reoriented.dataobj).astype(dtype)
     header = nib.Nifti1Header(endianness=">" if ">" in dtype else "<")
     header.set_data_dtype(dtype)
-    image = nib.Nifti1Image(voxels[..., None] if frame else voxels, turned.affine, header)
+    image = nib.Nifti1Image(voxels[..., None] if frame else voxels, reoriented.affine, header)
     image.to_filename(folder / "b.nii")
     scan = read_scan(folder / "b.nii")
     assert_is_the_plain_image(scan)
@@ -75,11 +75,11 @@ def test_storage_changes_neither_voxels_nor_hash(tmp_path_factory, order, signs,
 
 @given(
     degrees=st.tuples(*[st.integers(-180, 180)] * 3),
-    mirror=st.sampled_from([1, -1]),
+    flip=st.sampled_from([1, -1]),
     form=st.sampled_from(["set_sform", "set_qform"]),
 )
-def test_every_voxel_of_an_oblique_scan_keeps_its_place(tmp_path_factory, degrees, mirror, form):
-    affine = motion(degrees) @ AFFINE @ np.diag([mirror, 1, 1, 1])
+def test_every_voxel_of_an_oblique_scan_keeps_its_place(tmp_path_factory, degrees, flip, form):
+    affine = motion(degrees) @ AFFINE @ np.diag([flip, 1, 1, 1])
     image, path = nib.Nifti1Image(VOXELS, None), tmp_path_factory.getbasetemp() / "oblique.nii"
     getattr(image, form)(affine, code=1)
     image.to_filename(path)
@@ -193,7 +193,7 @@ def test_voxels_that_are_not_finite_become_background(tmp_path):
         (VOXELS * 0 + 7, "the same value"),
     ],
 )
-def test_what_is_no_volume_is_rejected(tmp_path, voxels, expected):
+def test_an_image_that_is_not_a_3d_volume_is_rejected(tmp_path, voxels, expected):
     assert expected in reason(saved(tmp_path / "a.nii", voxels))
 
 
@@ -206,7 +206,7 @@ def test_what_is_no_volume_is_rejected(tmp_path, voxels, expected):
         (b"<html>Please log in</html>", "not a NIfTI"),
     ],
 )
-def test_what_is_no_image_is_rejected(tmp_path, content, expected):
+def test_a_file_that_is_not_an_image_is_rejected(tmp_path, content, expected):
     (tmp_path / "a.nii.gz").write_bytes(content)
     assert expected in reason(tmp_path / "a.nii.gz")
 
@@ -275,5 +275,5 @@ def test_real_files_stored_differently_read_alike(real_data, names):
         ("complex_complex32.nii", "complex"),
     ],
 )
-def test_real_files_that_are_no_scans(real_data, name, expected):
+def test_real_files_that_are_not_scans_are_rejected(real_data, name, expected):
     assert expected in reason(real_data / "formats" / name)

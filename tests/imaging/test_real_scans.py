@@ -36,7 +36,7 @@ def test_the_outline_of_an_old_brain_lies_on_the_templates(registered):
     def layer(millimetres):
         return np.median(head[regions.vault & (np.abs(regions.distance - millimetres) < 1.5)])
 
-    # Cortex just inside, fluid and bone just outside. A shrunk head has scalp and air there.
+    # Cortex just inside, CSF and bone just outside. A shrunk head has scalp and air there.
     assert layer(-4.5) > 0.4 and 0.1 < layer(4.5) < 0.35
     assert result.measures["scale"] == pytest.approx(1, abs=0.04)
 

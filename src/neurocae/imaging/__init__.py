@@ -1,1 +1,4 @@
-"""One scan at a time: reading, bias field, registration, quality control, template and atlas."""
+"""Processing of one scan: reading, registration, brain mask, tissues, volumes and quality.
+
+Start at `normalise.py`. To add a quality check, see `quality.py`.
+"""

@@ -1,4 +1,4 @@
-"""Choosing among a visit's T1 images, by their geometry, their names and their BIDS sidecars."""
+"""Selection of the best T1 image of a visit, by geometry, name and BIDS sidecar."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ import nibabel as nib
 import numpy as np
 
 BRAIN_MM = (125, 150, 110)
-"""The least field of view that holds a brain: left to right, back to front, bottom to top."""
+"""The smallest field of view that holds a brain: left to right, back to front, bottom to top."""
 HEAD_MM = (150, 190, 160)
 """A field of view beyond this adds nothing."""
 THICK_SLICE_MM = 2.5
@@ -25,7 +25,10 @@ _ENHANCED = rf"{_AGENT}\b|\bce\b|\bpost\b|\+ ?c\b"
 
 @dataclass(frozen=True, eq=False)
 class Acquisition:
-    """One image. `tags` is its BIDS sidecar, as dcm2niix writes it, and must reach no output."""
+    """A candidate image and its metadata.
+
+    `tags` is its BIDS sidecar, as dcm2niix writes it, and must reach no output.
+    """
 
     file: Path
     shape: tuple[int, ...]
@@ -33,7 +36,7 @@ class Acquisition:
     affine: np.ndarray
     tags: dict[str, Any]
     label: str = ""
-    """What the file's name says of it, such as `acq-mprage_run-1`."""
+    """The entities in the file's name, such as `acq-mprage_run-1`."""
 
     @property
     def spacing(self) -> np.ndarray:
@@ -45,7 +48,7 @@ class Acquisition:
 
     @property
     def is_2d_sequence(self) -> bool:
-        return self.tags.get("MRAcquisitionType") == "2D" or self.named("(?<!dis)2d")
+        return self.tags.get("MRAcquisitionType") == "2D" or self.name_matches("(?<!dis)2d")
 
     @cached_property
     def extent(self) -> np.ndarray:
@@ -57,17 +60,19 @@ class Acquisition:
 
     @property
     def coverage(self) -> float:
+        """The fraction of `HEAD_MM` that the field of view covers."""
         return float(np.minimum(self.extent / HEAD_MM, 1).prod())
 
-    def named(self, pattern: str) -> bool:
+    def name_matches(self, pattern: str) -> bool:
         return bool(re.search(pattern, self._name))
 
-    def typed(self, *kinds: str) -> bool:
+    def has_image_type(self, *kinds: str) -> bool:
         """Whether its image type has one of `kinds`. Siemens XA has them in a second list."""
         stated = f"{self.tags.get('ImageType')} {self.tags.get('ImageTypeText')}"
         return not set(kinds).isdisjoint(re.findall(r"\w+", stated))
 
     def number(self, tag: str, default: float) -> float:
+        """Return a numeric tag, or `default` where it is missing or not a number."""
         value = self.tags.get(tag)
         return value if isinstance(value, int | float) else default
 
@@ -86,62 +91,80 @@ class Acquisition:
 
     @property
     def is_uniform(self) -> bool:
-        """MP2RAGE's UNI image, which the scanner computes from two inversions."""
-        return self.typed("UNI") or self.named(r"\buni(t1|den)?\b")
+        """Whether it is MP2RAGE's UNI image, which the scanner computes from two inversions."""
+        return self.has_image_type("UNI") or self.name_matches(r"\buni(t1|den)?\b")
 
     @property
     def is_combined(self) -> bool:
-        return self.typed("MEAN", "RMS") or self.named(r"rms\b")
+        return self.has_image_type("MEAN", "RMS") or self.name_matches(r"rms\b")
 
     @property
     def is_derived(self) -> bool:
-        """Reformatted or processed. Combined echoes and UNI images may be marked so, too."""
-        marked = self.typed("DERIVED") or self.named("reformat") or "space-" in self.label
+        """Whether it is reformatted or processed, other than by combining echoes or inversions."""
+        marked = (
+            self.has_image_type("DERIVED")
+            or self.name_matches("reformat")
+            or "space-" in self.label
+        )
         return marked and not (self.is_combined or self.is_uniform)
 
     @property
     def is_normalised(self) -> bool:
-        return self.typed("NORM") or self.named(r"\b(norm|normali[sz]ed|pure|scic)\b")
+        return self.has_image_type("NORM") or self.name_matches(
+            r"\b(norm|normali[sz]ed|pure|scic)\b"
+        )
 
     @property
     def echo(self) -> tuple[float, float]:
-        """Sorts the echoes of one scan."""
-        named = re.search(r"\becho (\d{1,3})\b", self._name)
-        number = int(named[1]) if named else self.number("EchoNumber", 0)
+        """The echo number and echo time, as a key to sort the echoes of one scan."""
+        in_name = re.search(r"\becho (\d{1,3})\b", self._name)
+        number = int(in_name[1]) if in_name else self.number("EchoNumber", 0)
         # Files with no echo in their name may be different scans, whose echo times say nothing.
         return number, 0 if self.label and not number else self.number("EchoTime", 0)
 
 
 type Drawback = tuple[str, Callable[[Acquisition, Sequence[Acquisition]], object]]
-"""What to call it, and whether an image has it, given the images that are still in the running."""
+"""A reason to pass over an image, and its test of that image and the remaining candidates."""
 
 SCAN_DRAWBACKS: tuple[Drawback, ...] = (
-    ("not a readable 3D image", lambda one, _: not one.is_3d),
-    ("not a magnitude image", lambda one, _: one.typed("P", "PHASE", "REAL", "IMAGINARY")),
-    ("a localiser", lambda one, _: one.named(_LOCALISER)),
-    ("not of the brain", lambda one, _: one.named(_ELSEWHERE)),
-    ("covers only part of the brain", lambda one, _: (one.extent < BRAIN_MM).any()),
-    ("thick slices", lambda one, _: one.spacing.max() > THICK_SLICE_MM),
-    ("a 2D sequence", lambda one, _: one.is_2d_sequence),
-    ("with contrast agent", lambda one, _: one.is_enhanced),
-    ("a T1 map or one inversion", lambda one, _: one.named(r"\binv ?[12]\b|t1 ?(map|images)")),
-    ("a derived image", lambda one, _: one.is_derived),
-    ("a smaller field of view", lambda one, rest: one.coverage < 0.9 * _best_coverage(rest)),
-    ("larger voxels", lambda one, rest: one.spacing.max() > 1.3 * _finest_spacing(rest)),
+    ("not a readable 3D image", lambda image, _: not image.is_3d),
+    (
+        "not a magnitude image",
+        lambda image, _: image.has_image_type("P", "PHASE", "REAL", "IMAGINARY"),
+    ),
+    ("a localiser", lambda image, _: image.name_matches(_LOCALISER)),
+    ("not of the brain", lambda image, _: image.name_matches(_ELSEWHERE)),
+    ("covers only part of the brain", lambda image, _: (image.extent < BRAIN_MM).any()),
+    ("thick slices", lambda image, _: image.spacing.max() > THICK_SLICE_MM),
+    ("a 2D sequence", lambda image, _: image.is_2d_sequence),
+    ("with contrast agent", lambda image, _: image.is_enhanced),
+    (
+        "a T1 map or one inversion",
+        lambda image, _: image.name_matches(r"\binv ?[12]\b|t1 ?(map|images)"),
+    ),
+    ("a derived image", lambda image, _: image.is_derived),
+    (
+        "a smaller field of view",
+        lambda image, others: image.coverage < 0.9 * _best_coverage(others),
+    ),
+    ("larger voxels", lambda image, others: image.spacing.max() > 1.3 * _finest_spacing(others)),
 )
-"""The worst first. They tell the scan of the whole brain from a visit's other scans."""
+"""Drawbacks that separate the whole-brain T1 from a visit's other scans, the worst first."""
 
 VERSION_DRAWBACKS: tuple[Drawback, ...] = (
-    ("not the UNI image", lambda one, _: one.named("mp2rage") and not one.is_uniform),
-    ("not denoised", lambda one, _: one.is_uniform and not one.named(r"den(oised)?\b")),
-    ("the echoes are also combined", lambda one, _: not one.is_combined),
-    ("a later echo", lambda one, rest: one.echo > min(other.echo for other in rest)),
-    ("not intensity-normalised", lambda one, _: not one.is_normalised),
-    ("GE's uncorrected original", lambda one, _: one.named(r"\borig(inal)?\b")),
-    ("not distortion-corrected", lambda one, _: _is_distorted(one)),
-    ("smoothed", lambda one, _: one.typed("FIL", "FILTERED")),
+    ("not the UNI image", lambda image, _: image.name_matches("mp2rage") and not image.is_uniform),
+    (
+        "not denoised",
+        lambda image, _: image.is_uniform and not image.name_matches(r"den(oised)?\b"),
+    ),
+    ("the echoes are also combined", lambda image, _: not image.is_combined),
+    ("a later echo", lambda image, others: image.echo > min(other.echo for other in others)),
+    ("not intensity-normalised", lambda image, _: not image.is_normalised),
+    ("GE's uncorrected original", lambda image, _: image.name_matches(r"\borig(inal)?\b")),
+    ("not distortion-corrected", lambda image, _: _is_distorted(image)),
+    ("smoothed", lambda image, _: image.has_image_type("FIL", "FILTERED")),
 )
-"""These tell apart the images that a scanner reconstructs from one scan."""
+"""Drawbacks that separate the images that a scanner reconstructs from one scan."""
 
 
 def _best_coverage(images: Sequence[Acquisition]) -> float:
@@ -154,14 +177,17 @@ def _finest_spacing(images: Sequence[Acquisition]) -> float:
 
 
 def _is_distorted(image: Acquisition) -> bool:
-    marked = image.typed("ND") and not image.typed("DIS2D", "DIS3D")
-    return marked or image.named(r"\bnd\b")
+    marked = image.has_image_type("ND") and not image.has_image_type("DIS2D", "DIS3D")
+    return marked or image.name_matches(r"\bnd\b")
 
 
-def narrow(
+def select_best(
     images: Sequence[Acquisition], drawbacks: Sequence[Drawback]
 ) -> tuple[list[Acquisition], dict[Acquisition, str]]:
-    """The best images, and why each other one is not. A drawback that all share rules none out."""
+    """Return the best images, and the reason why each other one was dropped.
+
+    A drawback that all remaining images have rules none out.
+    """
     best = list(images)
     reasons: dict[Acquisition, str] = {}
     for reason, applies in drawbacks:
@@ -170,3 +196,6 @@ def narrow(
             reasons |= dict.fromkeys(worse, reason)
             best = [image for image in best if image not in reasons]
     return best, reasons
+
+
+narrow = select_best  # SHIM

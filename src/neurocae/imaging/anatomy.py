@@ -20,7 +20,7 @@ BRAIN_CENTRE = np.array([0.0, -20.0, 10.0])
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Maps on the working grid."""
+    """Tissue probabilities and regions of the template, on the 3 mm working grid."""
 
     grey: np.ndarray
     white: np.ndarray
@@ -33,7 +33,7 @@ class Anatomy:
 
     @property
     def ventricle_wall(self) -> np.ndarray:
-        """1 where fluid meets white matter and only looks grey; 0 at the nuclei and the cortex."""
+        """A map of 1 where CSF meets white matter and only looks grey, 0 at real grey matter."""
         grey_nearby = ndimage.gaussian_filter(self.grey, 1.0)
         return self.near_ventricles * np.clip((0.45 - grey_nearby) / 0.15, 0, 1)
 
@@ -59,16 +59,16 @@ def load_anatomy() -> Anatomy:
 
 @cache
 def distance_on(shape: Shape) -> np.ndarray:
-    """`Anatomy.distance` on a grid of the template's box."""
+    """Resample `Anatomy.distance` to the template grid of this shape."""
     return Volume(load_anatomy().distance, AFFINE).on_grid(shape, grid_affine(shape), outside=99)
 
 
 def _surface_distance() -> np.ndarray:
     t1, affine = load_template("t1")
-    share = Volume((t1 > 0).astype(np.float32), affine).binned(SPACING).on_grid(SHAPE, AFFINE)
-    inside = ndimage.binary_fill_holes(share > 0.5)
+    fraction = Volume((t1 > 0).astype(np.float32), affine).binned(SPACING).on_grid(SHAPE, AFFINE)
+    inside = ndimage.binary_fill_holes(fraction > 0.5)
     outward = ndimage.distance_transform_edt(~inside) - 0.5
     inward = ndimage.distance_transform_edt(inside) - 0.5
     steps = np.where(inside, -inward, outward)
-    # The brain's share of a voxel places the surface within it.
-    return (SPACING * np.where(np.abs(steps) <= 0.5, 0.5 - share, steps)).astype(np.float32)
+    # The brain's fraction of a voxel places the surface within it.
+    return (SPACING * np.where(np.abs(steps) <= 0.5, 0.5 - fraction, steps)).astype(np.float32)

@@ -16,6 +16,8 @@ from neurocae.imaging.volume import Volume
 
 @dataclass(frozen=True)
 class Stage:
+    """One resolution level: the voxel sizes of image and field, and the iterations."""
+
     image_mm: float
     field_mm: float
     steps: int
@@ -33,18 +35,18 @@ _VARIANCE_FLOOR = 1e-3  # It keeps noise in flat white matter from pulling like 
 
 
 def register(head: Volume) -> np.ndarray:
-    """The velocity that takes template points to a head that is corrected and affinely aligned."""
+    """Return the velocity field from the template to a bias-corrected, affinely aligned head."""
     # The template has no scalp, and the warp would draw the head's in to stand for cortex.
     distance = anatomy.distance_on(head.voxels.shape)
     brain = Volume(head.voxels * np.clip(1 - distance / SCALP_FADE_MM, 0, 1), head.affine)
     velocity = np.zeros((3, *warp.box_shape(STAGES[0].field_mm)), dtype=np.float32)
     for stage in STAGES:
-        velocity = _improve(warp.resize(velocity, warp.box_shape(stage.field_mm)), brain, stage)
+        velocity = _run_stage(warp.resize(velocity, warp.box_shape(stage.field_mm)), brain, stage)
     return unfolded(velocity)
 
 
 def unfolded(velocity: np.ndarray) -> np.ndarray:
-    """In half precision, as it is stored, and smoothed for as long as its sampled warp folds."""
+    """Round to half precision, as it is stored, and smooth until its warp does not fold."""
     while True:
         stored = velocity.astype(np.float16)
         if not warp.jacobian(warp.displacement(stored, warp.box_shape(2))).min() < MIN_JACOBIAN:
@@ -52,7 +54,7 @@ def unfolded(velocity: np.ndarray) -> np.ndarray:
         velocity = filters.gaussian(velocity, 0.7)
 
 
-def _improve(velocity: np.ndarray, brain: Volume, stage: Stage) -> np.ndarray:
+def _run_stage(velocity: np.ndarray, brain: Volume, stage: Stage) -> np.ndarray:
     target, shape = _target(stage.image_mm), warp.box_shape(stage.image_mm)
     moving = brain.for_voxels_of(stage.image_mm).on_grid(shape, grid_affine(shape))[None]
     for _ in range(stage.steps):
@@ -105,5 +107,5 @@ def _force(target: _Target, warped: np.ndarray) -> np.ndarray:
     covariance = np.maximum(products - (target.image - target.detail) * mean, 0)
     variance = np.maximum(squares - mean**2, 0) + _VARIANCE_FLOOR
     mismatch = target.detail - covariance / variance * (warped - mean)
-    pull = target.inside * mismatch / np.sqrt(target.variance * variance)
-    return np.array(np.gradient(warped)) * pull
+    weight = target.inside * mismatch / np.sqrt(target.variance * variance)
+    return np.array(np.gradient(warped)) * weight

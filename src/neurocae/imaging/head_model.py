@@ -1,4 +1,4 @@
-"""What a T1 head looks like in MNI space: the template's brain inside a plain shell of scalp.
+"""The target of affine registration: the template's brain inside a plain shell of scalp.
 
 The template has no skull. Fitted as it is to a whole head, its brain swallows the scalp.
 """
@@ -35,19 +35,21 @@ class Level:
 
 @dataclass(frozen=True)
 class HeadModel:
+    """The target image at random sample points, and its derivatives by the affine parameters."""
+
     points: np.ndarray
     """Shape (3, n). None is near the ventricles: matching large ones would shrink the brain."""
     image: np.ndarray
     smooth_terms: np.ndarray
     """Low powers of the position, starting with the constant."""
     motions: np.ndarray
-    changes: np.ndarray
+    jacobian: np.ndarray
     """How the image at each point changes with each motion."""
 
 
 @cache
 def head_model(level: Level, scalp_mm: float | None) -> HeadModel:
-    """The head whose scalp lies this far from the brain; None for a skull-stripped one."""
+    """Build the model whose scalp is `scalp_mm` from the brain; None for a stripped brain."""
     points = _sample_points(level)
     layers = [_brain(level.fwhm)]
     if scalp_mm is not None:
@@ -61,13 +63,13 @@ def head_model(level: Level, scalp_mm: float | None) -> HeadModel:
     steps = np.eye(3)[:, :, None]
     slopes = np.array([image_at(points + step) - image_at(points - step) for step in steps]) / 2
     motions = _motions(similarity_only=level.similarity_only)
-    changes = (slopes * (motions[:, :3, :3] @ points + motions[:, :3, 3:])).sum(axis=1)
+    jacobian = (slopes * (motions[:, :3, :3] @ points + motions[:, :3, 3:])).sum(axis=1)
 
     place = (points - BRAIN_CENTRE[:, None]) / RADIUS_MM
     terms = [np.ones(level.points), *place]
     if not level.similarity_only:
         terms += [a * b for a, b in itertools.combinations_with_replacement(place, 2)]
-    return HeadModel(points, image_at(points), np.array(terms), motions, changes)
+    return HeadModel(points, image_at(points), np.array(terms), motions, jacobian)
 
 
 @cache

@@ -1,27 +1,29 @@
-"""Intensities: outliers, the bias field (N4) and the scale, which white matter anchors."""
+"""Intensity normalisation: the background, outliers, the bias field (N4) and the scale."""
 
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from neurocae.imaging import anatomy, background
+from neurocae.imaging import anatomy
 from neurocae.imaging.anatomy import load_anatomy
 from neurocae.imaging.tissue import WHITE_LEVEL, white_level
 from neurocae.imaging.volume import Volume
 
+_SAMPLES = 200_000
+
 N4_ITERATIONS = [5, 10, 10]
-CUT_SHARE = 0.25
+_CUT_AREA_FRACTION = 0.25
 
 
 def rescaled(scan: Volume) -> Volume:
-    """A first scale that needs no anatomy: background near 0, bright tissue near 1.
+    """Rescale without using anatomy: background near 0, bright tissue near 1.
 
-    Stray bright voxels are cut off at 2, so that smoothing cannot spread them. To spare
-    memory, the scan's own voxels are overwritten.
+    Stray bright voxels are cut off at 2, so that smoothing cannot spread them. To spare memory, the
+    scan's own voxels are overwritten.
     """
     voxels = scan.voxels
-    background.restore_zero(voxels)
+    restore_zero(voxels)
     sample = voxels.ravel()[:: 7 if voxels.size > 500_000 else 1].astype(float)
     floor = float(np.percentile(sample, 2))
     above = sample[sample > floor] - floor
@@ -37,8 +39,54 @@ def rescaled(scan: Volume) -> Volume:
     return scan
 
 
+def restore_zero(voxels: np.ndarray) -> None:
+    """Move the background to zero in place, after negative padding or a z-score."""
+    sample = sample_of(voxels)
+    if np.percentile(sample, 1) >= 0:
+        return
+    padding = _padding(voxels)
+    rest = sample[sample != padding]
+    if not rest.size:
+        return
+    low, top = np.percentile(rest, [0.1, 98])
+    z_scored = abs(sample.mean()) < 0.02 * sample.std() and 0.9 < sample.std() < 1.1
+    if np.mean(rest < -0.02 * abs(top)) < 0.05 and not z_scored:
+        zero = 0.0  # Only the padding is negative, and its interpolated edge.
+    elif np.mean(dark := rest < low + 0.25 * (top - low)) > 0.3:
+        zero = float(np.median(rest[dark]))  # Air.
+    else:  # A stripped brain. Its darkest CSF has next to no signal.
+        zero = float(np.fmin(low, padding) if z_scored else low)
+    voxels[voxels == padding] = zero
+    with np.errstate(over="ignore"):
+        voxels -= zero
+    np.maximum(voxels, 0, out=voxels)
+
+
+def _padding(voxels: np.ndarray) -> float:
+    """Find the padding value, or NaN.
+
+    It is a negative value that fills much of the image, or any that fills much of its faces.
+    """
+    sample, faces = sample_of(voxels), faces_of(voxels)
+    for among, least in ((sample[sample < 0], 0.01 * sample.size), (faces, 0.1 * faces.size)):
+        values, counts = np.unique(among, return_counts=True)
+        if counts.max(initial=0) >= least:
+            return float(values[counts.argmax()])
+    return np.nan
+
+
+def sample_of(voxels: np.ndarray) -> np.ndarray:
+    """Return evenly spaced voxels, enough for percentiles."""
+    return voxels.ravel()[:: voxels.size // _SAMPLES | 1].astype(float)
+
+
+def faces_of(voxels: np.ndarray) -> np.ndarray:
+    """Return the voxels on the six faces of the image."""
+    return np.concatenate([voxels.take([0, -1], axis).ravel() for axis in range(3)])
+
+
 def foreground(voxels: np.ndarray) -> np.ndarray:
-    """Roughly the soft tissue; never empty."""
+    """Return a rough mask of the soft tissue, which is never empty."""
     return voxels >= 0.5 * voxels[voxels >= 0.999 * voxels.mean()].mean()
 
 
@@ -58,18 +106,18 @@ def without_padding(scan: Volume) -> Volume:
         first, last = int(filled[0]), int(filled[-1])
         # A round end grows from nothing; a cut is wide at once, or after one partial slice.
         ends = 2 if scan.spacing[axis] < 2.5 else 1
-        cut_below = area[first : first + ends].max() > CUT_SHARE * area.max()
-        cut_above = area[last + 1 - ends : last + 1].max() > CUT_SHARE * area.max()
+        cut_below = area[first : first + ends].max() > _CUT_AREA_FRACTION * area.max()
+        cut_above = area[last + 1 - ends : last + 1].max() > _CUT_AREA_FRACTION * area.max()
         kept.append(slice(first if cut_below else 0, last + 1 if cut_above else size))
     shift = nib.affines.from_matvec(np.eye(3), [part.start for part in kept])
     return Volume(scan.voxels[tuple(kept)], scan.affine @ shift)
 
 
 def flatten(scan: Volume) -> Volume:
-    """A crude bias correction for the registration: tissue near 1 everywhere, and fat cut off."""
+    """Correct the bias field crudely, for registration: tissue near 1, and fat clipped."""
     coarse = scan.binned(6)
     tissue = coarse.voxels * foreground(coarse.voxels)
-    # Weighted by brightness, so that fluid and partial voxels hardly lower the local level.
+    # Weighted by brightness, so that CSF and partial voxels hardly lower the local level.
     squares, sums = (
         Volume(power, coarse.affine).blurred_to(50).voxels for power in (tissue**2, tissue)
     )
@@ -79,13 +127,13 @@ def flatten(scan: Volume) -> Volume:
 
 
 def estimate_gain(head: np.ndarray) -> Volume:
-    """What to multiply a registered head by, to flatten it and put white matter at WHITE_LEVEL.
+    """Estimate the gain that removes the bias field and puts white matter at `WHITE_LEVEL`.
 
-    `head` lies on the working grid.
+    `head` is registered, and lies on the working grid.
     """
     regions = load_anatomy()
     core = (regions.white > 0.9) & ~regions.near_ventricles
-    # N4 fits logarithms, which dark fluid would dominate.
+    # N4 fits logarithms, which dark CSF would dominate.
     tissue = (regions.distance < -2) & (head > 0.4 * white_level(head[core]))
     gain = np.ones_like(head)
     if tissue[::2, ::2, ::2].sum() > 500:

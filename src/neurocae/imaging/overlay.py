@@ -7,24 +7,24 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from neurocae.imaging.normalised import Normalised
+from neurocae.imaging.normalise import Normalised
 from neurocae.imaging.template import template_on_grid
 
 _HEIGHT = 168
 _OUTLINE = (255, 80, 60)
-# Off the midline, through the hippocampus, through the ventricles; as shares of the MNI box.
+# Off the midline, through the hippocampus, through the ventricles; as fractions of the MNI box.
 _CUTS = (0.37, 0.5, 0.48)
 
 
 def overlay_jpeg(scan: Normalised) -> bytes:
-    """The whole head with its own brain mask where one was applied, else with the template's."""
+    """Draw the head with its own brain mask where one was applied, else with the template's."""
     if scan.head and scan.masked:
-        return _drawn(scan.head.fine, scan.head.mask.affine, scan.head.mask.voxels)
+        return _draw(scan.head.fine, scan.head.mask.affine, scan.head.mask.voxels)
     brain = template_on_grid(scan.volume.shape) > 0.15 if scan.transform else None
-    return _drawn(scan.preview, scan.affine, brain)
+    return _draw(scan.preview, scan.affine, brain)
 
 
-def _drawn(volume: np.ndarray, affine: np.ndarray, brain: np.ndarray | None) -> bytes:
+def _draw(volume: np.ndarray, affine: np.ndarray, brain: np.ndarray | None) -> bytes:
     extent = nib.affines.voxel_sizes(affine) * volume.shape
     panels = []
     for axis, cut in enumerate(_CUTS):

@@ -1,7 +1,16 @@
-"""The verdict on a scan.
+"""Quality control: the table of checks, and the verdict on a scan.
 
-Each limit lies between what ordinary scans reach (old, atrophied, noisy and tilted ones among
-them) and what unusable ones do. None depends on the size of the ventricles.
+To add a quality check:
+
+1. Compute its measure, as one more entry of the dictionary in `measures.measure`.
+2. Add a `Check` on that name to `CHECKS` below.
+
+The verdict, the `quality` score, and the ranking and glossary of `qc.html` follow from the table,
+and cached scans are preprocessed again. A measure with no limit goes into `UNCHECKED_MEASURES`
+instead.
+
+Each limit lies between what ordinary scans reach (old, atrophied, noisy and tilted ones among them)
+and what unusable ones do. None depends on the size of the ventricles.
 """
 
 from dataclasses import dataclass
@@ -20,17 +29,19 @@ class Check:
     """A limit on one measure. `qc.html` ranks scans by `CHECKS`, and explains them from it."""
 
     measure: str
+    """Its key in the result of `measures.measure`."""
     ideal: float
+    """The value of a perfect scan, which also says on which side of the limit a scan passes."""
     limit: float
     reason: str
-    """What a scan beyond the limit is told."""
+    """The rejection message: what is wrong with the scan, and what to do about it."""
     meaning: str
     """What the measure is and what it catches, in plain words."""
     registered_only: bool = False
-    """For a measure that unregistered scans have too, though the limit is not meant for them."""
+    """Whether to skip the check for unregistered scans, though they have the measure."""
 
     def margin(self, measures: Measures) -> float:
-        """1 at the ideal, 0 at the limit, negative beyond it."""
+        """Return the margin to the limit: 1 at the ideal, 0 at the limit, negative beyond."""
         return (measures[self.measure] - self.limit) / (self.ideal - self.limit)
 
 
@@ -41,13 +52,13 @@ _NOT_T1 = (
     "another kind (T2, FLAIR, CT, a phantom, a tissue map), or it could not be registered. Use a "
     "whole-head T1."
 )
-_TURNED = (
+_WRONG_ORIENTATION = (
     "The head lies the wrong way round, so the header's orientation is wrong and left and right "
-    "are unknown. Mend the header, or name the true axes in the table's orientation column."
+    "are unknown. Fix the header, or name the true axes in the table's orientation column."
 )
 _CUT_OFF = "Part of the brain is cut off. Use a scan that covers the whole brain."
 _NO_RIM = (
-    "No dark rim of fluid and bone surrounds the brain, so the registration failed or the image "
+    "No dark rim of CSF and bone surrounds the brain, so the registration failed or the image "
     "is not a T1. Check the scan."
 )
 _MISSHAPEN = (
@@ -59,7 +70,7 @@ _LOST_SLICES = (
     "Slices through the brain are blank, or far darker or brighter than the others. Export the "
     "scan again, or use another."
 )
-_MOVED = "The scan has strong ghosting or motion artefacts. Use another scan."
+_MOTION = "The scan has strong ghosting or motion artefacts. Use another scan."
 
 _SCALE = (
     "The brain's size over the template's. Far from 1, the header's voxel size is wrong or the "
@@ -96,7 +107,7 @@ CHECKS = (
         limit=0.68,
         reason=_NOT_T1,
         meaning="How often white matter is brighter than grey matter, where the template has them. "
-        "0.5 is chance. It is low in noisy or badly registered scans, and in those that are no T1.",
+        "0.5 is chance. It is low in noisy or badly registered scans, and in other contrasts.",
     ),
     Check(
         "tissue_contrast",
@@ -110,7 +121,7 @@ CHECKS = (
         "tilt",
         ideal=0,
         limit=65,
-        reason=_TURNED,
+        reason=_WRONG_ORIENTATION,
         meaning="The angle between the head and the header's axes, in degrees. Near 90 or 180, the "
         "header's orientation is wrong.",
     ),
@@ -169,7 +180,7 @@ CHECKS = (
         "ghosting",
         ideal=0,
         limit=0.04,
-        reason=_MOVED,
+        reason=_MOTION,
         meaning="The signal in the air around the skull, above its noise, as a fraction of white "
         "matter's. Ghosts and motion put it there.",
     ),
@@ -177,7 +188,7 @@ CHECKS = (
         "ringing",
         ideal=0.02,
         limit=0.1,
-        reason=_MOVED,
+        reason=_MOTION,
         meaning="How far the brightest tenth of the white matter lies above its median, as a "
         "fraction. Ghosts and motion make it uneven.",
     ),
@@ -193,27 +204,29 @@ UNCHECKED_MEASURES = {
 
 
 def verdict(measures: Measures) -> str:
-    """Why the scan is unusable, or nothing. Checks whose measure is absent do not apply."""
+    """Return the first failed check's reason, or an empty string if the scan passes."""
     failed = (check for check in applicable_checks(measures) if check.margin(measures) < 0)
     return next((check.reason for check in failed), "")
 
 
 def with_quality(measures: Measures) -> Measures:
-    """Adds `quality`, the smallest margin of any check, which is negative for a rejected scan."""
+    """Add `quality`, the smallest margin of any check, which is negative for a rejected scan."""
     margins = [check.margin(measures) for check in applicable_checks(measures)]
     return {"quality": min(margins), **measures}
 
 
-def shows_a_t1_brain(measures: Measures) -> bool:
-    """Whether the registration has found one, however damaged."""
-    return all(check.margin(measures) >= 0 for check in CHECKS if check.reason == _NOT_T1)
+def is_t1_brain(measures: Measures) -> bool:
+    """Whether the registration has found a T1 brain, however damaged."""
+    contrast = (check for check in CHECKS if check.measure in ("tissue_order", "tissue_contrast"))
+    return all(check.margin(measures) >= 0 for check in contrast)
 
 
 def is_skull_stripped(measures: Measures) -> bool:
     return measures["scalp"] < MAX_STRIPPED_SCALP
 
 
-def require_room_for_a_head(scan: Volume) -> None:
+def check_field_of_view(scan: Volume) -> None:
+    """Raise ScanRejectedError unless the field of view could hold a head."""
     extent = scan.spacing * scan.voxels.shape
     if extent.max() < MIN_EXTENT_MM or extent.max() > MAX_EXTENT_MM:
         raise ScanRejectedError(
@@ -228,10 +241,16 @@ def require_room_for_a_head(scan: Volume) -> None:
 
 
 def applicable_checks(measures: Measures) -> list[Check]:
-    """The checks that judge a scan with these measures, in the order of `CHECKS`."""
+    """List the checks that apply, in order. One whose measure is absent does not."""
     registered = "tilt" in measures
     return [
         check
         for check in CHECKS
         if check.measure in measures and (registered or not check.registered_only)
     ]
+
+
+require_room_for_a_head = check_field_of_view  # SHIM
+
+
+shows_a_t1_brain = is_t1_brain  # SHIM

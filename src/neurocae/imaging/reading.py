@@ -1,4 +1,4 @@
-"""From a path to voxels in RAS order, or to the reason why there are none."""
+"""Reading of a scan in any supported format into RAS order."""
 
 import hashlib
 import re
@@ -9,8 +9,8 @@ import nibabel as nib
 import numpy as np
 
 from neurocae.config.schema import axis_codes
-from neurocae.imaging import dicom, formats
-from neurocae.imaging.geometry import StoredImage
+from neurocae.imaging import dicom, image_files
+from neurocae.imaging.image_files import StoredImage
 from neurocae.support.errors import ScanRejectedError
 
 PAIR_SUFFIX = re.compile(r"\.(hdr|img)(\.gz)?$", re.IGNORECASE)
@@ -26,14 +26,14 @@ class Scan:
     stored_affine: np.ndarray
 
     def content_hash(self) -> str:
-        """Equal for one image in any format, axis order, byte order or type."""
+        """Hash the voxels, whatever the file's format, axis order, byte order or type."""
         content = hashlib.sha256(repr(self.voxels.shape).encode())
         content.update(self.voxels.data)
         return content.hexdigest()[:32]
 
 
 def scan_files(path: Path) -> list[Path]:
-    """The files whose bytes make up the scan.
+    """List the files whose bytes make up the scan.
 
     One DICOM file stands for its series, so it is followed by the rest of its folder.
     """
@@ -54,12 +54,15 @@ def scan_files(path: Path) -> list[Path]:
 
 
 def read_scan(path: Path, *, orientation: str | None = None, fallback: str | None = None) -> Scan:
-    """`orientation` overrides the header's axes; `fallback` serves where the header has none."""
+    """Read an image file or a DICOM series, or raise ScanRejectedError with the reason.
+
+    `orientation` overrides the header's axes; `fallback` serves where the header has none.
+    """
     files = scan_files(path)
     if path.is_dir() or dicom.is_dicom(path):
         stored = dicom.read_series(path)
     else:
-        stored = formats.read_image(files)
+        stored = image_files.read_image(files)
 
     if orientation:
         affine = _affine_from_codes(orientation, stored)
@@ -74,7 +77,7 @@ def read_scan(path: Path, *, orientation: str | None = None, fallback: str | Non
         )
 
     axes, shape = nib.orientations.io_orientation(affine), stored.voxels.shape
-    with np.errstate(over="ignore", invalid="ignore"), formats.rejecting_outsized(shape):
+    with np.errstate(over="ignore", invalid="ignore"), image_files.rejecting_oversized(shape):
         # Adding zero turns -0.0 into 0.0, which the hash would tell apart.
         voxels = nib.orientations.apply_orientation(stored.voxels, axes).astype("f4", order="C")
         voxels += 0
@@ -88,9 +91,9 @@ def read_scan(path: Path, *, orientation: str | None = None, fallback: str | Non
 
 def _why_missing(path: Path) -> str:
     if Path(f"{path}.dvc").exists() or any(Path(f"{up}.dvc").is_file() for up in path.parents):
-        return formats.DVC_POINTER
+        return image_files.DVC_POINTER
     if path.is_symlink():
-        return "The file is a link to something that is missing. Fetch the data or mend the link."
+        return "The file is a link to something that is missing. Fetch the data or fix the link."
     return "The file does not exist. Check its path."
 
 

@@ -1,4 +1,7 @@
-"""The normalised scan on disk: plain 16-bit NIfTI, which any viewer opens and reads in 1 ms."""
+"""The normalised scan on disk: plain 16-bit NIfTI, which any viewer opens and reads in 1 ms.
+
+Training imports this module on bare GPU hosts, so it needs only nibabel and Python 3.12.
+"""
 
 from pathlib import Path
 
@@ -10,7 +13,7 @@ LEVELS = 2**14
 
 
 def as_stored(volume: np.ndarray) -> np.ndarray:
-    """The values that `load_volume` would give back: prediction sees what training saw."""
+    """Quantise as saving and loading would, so that prediction sees what training saw."""
     return (volume * LEVELS).round().astype(np.float32) / LEVELS
 
 
@@ -22,6 +25,7 @@ def save_volume(path: Path, volume: np.ndarray, affine: np.ndarray) -> None:
 
 
 def load_levels(path: Path) -> np.ndarray:
+    """Load the stored integers, which are the intensities times `LEVELS`."""
     return nib.Nifti1Image.from_filename(path).dataobj.get_unscaled()  # type: ignore[attr-defined]
 
 

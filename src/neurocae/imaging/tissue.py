@@ -7,13 +7,13 @@ from neurocae.imaging.template import template_on_grid
 WHITE_LEVEL = 0.75
 """White matter's intensity in a registered scan. Only fat is bright enough to be clipped."""
 GREY_MATTER_LEVEL = 0.5
-"""In a map: pure grey matter of the template's size, which leaves room for twice as much."""
+"""A map's value for pure grey matter at the template's size, with room for twice as much."""
 
 
 def white_level(values: np.ndarray) -> float:
-    """White matter's intensity, from voxels that are mostly white matter.
+    """Estimate white matter's intensity, from voxels that are mostly white matter.
 
-    A median of those near it, so that fluid and lesions among them do not move it.
+    It is a median of the values near it, so that CSF and lesions among them do not move it.
     """
     level = float(np.percentile(values, 75))
     for _ in range(5):
@@ -23,7 +23,7 @@ def white_level(values: np.ndarray) -> float:
 
 
 def class_levels(values: np.ndarray) -> np.ndarray:
-    """The intensities of fluid, grey and white matter: three means of a brain's voxels."""
+    """Estimate the intensities of CSF, grey and white matter, by k-means of a brain's voxels."""
     ceiling = float(np.percentile(values, 99.5))
     counts, edges = np.histogram(np.minimum(values, ceiling), bins=256)
     centres = (edges[:-1] + edges[1:]) / 2
@@ -39,7 +39,7 @@ def class_levels(values: np.ndarray) -> np.ndarray:
 
 
 def grey_matter(volume: np.ndarray, *, on_template: bool = False) -> np.ndarray:
-    """Each voxel's share of grey matter: 1 at its intensity, 0 at fluid's and at white matter's.
+    """Estimate each voxel's grey-matter fraction: 1 at its intensity, 0 at CSF's and white's.
 
     The brain is the template's where the volume is `on_template`, else all that is above zero.
     """
@@ -48,11 +48,11 @@ def grey_matter(volume: np.ndarray, *, on_template: bool = False) -> np.ndarray:
         brain &= template_on_grid(volume.shape) > 0.15
     if not brain.any():
         return np.zeros(volume.shape, dtype=np.float32)
-    share = np.zeros(volume.shape, dtype=np.float32)
-    share[brain] = np.interp(volume[brain], class_levels(volume[brain]), [0, 1, 0])
-    return share
+    fraction = np.zeros(volume.shape, dtype=np.float32)
+    fraction[brain] = np.interp(volume[brain], class_levels(volume[brain]), [0, 1, 0])
+    return fraction
 
 
 def grey_level(head: np.ndarray) -> float:
-    """Grey matter's intensity in a registered head, from where the template is sure of it."""
+    """Estimate grey matter's intensity in a registered head, where the template is sure of it."""
     return float(np.median(head[template_on_grid(head.shape, "gm") > 0.9]))

@@ -1,18 +1,15 @@
-"""Where each point of the template lies in one raw scan."""
+"""The spatial transform between the template and one raw scan."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import nibabel as nib
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from neurocae.imaging import warp
 from neurocae.imaging.template import grid_affine
 from neurocae.imaging.volume import Volume, grid_points
-from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 
 FORMAT = "neurocae-transform-1"
@@ -20,7 +17,10 @@ FORMAT = "neurocae-transform-1"
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """A template point x lies at `to_scanner(exp(velocity)(x))` in the scanner's millimetres."""
+    """An affine and an optional warp, with the raw scan's grid.
+
+    A template point x lies at `to_scanner(exp(velocity)(x))` in the scanner's millimetres.
+    """
 
     to_scanner: np.ndarray
     native_shape: tuple[int, ...]
@@ -40,21 +40,8 @@ class Transform:
         with atomic_file(path) as temporary:
             temporary.write_bytes(safetensors.numpy.save(tensors, metadata={"format": FORMAT}))
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            with safetensors.safe_open(path, framework="numpy") as file:
-                found = (file.metadata() or {}).get("format")
-            tensors = safetensors.numpy.load_file(path)
-        except (OSError, safetensors.SafetensorError) as error:
-            raise UserError(f"{path} is missing or damaged. Preprocess its scan again.") from error
-        if found != FORMAT:
-            raise UserError(f"{path} is not in the format {FORMAT}. Preprocess its scan again.")
-        shape = tuple(tensors["native_shape"].tolist())
-        return cls(tensors["to_scanner"], shape, tensors["native_affine"], tensors.get("velocity"))
-
     def to_native(self, volume_on_grid: np.ndarray) -> nib.Nifti1Image:
-        """A map on the template's grid, of any shape, on the grid and axes of the raw scan."""
+        """Resample a map from a template grid of any shape to the grid and axes of the raw scan."""
         shape = volume_on_grid.shape
         volume = Volume(np.asarray(volume_on_grid, dtype=np.float32), grid_affine(shape))
         if self.velocity is not None:

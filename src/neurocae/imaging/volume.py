@@ -1,4 +1,4 @@
-"""Voxels with a place in space, and the ways to smooth and resample them."""
+"""A 3D image with its affine, and the ways to smooth and resample it."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from neurocae.imaging.interpolation import trilinear
+from neurocae.imaging.filters import trilinear
 from neurocae.imaging.template import Shape
 
 FWHM_PER_SIGMA = 2.355
@@ -15,6 +15,8 @@ FWHM_PER_SIGMA = 2.355
 
 @dataclass(frozen=True)
 class Volume:
+    """A 3D array and the affine from its indices to millimetres."""
+
     voxels: np.ndarray
     affine: np.ndarray
 
@@ -23,11 +25,11 @@ class Volume:
         return nib.affines.voxel_sizes(self.affine)
 
     def moved(self, matrix: np.ndarray) -> Volume:
-        """The same voxels, in the space that `matrix` maps this one to."""
+        """Return the same voxels, in the space that `matrix` maps this one to."""
         return Volume(self.voxels, matrix @ self.affine)
 
     def cropped_to(self, region: np.ndarray, affine: np.ndarray, margin_mm: float = 10) -> Volume:
-        """The box of voxels around a region of another grid; all of them, if it lies elsewhere."""
+        """Crop to the box around a region of another grid; keep all if it lies elsewhere."""
         points = np.argwhere(region[::2, ::2, ::2]) * 2
         index = nib.affines.apply_affine(np.linalg.inv(self.affine) @ affine, points)
         margin = margin_mm / self.spacing
@@ -39,39 +41,39 @@ class Volume:
         return Volume(self.voxels[box], self.affine @ nib.affines.from_matvec(np.eye(3), low))
 
     def binned(self, millimetres: float) -> Volume:
-        """Means over blocks of whole voxels, as large as fits this size: a cheap coarse copy."""
+        """Downsample cheaply, by averaging blocks of whole voxels up to this size."""
         voxels, affine = self.voxels, self.affine
         for axis, side in enumerate(self.spacing):
             factor = min(int(millimetres / side + 0.01), voxels.shape[axis] // 2)
             if factor > 1:
                 end = voxels.shape[axis] // factor * factor
                 before = (slice(None),) * axis
-                parts = [voxels[(*before, slice(first, end, factor))] for first in range(factor)]
-                voxels = sum(parts[1:], parts[0]) / np.float32(factor)
+                slices = [voxels[(*before, slice(first, end, factor))] for first in range(factor)]
+                voxels = sum(slices[1:], slices[0]) / np.float32(factor)
                 step = np.eye(4)
                 step[axis, axis], step[axis, 3] = factor, (factor - 1) / 2
                 affine = affine @ step
         return Volume(voxels, affine)
 
     def blurred_to(self, fwhm: float) -> Volume:
-        """Smoothed to this resolution in millimetres, counting the blur of its own voxels."""
+        """Smooth to this FWHM in millimetres, counting the blur of its own voxels."""
         sigma = np.sqrt(np.maximum((fwhm / self.spacing) ** 2 - 1, 0)) / FWHM_PER_SIGMA
         sigma[sigma < 0.3] = 0  # such a kernel would leave the voxels almost as they are
         smooth = ndimage.gaussian_filter(self.voxels, sigma, mode="nearest", truncate=3)
         return Volume(smooth, self.affine)
 
     def for_voxels_of(self, millimetres: float) -> Volume:
-        """Ready to be sampled this far apart without aliasing."""
+        """Smooth so that sampling at this spacing does not alias."""
         return self.binned(millimetres / 2).blurred_to(millimetres)
 
     def at(self, points: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
-        """Trilinear values at points of shape (3, ...); the outermost voxels count in full."""
+        """Interpolate trilinearly at points of shape (3, ...). Border voxels count in full."""
         inverse = np.linalg.inv(self.affine).astype(points.dtype)
         index = inverse[:3, :3] @ points.reshape(3, -1) + inverse[:3, 3:]
         return trilinear(self.voxels[None], index, outside=outside).reshape(points.shape[1:])
 
     def on_grid(self, shape: Shape, affine: np.ndarray, *, outside: float = 0.0) -> np.ndarray:
-        """As `at`, for every voxel of a grid, with no array of their places."""
+        """Interpolate as `at` does, at every voxel of a grid, without an array of coordinates."""
         # ITK orders axes the other way round.
         index = (np.linalg.inv(self.affine) @ affine)[[2, 1, 0]][:, [2, 1, 0, 3]]
         resampler = sitk.ResampleImageFilter()

@@ -4,13 +4,14 @@ from functools import cache
 
 import numpy as np
 
-from neurocae.imaging.interpolation import trilinear
+from neurocae.imaging.filters import trilinear
 from neurocae.imaging.template import BOX_HIGH, BOX_LOW, Shape
 
 BOX_MM = (BOX_HIGH - BOX_LOW).astype(np.float32)
 
 
 def box_shape(millimetres: float) -> Shape:
+    """Return the shape of the template grid with voxels of this size."""
     return tuple(round(side / millimetres) for side in BOX_MM.tolist())
 
 
@@ -19,12 +20,12 @@ def voxel_mm(shape: Shape) -> float:
 
 
 def detailed_shape(shape: Shape) -> Shape:
-    """This shape, or a finer one where it could not resolve a warp or the cortex."""
+    """Return this shape, or a finer one where it could not resolve a warp or the cortex."""
     return tuple(map(max, shape, box_shape(2), strict=False))
 
 
 def displacement(velocity: np.ndarray, shape: Shape, *, squarings: int = 6) -> np.ndarray:
-    """The exponential of a velocity field: how far it moves each voxel of a grid of this shape."""
+    """Integrate a velocity field by scaling and squaring, on a grid of this shape."""
     shifts = velocity.astype(np.float32) / 2**squarings
     for _ in range(squarings):
         shifts = shifts + warped(shifts, shifts)
@@ -32,7 +33,7 @@ def displacement(velocity: np.ndarray, shape: Shape, *, squarings: int = 6) -> n
 
 
 def jacobian(shifts: np.ndarray) -> np.ndarray:
-    """A displacement's change of volume at each voxel: above 1 where the scan's part is larger."""
+    """Return a displacement's Jacobian determinant: above 1 where the scan's part is larger."""
     spacing = BOX_MM / np.array(shifts.shape[1:], dtype=np.float32)
     rows = [list(np.gradient(component, *spacing)) for component in shifts]
     for axis in range(3):
@@ -42,7 +43,7 @@ def jacobian(shifts: np.ndarray) -> np.ndarray:
 
 
 def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
-    """Linear interpolation onto another grid of the box, one axis at a time."""
+    """Interpolate a field linearly onto another template grid, one axis at a time."""
     channels, *old = field.shape
     if tuple(old) == tuple(shape):
         return field
@@ -53,7 +54,7 @@ def resize(field: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def warped(field: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Every channel's trilinear value where a displacement on the same grid takes each voxel."""
+    """Sample each channel trilinearly where a displacement on the same grid takes each voxel."""
     shape = shifts.shape[1:]
     index = shifts * (np.array(shape, np.float32) / BOX_MM)[:, None, None, None]
     for axis, own in enumerate(np.ix_(*(np.arange(side, dtype=np.float32) for side in shape))):
