@@ -34,7 +34,7 @@ cv:
   repeats: 1
   # Inner folds that choose among the values under `search`; under 2, nothing is searched.
   inner_folds: 5
-  # Share of subjects that nothing is fitted on, chosen by a hash of the ID.
+  # Fraction of subjects that nothing is fitted on, chosen by a hash of the ID.
   holdout: 0.2
 
 pretrain:
@@ -60,7 +60,7 @@ transfer:
 training:
   # Scans per step.
   batch_size: 10
-  # Room for a batch's feature maps; a batch that needs more is taken in parts.
+  # Memory for a batch's feature maps; a larger batch is split into micro-batches.
   memory_gb: 6.0
   # adam or sgd.
   optimiser: adam
@@ -86,7 +86,7 @@ training:
   class_weights: true
   # Keep standardise and sparsity to nae, tcae, cae and icae; false applies them to all.
   as_published: true
-  # Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
+  # Fraction of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
   width: 1.0
   # First epochs in which only the head learns, where the encoder is not random.
   head_epochs: 0
@@ -108,15 +108,15 @@ search:
 augment:
   # Largest rotation about each axis, in degrees.
   rotation: 0.0
-  # Largest shift along each axis, as a share of the grid.
+  # Largest shift along each axis, as a fraction of the grid.
   shift: 0.0
-  # Largest change of size, as a share.
+  # Largest change of size, as a fraction.
   scale: 0.0
   # Mirror half of the scans left to right; regions are then reported for both sides together.
   flip: false
   # Largest intensity added or taken away.
   brightness: 0.0
-  # Largest change of contrast, as a share.
+  # Largest change of contrast, as a fraction.
   contrast: 0.0
 
 ablation:
@@ -136,7 +136,7 @@ saliency:
 shrinkage:
   # About how many segments the shrinkage experiment cuts a scan into; each costs one pass.
   supervoxels: 200
-  # Share of the map's peak from which a voxel is marked.
+  # Fraction of the map's peak from which a voxel is marked.
   threshold: 0.8
 
 promotion:

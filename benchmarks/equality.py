@@ -10,7 +10,7 @@ from neurocae.networks.assembly import NetworkSpec
 
 
 def differences(grid: Sequence[int], *, autoencoder: bool, device: str = "cpu") -> dict[str, float]:
-    """For the output and each gradient, the norm of the difference over the plain one's norm."""
+    """Compute the relative error, by norm, of the output and of each gradient."""
     torch.manual_seed(0)
     classes = () if autoencoder else ("AD", "NC")
     ours = NetworkSpec("icae", tuple(grid), 0, False, classes).build()
@@ -30,4 +30,7 @@ def differences(grid: Sequence[int], *, autoencoder: bool, device: str = "cpu") 
 
     names = ["output", "scans", *(name for name, _ in ours.named_parameters())]
     pairs = zip(names, results(ours, device), results(plain, "cpu"), strict=True)
-    return {name: float((got.cpu() - due).norm() / due.norm()) for name, got, due in pairs}
+    return {
+        name: float((got.cpu() - expected).norm() / expected.norm())
+        for name, got, expected in pairs
+    }

@@ -13,9 +13,9 @@ from statistics import NormalDist
 import numpy as np
 
 from neurocae.config import CrossValidation, Promotion
-from neurocae.evaluation.delong import compare
+from neurocae.evaluation.model_comparison import compare_aucs
 from neurocae.lifecycle.gate_rule import Scores, deficit, objections
-from neurocae.tracking.history import Deficit
+from neurocae.tracking.decision_history import Deficit
 
 AUC, CORRELATION, MONTHS = 0.8, 0.8, 12
 MIXES = {
@@ -53,14 +53,14 @@ class Cohort:
     def scores(self, challenger: Model, champion: Model, inherited: Deficit) -> Scores:
         cv, held_out = ~self._held_out, self._held_out
         shared, holdout = (
-            compare(
+            compare_aucs(
                 self._classes, self._labels[who], challenger.scores[:, who], champion.scores[:, who]
             )
             for who in (cv, held_out)
         )
         # Against constant scores, DeLong's error is the AUC's own. It stands in for the bootstrap.
         ours = challenger.scores[:, cv]
-        error = compare(self._classes, self._labels[cv], ours, 0 * ours).standard_error
+        error = compare_aucs(self._classes, self._labels[cv], ours, 0 * ours).standard_error
         auc = shared.challenger or 0
         return Scores(
             out_of_fold_auc=auc,

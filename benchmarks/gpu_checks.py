@@ -15,9 +15,9 @@ import torch
 from benchmarks.equality import differences
 from benchmarks.workload import CLASSES, simulated_scans
 from neurocae.config import Augment, Fit, load_settings
+from neurocae.config.network_table import NETWORKS
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.methods import Explainer, summed
-from neurocae.networks.traits import reads_intensities
 from neurocae.training import volumes
 from neurocae.training.augmentation import augment
 from neurocae.training.device import choose_device
@@ -54,17 +54,17 @@ def no_step_waits_for_the_device(scans: pd.DataFrame, device: str) -> None:
     seen = 0
 
     def forbid_waiting(count: int) -> None:
-        """From an epoch's first batch to its last. Its losses are fetched after that."""
+        """Raise on a sync from an epoch's first batch to its last. Losses are fetched later."""
         nonlocal seen
         seen += count
         torch.cuda.set_sync_debug_mode("error" if seen % len(scans) else "default")
 
     try:
         resident, streamed = 2**40, 0
-        for room, network, classes in product((resident, streamed), _NETWORKS, (CLASSES, ())):
-            with patch.object(volumes, "free_bytes", return_value=room):
-                watch = Callbacks(on_scans=forbid_waiting)
-                _fit(network, scans, classes, [f"device={device}", "augment.rotation=5"], watch)
+        for free, network, classes in product((resident, streamed), _NETWORKS, (CLASSES, ())):
+            with patch.object(volumes, "free_bytes", return_value=free):
+                callbacks = Callbacks(on_scans=forbid_waiting)
+                _fit(network, scans, classes, [f"device={device}", "augment.rotation=5"], callbacks)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
@@ -81,15 +81,15 @@ def a_model_trained_there_scores_alike_on_the_cpu(scans: pd.DataFrame, device: s
 def saliency_is_like_the_cpus(scans: pd.DataFrame, device: str) -> None:
     def explained(trained: Trained, method: SaliencyMethod) -> np.ndarray:
         network, place = trained.network, next(trained.network.parameters()).device
-        images, tissues = open_volumes(scans, place), reads_intensities(name)
+        images, tissues = open_volumes(scans, place), NETWORKS[name].reads_intensities
         explainer = Explainer(network, images.batch([2, 3])[:, 0], images.spacing, 1, tissues)
         return summed(method, explainer.attribute(method, images.batch([0]), 0, seed=0)).ravel()
 
     for name in _NETWORKS:
         there, here = _trained_there_and_loaded_here(name, scans, device)
         for method in get_args(SaliencyMethod):
-            likeness = np.corrcoef(explained(there, method), explained(here, method))[0, 1]
-            assert likeness > 0.95, (name, method, likeness)
+            correlation = np.corrcoef(explained(there, method), explained(here, method))[0, 1]
+            assert correlation > 0.95, (name, method, correlation)
 
 
 CHECKS = (
@@ -134,7 +134,7 @@ def _fit(
     scans: pd.DataFrame,
     classes: tuple[str, ...],
     overrides: list[str],
-    watch: Callbacks,
+    callbacks: Callbacks,
     parent: Trained | None = None,
 ) -> Trained:
     return fit_network(
@@ -145,5 +145,5 @@ def _fit(
         fit=Fit(epochs=8, learning_rate=3e-3),
         settings=load_settings(overrides=overrides),
         seed=0,
-        watch=watch,
+        watch=callbacks,
     )[0]

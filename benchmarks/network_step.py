@@ -3,8 +3,8 @@
     python -m benchmarks.network_step paper korolev
     python -m benchmarks.network_step rao resnet50v2 --set weights.resnet50v2=null
 
-The scans are simulated, and every layer learns. A batch that is taken in parts needs no more memory
-than its largest part, so `--scans` can shorten the wait.
+The scans are simulated, and every layer learns. A batch needs no more memory than its largest
+micro-batch, so `--scans` can shorten the wait.
 """
 
 import argparse
@@ -29,11 +29,11 @@ def main() -> None:
     parser.add_argument("--scans", type=int, help="default: one whole batch")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    thawed = ["finetune.epochs=1", "training.head_epochs=0", "training.unfreeze=[]", "device=cpu"]
-    settings = load_settings(preset=options.preset, overrides=thawed + options.set)
+    unfrozen = ["finetune.epochs=1", "training.head_epochs=0", "training.unfreeze=[]", "device=cpu"]
+    settings = load_settings(preset=options.preset, overrides=unfrozen + options.set)
     classes = TASKS[(settings.tasks or ["ad_vs_nc"])[0]].classes
 
-    parts: list[int] = []
+    sizes: list[int] = []
     stepped: list[float] = []
     with tempfile.TemporaryDirectory() as scratch:
         count = options.scans or settings.training.batch_size
@@ -46,11 +46,11 @@ def main() -> None:
             fit=settings.finetune,
             settings=settings,
             seed=0,
-            watch=Callbacks(None, parts.append, lambda history: stepped.append(perf_counter())),
+            watch=Callbacks(None, sizes.append, lambda history: stepped.append(perf_counter())),
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(
-        f"{options.network} on {settings.preprocess.shape}: parts of {parts} scans, "
+        f"{options.network} on {settings.preprocess.shape}: micro-batches of {sizes}, "
         f"loss {history[0]['loss']:.3f}, {stepped[0] - start:.0f} s with set-up, peak {peak:.1f} GB"
     )
 

@@ -52,7 +52,7 @@ class Scans(Dataset):
 
 
 def cost(work: Workload) -> Cost:
-    """Of the steps alone: set-up and a first step, which starts the workers, are left out."""
+    """Measure the steps alone, without set-up and a first step that starts the workers."""
     device, training = torch.device(work.settings.device), work.settings.training
     on_gpu = device.type == "cuda"
     torch.set_num_threads(cores())

@@ -1,6 +1,6 @@
 """`icae` from stock layers, as one would write it from the paper.
 
-It is the benchmark's yardstick and the tests' reference, so it shares no code with neurocae. Its
+It is the benchmark's baseline and the tests' reference, so it shares no code with neurocae. Its
 parameters come in the same order as the product's.
 """
 
@@ -14,10 +14,10 @@ from torch import Tensor, nn
 class GaussianDropout(nn.Module):
     def __init__(self, ratio: float) -> None:
         super().__init__()
-        self.deviation = math.sqrt(ratio / (1 - ratio))
+        self.std = math.sqrt(ratio / (1 - ratio))
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps * (1 + self.deviation * torch.randn_like(maps)) if self.training else maps
+        return maps * (1 + self.std * torch.randn_like(maps)) if self.training else maps
 
 
 def _conv(inputs: int, kernel: int = 3) -> nn.Module:
@@ -70,7 +70,7 @@ class PlainAutoencoder(nn.Module):
         )
 
     def forward(self, scans: Tensor) -> Tensor:
-        """Logits. Where pooling rounded an odd side up, the way back cuts it again."""
+        """Return logits. Where pooling rounded an odd side up, the decoder crops it again."""
         maps = self.encoder(scans)
         for stage, shrunk in zip(self.decoder, (4, 2, 1), strict=True):
             depth, height, width = (math.ceil(side / shrunk) for side in scans.shape[2:])

@@ -15,7 +15,7 @@ from neurocae.training.loop import Callbacks
 
 
 def cost(work: Workload) -> Cost:
-    """Of a whole fit with its set-up. A fit of one step comes first, and compiles the kernels."""
+    """Measure a whole fit with its set-up, after a one-step fit has compiled the kernels."""
     settings, total = work.settings, work.epochs * len(work.scans)
     step = settings.pretrain if work.pretraining else settings.finetune
     fit = partial(fit_network, work.network, classes=work.classes, settings=settings, seed=0)
@@ -23,15 +23,15 @@ def cost(work: Workload) -> Cost:
     fit(one_batch, fit=step.model_copy(update={"epochs": 1}), watch=Callbacks())
 
     with tempfile.TemporaryDirectory() as folder, progress("train", total=total) as advance:
-        watch = Callbacks(Checkpoint(Path(folder) / "fit.safetensors"), advance)
+        callbacks = Callbacks(Checkpoint(Path(folder) / "fit.safetensors"), advance)
         if work.tracked:
             from neurocae.tracking.runs import Run  # A bare GPU host has no MLflow.
 
             os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
-            watch = replace(watch, on_epoch=Run.create("benchmark").log_curves)
+            callbacks = replace(callbacks, on_epoch=Run.create("benchmark").log_curves)
         started = perf_counter()
         trained, _ = fit(
-            work.scans, fit=step.model_copy(update={"epochs": work.epochs}), watch=watch
+            work.scans, fit=step.model_copy(update={"epochs": work.epochs}), watch=callbacks
         )
         trained.save(Path(folder) / "weights.safetensors")  # It also waits for a GPU to finish.
         return Cost.of(perf_counter() - started, scans=total)

@@ -33,7 +33,7 @@ def main() -> None:
     profiler, marks = torch.profiler.profile(), []
 
     def after_an_epoch(history: History) -> None:
-        """The first two compile the kernels and fault the memory in."""
+        """Profile all epochs but the first two, which compile kernels and fault memory in."""
         if len(history) == 2:
             profiler.start()
             marks.append(perf_counter())

@@ -1,10 +1,11 @@
 """One of neurocae's own networks on torch's operators alone, for the plain loop.
 
 It keeps whatever the network's code saves without a kernel, such as pooling before the ReLU. So it
-is a harder yardstick than a network written from a description.
+is a harder baseline than a network written from a description.
 """
 
 import sys
+from pkgutil import resolve_name
 from unittest.mock import patch
 
 import torch
@@ -12,16 +13,18 @@ from torch import nn
 
 from benchmarks.workload import Workload
 from neurocae.config import Fit
+from neurocae.config.network_table import network_entry
 from neurocae.training import device
 from neurocae.training.fitting import fit_network
 from neurocae.training.loop import Callbacks
 
 
 def without_kernels(work: Workload) -> nn.Module:
-    """The kernels stay off for the rest of this process."""
+    """Build the network. The kernels stay off for the rest of this process."""
+    resolve_name(network_entry(work.network).entry_point)  # Imports the modules to be patched.
     for name, module in list(sys.modules.items()):
-        if name.startswith("neurocae.") and hasattr(module, "suits_kernels"):
-            patch.object(module, "suits_kernels", lambda *tensors: False).start()
+        if name.startswith("neurocae.") and hasattr(module, "can_use_kernels"):
+            patch.object(module, "can_use_kernels", lambda *tensors: False).start()
     with patch.object(device, "keep_freed_memory"):
         untrained, _ = fit_network(
             work.network,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.workload import Cost, Workload, in_own_process, simulated_scans
 from neurocae.config import load_settings
-from neurocae.networks.traits import reads_intensities
+from neurocae.config.network_table import NETWORKS
 from neurocae.support.machine import cores
 
 _STEPS = ("finetune", "pretrain")
@@ -42,7 +42,7 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
     defaults = load_settings(overrides=[f"device={device}"])
     augmented = defaults.model_copy(update={"augment": paper.augment})
     # The plain loop takes the first variant's settings. All variants of a network augment alike.
-    contenders = {
+    variants_of = {
         "nae": {"defaults": defaults},
         "tcae": {"defaults": defaults},
         "icae": {"`paper` preset": paper, "defaults, augmented": augmented},
@@ -52,15 +52,15 @@ def compare(options: argparse.Namespace, *, device: str, tracked: bool) -> None:
     print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
         scans = simulated_scans(Path(folder), max(options.scans, options.plain_scans), options.grid)
-        for step, (network, variants) in product(options.steps, contenders.items()):
+        for step, (network, variants) in product(options.steps, variants_of.items()):
             pretraining, row = step == "pretrain", f"{step} | `{network}`"
-            if network not in options.networks or (pretraining and network == "nae"):
-                continue  # `nae`'s autoencoder is solved, so there is no loop to compare.
+            if network not in options.networks or (pretraining and NETWORKS[network].closed_form):
+                continue  # Its autoencoder is solved, so there is no loop to compare.
             first = next(iter(variants.values()))
             work = Workload(network, scans[: options.plain_scans], first, pretraining, epochs=1)
             plain = in_own_process("benchmarks.plain_loop:cost", work)
             _print_row(f"{row} | plain PyTorch", plain, plain)
-            if reads_intensities(network):  # So fast a network spends a good share on gzip.
+            if NETWORKS[network].reads_intensities:  # So fast that gzip takes much of the time.
                 unzipped = in_own_process(
                     "benchmarks.plain_loop:cost", replace(work, suffix=".nii")
                 )

@@ -1,4 +1,4 @@
-"""What both sides of the training benchmark are given, and what each hands back."""
+"""The input and the result of both loops in the training benchmark."""
 
 import resource
 from collections.abc import Callable, Sequence
@@ -31,7 +31,7 @@ class Workload:
     epochs: int
     tracked: bool = False
     suffix: str = ".nii.gz"
-    """Of the files that the plain loop reads."""
+    """The suffix of the files that the plain loop reads."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ class Cost:
 def simulated_scans(
     folder: Path, count: int, grid: Sequence[int], classes: Sequence[str] = CLASSES
 ) -> pd.DataFrame:
-    """Textured ellipsoids in air. Rows share a few files, which are read anew for each row."""
+    """Write textured ellipsoids. Rows share a few files, which are read anew for each row."""
     rng = np.random.default_rng(0)
     axes = np.meshgrid(*(np.linspace(-1, 1, side + 2)[1:-1] for side in grid), indexing="ij")
     head = sum(axis**2 for axis in axes) < 0.9

@@ -28,7 +28,7 @@ class Usage:
     seconds: float
     cpu_seconds: float | None = None
     peak_gb: float | None = None
-    """Of the largest single process."""
+    """The peak memory of the largest single process."""
     output: str = ""
 
 
@@ -75,7 +75,7 @@ class Bench:
 
     @contextmanager
     def server(self, *command: object, ready: str) -> Iterator[str]:
-        """Gives its address, once the route `ready` answers."""
+        """Start a server, and yield its address once the route `ready` answers."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         address, log = f"http://127.0.0.1:{port}", self._file("server-log")
@@ -91,7 +91,7 @@ class Bench:
                 process.terminate()
 
     def _file(self, name: str) -> Path:
-        """Beside the folder, which may be a study under git."""
+        """Name a file beside the folder, which may be a study under git."""
         return self.folder.with_suffix(f".{name}")
 
     def _start(self, command: tuple[object, ...], output: Path, log: Path) -> subprocess.Popen:

@@ -15,13 +15,13 @@ from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.simulate import MEAN_ATROPHY
 from neurocae.imaging.template import Shape, grid_affine, template_on_grid
 from neurocae.support.hashing import derive_seed
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_files import write_csv
 
 _TEXTURE_SIDE = 30
 
 
 def write_cohort(folder: Path, subjects: int, grid: Shape) -> None:
-    """Folders of different names hold different people."""
+    """Write a cohort. Folders of different names hold different subjects."""
     affine, rng = grid_affine(grid), np.random.default_rng(derive_seed(0, folder.name))
     healthy, planted = 200 * template_on_grid(grid), planted_region(grid, affine).clip(max=1)
     # Transposed, as NIfTI stores them.

@@ -32,9 +32,11 @@ def large(bench: Bench, options: Namespace) -> None:
         target = under(_LIMITS[step], usage.seconds) if step in _LIMITS else ""
         print_row(_name(step), given, usage, target)
     bench.row("`promote`", given, "neurocae", "promote", TASK)
-    bench.write_cohort("outside", options.subjects, options.grid)
-    bench.row("`test`", given, "neurocae", "test", MODEL, "outside", "--out=tested")
-    bench.row("`predict`", given, "neurocae", "predict", MODEL, *bench.folder.glob("outside/*.nii"))
+    bench.write_cohort("external", options.subjects, options.grid)
+    bench.row("`test`", given, "neurocae", "test", MODEL, "external", "--out=tested")
+    bench.row(
+        "`predict`", given, "neurocae", "predict", MODEL, *bench.folder.glob("external/*.nii")
+    )
 
 
 def growth(bench: Bench, options: Namespace) -> None:

@@ -89,8 +89,8 @@ def _predict(bench: Bench, scan: Path) -> None:
 
 
 def _after_registering(bench: Bench, given: str) -> None:
-    bench.run("neurocae", "simulate", "outside", "--subjects", _SUBJECTS, "--seed=2")
-    bench.row("`test`", f"{_SUBJECTS} heads", "neurocae", "test", MODEL, "outside", "--out=tested")
+    bench.run("neurocae", "simulate", "external", "--subjects", _SUBJECTS, "--seed=2")
+    bench.row("`test`", f"{_SUBJECTS} heads", "neurocae", "test", MODEL, "external", "--out=tested")
     bench.row("`reproduce`", given, "neurocae", "reproduce", MODEL, "--out=again")
     bench.row("`promote`", given, "neurocae", "promote", TASK)
     # A rollback needs two champions, and so small a hold-out may pass neither.
@@ -102,7 +102,7 @@ def _after_registering(bench: Bench, given: str) -> None:
 
 
 def _bids_tree(root: Path, subjects: int) -> Path:
-    """Importers go by names alone."""
+    """Write a BIDS tree of empty files, as importers read only their names."""
     rows = ["participant_id\tdiagnosis\tage\tsex\n"]
     for number in range(subjects):
         name = f"sub-{number:05d}"

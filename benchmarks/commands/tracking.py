@@ -27,8 +27,10 @@ def tracking(bench: Bench, options: Namespace) -> None:
         command = "finetune", "cohort", "--out=out", *_DEFAULT_FITS, f"--set=seed={seed}"
         usage = replace(bench, env=env).run(sys.executable, "-m", __name__, *command)
         fitting, logging = map(float, usage.output.split())
-        share = 100 * logging / (fitting - logging)
-        target = f"{share:.1f}% of {fitting - logging:.0f} s of training; {under(3, share, '%')}"
+        percent = 100 * logging / (fitting - logging)
+        target = (
+            f"{percent:.1f}% of {fitting - logging:.0f} s of training; {under(3, percent, '%')}"
+        )
         print_row(f"MLflow's logging, {store}", given, Usage(logging), target)
 
     measure("SQLite", 0, {})

@@ -19,8 +19,7 @@ from neurocae.cohort.planting import CORTEX, Disease
 from neurocae.imaging import intensity, quality
 from neurocae.imaging.head import Head
 from neurocae.imaging.measures import measure
-from neurocae.imaging.normalise import use_threads
-from neurocae.imaging.normalised import single_threaded_blas
+from neurocae.imaging.normalise import single_threaded_blas, use_threads
 from neurocae.imaging.stored import load_volume
 from neurocae.imaging.volume import Volume
 from neurocae.support.machine import cores
@@ -70,12 +69,13 @@ def volumes(studies: Studies) -> None:
 
 
 def planted(studies: Studies) -> None:
-    """By `simulate`, and by IXI's own labels, which owe nothing to our registration."""
+    """Detect diseases that `simulate` has planted."""
     for name, disease in DISEASES.items():
         _show(studies, name, studies.simulated(name, disease))
 
 
 def planted_by_labels(studies: Studies) -> None:
+    """Detect diseases planted by IXI's own labels, which owe nothing to our registration."""
     for name, change in ixi.DISEASES.items():
         _show(studies, name, studies.changed(name, change))
 
@@ -140,7 +140,7 @@ def slabs(studies: Studies) -> None:
 
 
 def networks(studies: Studies) -> None:
-    """At a budget that two cores allow."""
+    """Compare networks, at a budget that two cores allow."""
     compared = ["models=nae,icae,resnet18", "experiments=pretraining"]
     compared += ["cv.folds=3", "finetune.epochs=6"]
     studies.run(studies.slabs("oasis1-slabs"), [*compared, *_SLABS])

@@ -15,7 +15,7 @@ _LEFT_PARIETAL_GYRI = (107, 195, 199)
 
 @dataclass(frozen=True)
 class LabelledHead:
-    """In RAS order."""
+    """A scan with its anatomical labels, in RAS order."""
 
     voxels: np.ndarray
     affine: np.ndarray
@@ -33,7 +33,7 @@ class LabelledHead:
 
     @cached_property
     def outside(self) -> np.ndarray:
-        """Beyond the CSF that wets the brain."""
+        """The mask of all that lies beyond the brain and the CSF around it."""
         return ~ndimage.binary_dilation(self.brain, iterations=2)
 
     @property
@@ -65,7 +65,7 @@ def _blank_slices(head: LabelledHead) -> np.ndarray:
 
 
 def _noise(head: LabelledHead, level: float) -> np.ndarray:
-    """Rician, as in a magnitude image."""
+    """Add Rician noise, as in a magnitude image."""
     real, imaginary = np.random.default_rng(0).normal(
         0, level * head.white, (2, *head.voxels.shape)
     )
@@ -77,7 +77,7 @@ def _ghost(head: LabelledHead) -> np.ndarray:
 
 
 def _motion(head: LabelledHead) -> np.ndarray:
-    """The head shifts by 4 mm, typically, between the lines of k-space."""
+    """Shift the head by about 4 mm between the lines of k-space."""
     lines = np.fft.fftn(head.voxels)
     shifts = np.random.default_rng(0).normal(0, 2, lines.shape[1])
     phases = np.exp(-2j * np.pi * np.fft.fftfreq(len(lines))[:, None] * shifts)
@@ -85,14 +85,14 @@ def _motion(head: LabelledHead) -> np.ndarray:
 
 
 def _in_front(head: LabelledHead, fraction: float) -> np.ndarray:
-    """What lies beyond a defacing plane that takes this fraction of the brain."""
+    """Mask what lies beyond a defacing plane that takes this fraction of the brain."""
     indices = np.indices(head.voxels.shape)
     forwards: np.ndarray = indices[1] - indices[2]
     return forwards > np.quantile(forwards[head.brain], 1 - fraction)
 
 
 def _turned_to_csf(head: LabelledHead, labels: Sequence[int], fraction: float) -> np.ndarray:
-    """From the labelled regions' surface inwards, with the intensities of the head's ventricles."""
+    """Erode the labelled regions from their surface, with intensities from the ventricles."""
     region, voxels = np.isin(head.labels, labels), head.voxels.copy()
     depth = ndimage.gaussian_filter(region.astype(np.float32), 1)
     lost = region & (depth <= np.quantile(depth[region], fraction))

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.real_heads.ixi import Change, LabelledHead
-from neurocae.cohort.planted_cohort import HealthyHead, plant_cohort
-from neurocae.cohort.planting import Disease
+from neurocae.cohort.planting import Disease, HealthyHead, plant_cohort
 from neurocae.config import load_settings
 from neurocae.drivers.local import run_steps
 from neurocae.execution.run_folder import RunFolder
@@ -38,7 +37,7 @@ class Studies:
         return self.work / "out"
 
     def changed(self, name: str, change: Change | None) -> Path:
-        """The table of IXI's heads, of which a random half is changed and called AD."""
+        """Write a table of IXI's heads, of which a random half is changed and called AD."""
         folder = self.work / name.replace(" ", "-")
         if not (table := folder / "cohort.csv").exists():
             folder.mkdir(parents=True, exist_ok=True)
@@ -53,7 +52,7 @@ class Studies:
         return table
 
     def simulated(self, name: str, disease: Disease) -> Path:
-        """As `neurocae simulate --heads` makes it."""
+        """Write a cohort as `neurocae simulate --heads` does."""
         folder = self.work / name.replace(" ", "-")
         if not (table := folder / "cohort.csv").exists():
             heads = [HealthyHead(path.name.split(".")[0], path) for path in self.heads]
@@ -74,14 +73,14 @@ class Studies:
         return Study(RunFolder(self.out))
 
     def aucs(self) -> dict[str, str]:
-        """Of the last run, for each arm and baseline."""
+        """Format the last run's AUC for each arm and baseline."""
         return {
             model: "{value:.3f} ({low:.2f}–{high:.2f})".format(**splits["cv"]["auc"])
             for model, splits in read_json(self.out / "metrics.json")["ad_vs_nc"].items()
         }
 
     def keep(self, name: str) -> Path:
-        """The last run's results, to look at after the next has replaced them."""
+        """Copy the last run's results, which the next will replace."""
         bulk = shutil.ignore_patterns("cache", "pretrain", "finetune")
         kept = self.work / "results" / name.replace(" ", "-")
         return shutil.copytree(self.out, kept, ignore=bulk, dirs_exist_ok=True)

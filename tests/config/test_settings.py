@@ -52,10 +52,47 @@ def test_a_preset_survives_being_written_as_params_yaml(tmp_path, preset):
         ("pretrain.epochs=yes", "pretrain.epochs cannot be 'True'"),
     ],
 )
-def test_a_mistake_names_the_key_and_the_mend(override, message):
+def test_a_mistake_names_the_key_and_the_fix(override, message):
     with pytest.raises(UserError) as error:
         load_settings(overrides=[override])
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("epochs", "pretrain.epochs or finetune.epochs or transfer.epochs"),
+        ("training.epoch", "pretrain.epochs or finetune.epochs or transfer.epochs"),
+        ("finetune.lr", "finetune.learning_rate"),
+        ("fintune.learningrate", "finetune.learning_rate"),
+        ("training.batch", "training.batch_size"),
+        ("optimizer", "training.optimiser"),
+        ("augmentation.flip", "augment.flip"),
+        ("CV_FOLDS", "cv.folds"),
+        ("model", "models"),
+    ],
+)
+def test_a_slip_gets_the_near_keys(typed, meant):
+    with pytest.raises(UserError) as error:
+        load_settings(overrides=[f"{typed}=1"])
+    assert str(error.value).endswith(f"Did you mean {meant}?")
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("covariates", "sections are name, seed"),
+        ("patience", "sections are name, seed"),
+        ("harmonise.site", "sections are name, seed"),
+        ("", "sections are name, seed"),
+        ("preprocess.foo", "That section has registration, shape"),
+        ("augment.noise", "That section has rotation, shift"),
+    ],
+)
+def test_a_key_that_is_near_none_gets_the_choices_and_no_guess(typed, advice):
+    with pytest.raises(UserError, match=advice) as error:
+        load_settings(overrides=[f"{typed}=1"])
+    assert "Did you mean" not in str(error.value)
 
 
 @pytest.mark.parametrize(

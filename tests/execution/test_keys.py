@@ -3,6 +3,7 @@
 import ast
 import shutil
 import sys
+from dataclasses import replace
 from importlib import metadata
 
 import pytest
@@ -10,15 +11,16 @@ from pydantic import create_model
 
 from neurocae.config import Preprocess, Settings, load_settings, migration
 from neurocae.config.loading import flatten
+from neurocae.config.network_table import NETWORKS, NetworkEntry
 from neurocae.config.schema import Section
 from neurocae.execution import fold_fits
 from neurocae.execution.job import Job
-from neurocae.inference.description import preprocessing_code
+from neurocae.inference.model_files import preprocessing_code
 from neurocae.preprocessing.cache_filling import scan_key
 from neurocae.support import code_version
 from tests.imports import imported_by
 
-SCANS, FITS = {"scan", "model"}, {"cae", "rieke"}
+SCANS, FITS = {"scan", "model"}, {"nae", "cae", "rieke"}
 
 
 def forget():
@@ -68,12 +70,11 @@ def test_wording_layout_new_settings_a_new_network_and_other_code(package, chang
         "class Promotion(Section):",
         "class Promotion(Section):\n    patience: int = 3",
     )
-    edit(package / "config/network_names.py", "NETWORKS = (", 'NETWORKS = ("new",')
-    monkeypatch.setattr(fold_fits, "NETWORKS", ("new", *fold_fits.NETWORKS))
-    (package / "networks/new.py").write_text("NEW = 1")
-    catalogue = package / "networks/catalogue.py"
-    edit(catalogue, '"rieke":', '"new": NEW, "rieke":')
-    edit(catalogue, "from neurocae", "from neurocae.networks.new import NEW\nfrom neurocae")
+    edit(package / "config/network_table.py", "NETWORKS = {", 'NETWORKS = {"new": NEW,')
+    edit(package / "config/network_table.py", "a four-stage", "a reworded")
+    monkeypatch.setitem(NETWORKS, "new", NetworkEntry("new:build", "a new network"))
+    monkeypatch.setitem(NETWORKS, "rieke", replace(NETWORKS["rieke"], title="", colour="red"))
+    (package / "networks/new.py").write_text("def build(spec): ...")
     for name in ("report/curves", "config/loading", "support/files", "networks/korolev"):
         change_every_function(package / f"{name}.py")
     for file in [*package.glob("imaging/*.py"), *package.glob("training/*.py")]:
@@ -89,12 +90,34 @@ def test_wording_layout_new_settings_a_new_network_and_other_code(package, chang
         ("imaging/affine", SCANS),
         ("imaging/overlay", {"scan"}),
         ("training/loop", FITS),
+        ("networks/assembly", FITS),
         ("networks/rieke", {"rieke"}),
+        ("networks/decoder", {"cae"}),
+        ("networks/hosseini", set()),
+        ("networks/tcae", set()),
     ],
 )
 def test_code_changes_the_keys_that_it_affects(package, changed, name, expected):
     change_every_function(package / f"{name}.py")
     assert changed() == expected
+
+
+def test_an_entry_changes_only_its_own_networks_key(changed, monkeypatch):
+    monkeypatch.setitem(NETWORKS, "cae", replace(NETWORKS["cae"], learning_rate_multiplier=0.5))
+    assert changed() == {"cae"}
+
+
+def test_a_size_that_the_table_holds_changes_the_key_of_the_network_that_uses_it(package, changed):
+    edit(package / "config/network_table.py", "NAE_COMPONENTS = 8", "NAE_COMPONENTS = 9")
+    assert changed() == {"nae"}
+
+
+def test_no_code_of_a_fit_spells_out_a_networks_name():
+    """Keys leave out whatever stands under such a name. It belongs in the network's entry."""
+    for folder in ("networks", "training", "execution", "steps"):
+        for file in (code_version.PACKAGE / folder).glob("*.py"):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                assert not (isinstance(node, ast.Constant) and node.value in NETWORKS), file
 
 
 def install(monkeypatch, library, suffix):

@@ -7,7 +7,7 @@ from torch.nn import functional
 from neurocae.config import load_settings
 from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.inflation import inflate, load_encoder
-from neurocae.networks.traits import outside_inputs, weights_source
+from neurocae.networks.traits import external_input_digests, weights_source
 from neurocae.support.errors import UserError
 from tests.networks.checkpoints import write_resnetv2_50
 
@@ -71,7 +71,7 @@ def test_a_file_of_another_format_is_an_error(file, encoder):
         load_encoder(encoder, file)
 
 
-def test_the_hub_is_asked_only_for_imagenet_and_its_failure_names_the_mend(encoder, monkeypatch):
+def test_the_hub_is_asked_only_for_imagenet_and_its_failure_names_the_fix(encoder, monkeypatch):
     def unreachable(repository, name):
         raise ConnectionError
 
@@ -83,16 +83,18 @@ def test_the_hub_is_asked_only_for_imagenet_and_its_failure_names_the_mend(encod
 
 def test_keys_follow_the_content_of_the_weights(file):
     settings = load_settings(overrides=[f"weights.resnet50v2={file}"])
-    before = outside_inputs("resnet50v2", settings)
+    before = external_input_digests("resnet50v2", settings)
     write_resnetv2_50(file, narrower=32)
-    assert outside_inputs("resnet50v2", settings) != before
-    assert outside_inputs("resnet50v2", load_settings(preset="rao")) not in ([], before)
-    assert outside_inputs("icae", settings) == []
+    assert external_input_digests("resnet50v2", settings) != before
+    assert external_input_digests("resnet50v2", load_settings(preset="rao")) not in ([], before)
+    assert external_input_digests("icae", settings) == []
     file.unlink()
     with pytest.raises(UserError, match="there is no file"):
-        outside_inputs("resnet50v2", settings)
+        external_input_digests("resnet50v2", settings)
 
 
 def test_imagenet_weights_for_a_narrowed_network_are_refused_before_any_download():
     with pytest.raises(UserError, match=r"training\.width=1"):
-        outside_inputs("resnet50v2", load_settings(preset="rao", overrides=["training.width=0.5"]))
+        external_input_digests(
+            "resnet50v2", load_settings(preset="rao", overrides=["training.width=0.5"])
+        )

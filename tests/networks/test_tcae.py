@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 import torch
 
-from neurocae.networks.assembly import NetworkSpec
+from neurocae.networks.assembly import NetworkSpec, reconstruction_loss
 from neurocae.networks.smoothing import Smoothing
+from neurocae.networks.tcae import block_loss
 from neurocae.networks.tissue_maps import TissueMaps
 from neurocae.support.errors import UserError
-from neurocae.training.objectives import block_reconstruction, reconstruction
 
-both_sides = partial(Smoothing, fwhm=6, bilateral=True, thinned=False)
+both_sides = partial(Smoothing, fwhm=6, bilateral=True, subsampled=False)
 
 
-def layered(fluid, grey, white):
+def layered(csf, grey, white):
     """Four planes of each tissue."""
-    planes = torch.tensor([fluid, grey, white]).repeat_interleave(4)
+    planes = torch.tensor([csf, grey, white]).repeat_interleave(4)
     return planes[:, None, None].expand(1, 1, 12, 4, 4).contiguous()
 
 
@@ -55,8 +55,8 @@ def test_smoothing_has_its_width_in_millimetres():
 
 
 def test_a_given_grey_matter_map_is_not_classified_again():
-    blueprint = NetworkSpec("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
-    maps = blueprint.build().encoder.tissues(torch.full((1, 1, 4, 4, 4), 0.9))
+    spec = NetworkSpec("tcae", (4, 4, 4), 0, True, ("AD", "NC"), grey_matter=True)
+    maps = spec.build().encoder.tissues(torch.full((1, 1, 4, 4, 4), 0.9))
     torch.testing.assert_close(maps[0, 1], torch.full((2, 2, 2), 0.9))
 
 
@@ -91,7 +91,7 @@ def test_the_loss_by_blocks_is_the_loss_by_voxels(grid, spacing):
     network = NetworkSpec("tcae", grid, 0, True, spacing=spacing).build()
     torch.nn.init.normal_(network.decoder.to_blocks.weight, 0, 0.1)
     scans, found = torch.rand(3, 1, *grid), []
-    for objective in (block_reconstruction, reconstruction):
-        loss = objective(network, [scans], range(3))["loss"]
+    for compute in (block_loss, reconstruction_loss):
+        loss = compute(network, scans)
         found.append((loss, *torch.autograd.grad(loss, list(network.parameters()))))
     torch.testing.assert_close(*found)

@@ -27,14 +27,14 @@ def test_on_cuda(check, tmp_path):
 def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, classes):
     """Tensors on the meta device have no values, so whatever would wait for a GPU raises."""
     monkeypatch.setattr(fitting, "choose_device", lambda setting: torch.device("meta"))
-    monkeypatch.setattr(loop, "portions_that_fit", lambda *_, gigabytes: MicroBatches(10))
+    monkeypatch.setattr(loop, "micro_batches_that_fit", lambda *_, gigabytes: MicroBatches(10))
     events = []
-    watch = Callbacks(on_scans=events.append, on_epoch=lambda history: events.append("epoch"))
+    callbacks = Callbacks(on_scans=events.append, on_epoch=lambda history: events.append("epoch"))
     with (
         register_optimizer_step_post_hook(lambda *_: events.append("step")),
         pytest.raises(RuntimeError, match=r"item.*meta"),
     ):
-        fit(scans[:20], "training.batch_size=10", model=model, classes=classes, watch=watch)
+        fit(scans[:20], "training.batch_size=10", model=model, classes=classes, watch=callbacks)
     # The whole first epoch, to its last update of the weights, is queued before the first fetch.
     assert events == [10, "step", 10, "step"]
 
@@ -50,12 +50,12 @@ def torch_flags():
     )
 
 
-def test_a_borrowed_gpu_is_repeatable_and_put_back_even_after_an_error(monkeypatch, request):
+def test_torchs_gpu_flags_are_deterministic_and_restored_even_after_an_error(monkeypatch, request):
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(3)
     monkeypatch.setattr(device, "cores", lambda: 2)
     before = torch_flags()
-    with pytest.raises(KeyError), device.borrowed(torch.device("cuda")):
+    with pytest.raises(KeyError), device.deterministic_torch(torch.device("cuda")):
         assert torch_flags() == (2, True, False, True, True, False)
         raise KeyError
     assert torch_flags() == before

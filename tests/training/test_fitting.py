@@ -34,7 +34,7 @@ def test_a_pretrained_network_learns_a_lesion(scans, model):
     assert np.mean(aucs) > 0.95
 
 
-def test_the_parent_hands_on_its_encoder_and_its_lineage_but_its_head_only_if_asked(scans):
+def test_the_parent_passes_on_its_encoder_and_its_lineage_but_its_head_only_if_asked(scans):
     parent, _ = fit(scans[:20])
     child, _ = fit(scans[20:30], epochs=0, parent=parent)
     assert same_weights(child.network.encoder, parent.network.encoder)
@@ -46,7 +46,7 @@ def test_the_parent_hands_on_its_encoder_and_its_lineage_but_its_head_only_if_as
 
 
 @pytest.mark.parametrize("classes", [CLASSES, ()])
-def test_an_interrupted_fit_goes_on_to_the_same_weights(scans, tmp_path, monkeypatch, classes):
+def test_an_interrupted_fit_resumes_to_the_same_weights(scans, tmp_path, monkeypatch, classes):
     monkeypatch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
     saved, seen = Checkpoint(tmp_path / "fit.safetensors"), []
 
@@ -82,13 +82,13 @@ def test_streamed_scans_give_the_same_weights_as_resident_ones(scans, monkeypatc
 def test_taking_a_few_scans_at_a_time_changes_no_step(scans, monkeypatch, classes):
     plain = ["training.optimiser=sgd", "training.dropout=0"]
     whole, history = fit(scans[:20], *plain, classes=classes, epochs=2)
-    monkeypatch.setattr(batching, "_VOXELS_OF_A_SMALL_PART", 3 * 16**3)
-    in_parts, history_in_parts = fit(scans[:20], *plain, classes=classes, epochs=2)
-    assert history_in_parts[-1] == pytest.approx(history[-1], rel=1e-3)
+    monkeypatch.setattr(batching, "_CPU_CHUNK_VOXELS", 3 * 16**3)
+    chunked, chunked_history = fit(scans[:20], *plain, classes=classes, epochs=2)
+    assert chunked_history[-1] == pytest.approx(history[-1], rel=1e-3)
     torch.testing.assert_close(
-        in_parts.network.state_dict(), whole.network.state_dict(), atol=1e-5, rtol=1e-2
+        chunked.network.state_dict(), whole.network.state_dict(), atol=1e-5, rtol=1e-2
     )
-    assert not same_weights(in_parts.network, whole.network)  # The sums were taken another way.
+    assert not same_weights(chunked.network, whole.network)  # The sums were taken another way.
 
 
 def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():
@@ -118,7 +118,7 @@ def test_sparsity_takes_the_weight_off_features_without_evidence(scans):
     assert unused[0] < 0.2 < 0.5 < unused[1]
 
 
-def test_a_diverging_loss_is_an_error_that_names_the_mend(scans):
+def test_a_diverging_loss_is_an_error_that_names_the_fix(scans):
     with pytest.raises(UserError, match=r"diverged.*learning_rate"):
         fit(scans, rate=1e30, classes=())
 
@@ -148,6 +148,6 @@ def test_training_imports_none_of_the_platforms_libraries():
 def test_the_outer_folds_curves_show_overfitting_and_change_nothing(scans, model):
     misleading = scans[20:].assign(label=scans["label"][20:].map({"AD": "NC", "NC": "AD"}))
     plain, _ = fit(scans[:20], model=model, epochs=3)
-    watched, history = fit(scans[:20], model=model, epochs=3, outer_fold=misleading)
-    assert same_weights(plain.network, watched.network)
+    monitored, history = fit(scans[:20], model=model, epochs=3, outer_fold=misleading)
+    assert same_weights(plain.network, monitored.network)
     assert history[-1]["outer_fold_cross_entropy"] > history[-1]["cross_entropy"]

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from neurocae.networks.assembly import NetworkSpec
-from neurocae.training.batching import portions_that_fit
+from neurocae.training.batching import micro_batches_that_fit
 from neurocae.training.fitting import open_volumes
 from neurocae.training.loop import Callbacks
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc
@@ -59,11 +59,11 @@ def test_batch_norm_ends_with_the_statistics_of_the_training_scans(scans):
     torch.testing.assert_close(norm.running_mean, maps.mean(dim=(0, 2, 3, 4)))
 
 
-def test_a_batch_in_parts_gives_the_same_steps_as_a_whole_one(scans):
+def test_gradient_accumulation_gives_the_same_steps_as_a_whole_batch(scans):
     sgd, sizes = ["training.optimiser=sgd", "training.batch_size=7"], []
     options = {"model": "hosseini", "epochs": 1, "rate": 0.1}
     whole, whole_history = fit(scans[:14], *sgd, **options)
-    parts, history = fit(
+    accumulated, history = fit(
         scans[:14],
         *sgd,
         "training.memory_gb=0.00015",
@@ -71,15 +71,15 @@ def test_a_batch_in_parts_gives_the_same_steps_as_a_whole_one(scans):
         **options,
     )
     assert len(sizes) > 2
-    assert len(set(sizes)) > 1  # Unequal parts must not count alike.
+    assert len(set(sizes)) > 1  # Unequal micro_batches must not count alike.
     assert history[0] == pytest.approx(whole_history[0])
-    torch.testing.assert_close(parts.network.state_dict(), whole.network.state_dict())
+    torch.testing.assert_close(accumulated.network.state_dict(), whole.network.state_dict())
 
 
-def test_the_size_of_a_part_follows_from_what_the_backward_pass_needs():
+def test_the_size_of_a_micro_batch_follows_from_what_the_backward_pass_needs():
     network = torch.nn.Sequential(torch.nn.Linear(100, 150), torch.nn.ReLU())
     # Its input and its output, 250 numbers of 4 bytes; not its weights.
-    assert portions_that_fit(network, torch.rand(1, 100), gigabytes=7.5e-6).most == 7
+    assert micro_batches_that_fit(network, torch.rand(1, 100), gigabytes=7.5e-6).max_size == 7
 
 
 @pytest.mark.parametrize(
@@ -88,5 +88,7 @@ def test_the_size_of_a_part_follows_from_what_the_backward_pass_needs():
 )
 def test_a_scan_goes_alone_only_where_it_has_statistics_of_its_own(grid, standardise, sizes):
     network = NetworkSpec("rieke", grid, 0, standardise, CLASSES).build()
-    parts = portions_that_fit(network, torch.rand(1, 1, *grid), gigabytes=1e-9).split(range(5))
-    assert [len(part) for part in parts] == sizes
+    micro_batches = micro_batches_that_fit(network, torch.rand(1, 1, *grid), gigabytes=1e-9).split(
+        range(5)
+    )
+    assert [len(micro_batch) for micro_batch in micro_batches] == sizes

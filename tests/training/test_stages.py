@@ -56,13 +56,13 @@ def test_an_unknown_layer_is_an_error_that_lists_the_real_ones(scans, staged):
 
 
 def test_hosseini_is_pretrained_one_layer_at_a_time(scans, monkeypatch):
-    networks, let_learn = [], loop.let_learn
+    networks, unfreeze_only = [], loop.unfreeze_only
 
-    def note(network, learning):
+    def note(network, trainable):
         networks.append(copy.deepcopy(network))
-        let_learn(network, learning)
+        unfreeze_only(network, trainable)
 
-    monkeypatch.setattr(loop, "let_learn", note)
+    monkeypatch.setattr(loop, "unfreeze_only", note)
     autoencoder, history = fit(scans[:10], model="hosseini", classes=(), epochs=15, rate=0.01)
     monkeypatch.undo()
     for layer, first in enumerate([0, 5, 10]):
@@ -80,9 +80,9 @@ def test_hosseini_is_pretrained_one_layer_at_a_time(scans, monkeypatch):
 def test_a_staged_fit_stopped_after_every_epoch_ends_with_the_same_weights(
     scans, staged, tmp_path, monkeypatch, model, optimiser, options
 ):
-    def fit_with(watch):
+    def fit_with(callbacks):
         settings = [*staged, f"training.optimiser={optimiser}", "training.memory_gb=0.0001"]
-        return fit(scans[:4], *settings, model=model, epochs=4, watch=watch, **options)
+        return fit(scans[:4], *settings, model=model, epochs=4, watch=callbacks, **options)
 
     def stop(history):
         raise KeyboardInterrupt

@@ -26,13 +26,14 @@ _KINDS = {
 def initial_params(
     preset: str | None = None, overrides: Sequence[str] = (), *, commented_out: Sequence[str] = ()
 ) -> str:
-    """A study's `params.yaml`, under a header by which the user's edits can be told later."""
+    """Write a study's `params.yaml`, with a header from which the user's edits are found later."""
     settings = load_settings(preset=preset, overrides=overrides)
     origin = Provenance(version("neurocae"), preset, [*overridden_keys(overrides), *commented_out])
     return origin.header() + commented_yaml(settings, commented_out=commented_out)
 
 
 def commented_yaml(values: BaseModel, *, commented_out: Collection[str] = ()) -> str:
+    """Write settings as YAML, each under its description."""
     return "\n".join(_lines(values, "", commented_out)).strip() + "\n"
 
 
@@ -43,7 +44,7 @@ def _lines(values: BaseModel, prefix: str, commented_out: Collection[str]) -> It
             yield f"\n{indent}{name}:"
             yield from _lines(section, f"{prefix}{name}.", commented_out)
         else:
-            yield f"{indent}# {_meaning(field)}"
+            yield f"{indent}# {_description(field)}"
             mark = "# " if prefix + name in commented_out else ""
             yield f"{indent}{mark}{name}: {_inline(plain[name])}"
 
@@ -62,22 +63,23 @@ def _tables(values: BaseModel, prefix: str) -> Iterator[str]:
     yield "| setting | default | takes | meaning |\n| --- | --- | --- | --- |"
     for name, field in type(values).model_fields.items():
         if name not in sections:
-            default, meaning = _inline(plain[name]), _meaning(field).replace("<", "&lt;")
-            yield f"| `{prefix}{name}` | `{default}` | {_takes(schemas[name])} | {meaning} |"
+            default, meaning = _inline(plain[name]), _description(field).replace("<", "&lt;")
+            allowed = _allowed_values(schemas[name])
+            yield f"| `{prefix}{name}` | `{default}` | {allowed} | {meaning} |"
     for name, section in sections.items():
         yield from _tables(section, f"{prefix}{name}.")
 
 
-def _takes(schema: dict[str, Any]) -> str:
-    """A JSON schema in a few words."""
+def _allowed_values(schema: dict[str, Any]) -> str:
+    """Describe a JSON schema in a few words."""
     if "anyOf" in schema:
-        return "; or ".join(map(_takes, schema["anyOf"]))
+        return "; or ".join(map(_allowed_values, schema["anyOf"]))
     if "enum" in schema:
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if fixed := schema.get("prefixItems"):
-        return f"list of {len(fixed)}: {_takes(fixed[0])}"
+        return f"list of {len(fixed)}: {_allowed_values(fixed[0])}"
     if "items" in schema:
-        return f"list: {_takes(schema['items'])}"
+        return f"list: {_allowed_values(schema['items'])}"
     bounds = [f"{sign} {schema[key]:g}" for key, sign in _BOUNDS.items() if key in schema]
     return f"{_KINDS.get(schema['type'], schema['type'])} {', '.join(bounds)}".strip()
 
@@ -90,7 +92,7 @@ def _presets() -> Iterator[str]:
         yield f"| `{file.stem}` | {purpose} | {', '.join(changes)} |"
 
 
-def _meaning(field: FieldInfo) -> str:
+def _description(field: FieldInfo) -> str:
     return " ".join((field.description or "").split())
 
 

@@ -4,7 +4,6 @@ Against a preset, a file that `init` wrote counts only where the user has edited
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from neurocae.config import migration
 from neurocae.config.provenance import Provenance, infer_preset
 from neurocae.config.schema import Settings
+from neurocae.config.suggestions import unknown_setting
 from neurocae.config.yaml_text import parse_yaml, read_yaml, read_yaml_text
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
@@ -23,38 +23,39 @@ PRESETS = Path(__file__).parent / "presets"
 def load_settings(
     *, preset: str | None = None, params: Path | None = None, overrides: Sequence[str] = ()
 ) -> Settings:
+    """Combine a preset, a settings file and `KEY=VALUE` overrides, and validate the result."""
     base = _read_preset(preset) if preset else {}
     if not (preset and params):
         return load(Settings, base=base, file=params, overrides=overrides)
-    edits, of_preset = _edits(params, asked=preset), _plain(load(Settings, base=base))
+    edits, of_preset = _edits(params, asked=preset), _flat_values(load(Settings, base=base))
     if lost := [key for key, value in edits.items() if value != of_preset[key]]:
         say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
-    return load(Settings, base=dict(_current(base)) | edits, overrides=overrides)
+    return load(Settings, base=dict(_migrated(base)) | edits, overrides=overrides)
 
 
 def preset_changes(name: str) -> dict[str, Any]:
-    """Where a preset differs from the defaults."""
-    defaults, values = _plain(Settings()), _plain(load_settings(preset=name))
+    """Return the values in which a preset differs from the defaults."""
+    defaults, values = _flat_values(Settings()), _flat_values(load_settings(preset=name))
     return {key: value for key, value in values.items() if value != defaults[key]}
 
 
 def overridden_keys(overrides: Sequence[str]) -> list[str]:
-    return sorted({key for given in overrides for key, _ in _current(_read_override(given))})
+    return sorted({key for given in overrides for key, _ in _migrated(_read_override(given))})
 
 
 def for_cache_key(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Flat, and without newer settings whose value does what was done before they existed."""
+    """Flatten settings, omitting newer ones whose value keeps the behaviour from before them."""
     added = migration.ADDED
     return {k: v for k, v in flatten(settings, prefix) if k not in added or v != added[k]}
 
 
 def stored_settings(stored: Mapping[str, Any], *, source: object) -> Settings:
-    """The settings of a model or a run folder, whichever release wrote them.
+    """Read the settings of a model or a run folder, whichever release wrote them.
 
-    They list every setting of their day. One that they lack keeps the behaviour from before it.
+    They list every setting of that release. One that they lack keeps the behaviour from before it.
     """
     known = dict(flatten(Settings().model_dump()))
-    values = migration.ADDED | dict(_current(stored))
+    values = migration.ADDED | dict(_migrated(stored))
     if unknown := values.keys() - known.keys():
         problem = f"{source} has settings that this neurocae does not know: {some_of(unknown)}."
         if any(key.startswith("preprocess.") for key in unknown):
@@ -70,6 +71,7 @@ def load[Schema: BaseModel](
     file: Path | None = None,
     overrides: Sequence[str] = (),
 ) -> Schema:
+    """Layer `base`, `file` and `overrides` over any schema's defaults, and validate them."""
     layers = [("the preset", base or {})]
     if file:
         layers.append((str(file), _read_file(file)))
@@ -79,22 +81,22 @@ def load[Schema: BaseModel](
     defaults, sources = dict(values), dict.fromkeys(values, "defaults")
     for source, layer in layers:
         given = set()
-        for key, value in _current(layer):
+        for key, value in _migrated(layer):
             if key in given:
                 raise UserError(f"{source}: {key} is given twice. Remove one.")
             if key in values:
                 given.add(key)
-                values[key], sources[key] = _as_meant(value, defaults[key]), source
+                values[key], sources[key] = _undo_yaml_typing(value, defaults[key]), source
             elif value is not None or not any(known.startswith(f"{key}.") for known in values):
                 # What passes is a section whose lines are all commented out.
-                raise UserError(f"{source}: {_not_a_setting(key, list(values))}")
+                raise UserError(f"{source}: {unknown_setting(key, list(values))}")
     try:
         return schema.model_validate(_nest(values))
     except ValidationError as error:
         problems: dict[str, str] = {}
         for problem in error.errors():
             key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-            cause = problem["msg"].removeprefix("Value error, ")
+            cause = problem.get("ctx", {}).get("error", problem["msg"])  # Our validators' own.
             if key == "name":
                 cause = "Use up to 63 letters (A-Z), digits, dots, dashes and underscores"
             problems.setdefault(key, f"{sources[key]}: {key} cannot be {values[key]!r}. {cause}.")
@@ -110,22 +112,22 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def _current(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """As `flatten`, under today's keys."""
+def _migrated(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Flatten the values, and migrate their keys to the current names."""
     for key, value in flatten(values):
-        if current := migration.current_key(key):
+        if (current := migration.current_key(key)) is not None:
             yield current, value
 
 
-def _plain(settings: Settings) -> dict[str, Any]:
-    """In one spelling, so that `1e-4` equals `0.0001` and `tcae` equals `[tcae]`."""
+def _flat_values(settings: Settings) -> dict[str, Any]:
+    """Flatten into one spelling, so that `1e-4` equals `0.0001` and `tcae` equals `[tcae]`."""
     return dict(flatten(settings.model_dump(mode="json")))
 
 
 def _edits(params: Path, *, asked: str) -> dict[str, Any]:
-    """The file's values, without those that are still as `init` wrote them."""
-    checked = _plain(load(Settings, file=params))
-    values = {key: checked[key] for key, _ in _current(_read_file(params)) if key in checked}
+    """Return the file's values, without those that are still as `init` wrote them."""
+    checked = _flat_values(load(Settings, file=params))
+    values = {key: checked[key] for key, _ in _migrated(_read_file(params)) if key in checked}
     origin = Provenance.read(read_yaml_text(params)) or _infer_provenance(values, asked)
     if origin is None:
         return values
@@ -136,7 +138,10 @@ def _edits(params: Path, *, asked: str) -> dict[str, Any]:
 
 
 def _infer_provenance(values: dict[str, Any], asked: str) -> Provenance | None:
-    """0.1.0 wrote no header, and a tool may drop one. None for a file that a person typed."""
+    """Guess what `init` made a file from, or return None for one that a person typed.
+
+    0.1.0 wrote no header, and a tool may drop one.
+    """
     first, _ = _shipped_with("0.1.0")
     if len(values) <= len(first) / 2:
         return None
@@ -145,15 +150,15 @@ def _infer_provenance(values: dict[str, Any], asked: str) -> Provenance | None:
 
 
 def _shipped_with(release: str) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """Its defaults, and where each preset differs from them; today's, if it is no earlier one."""
+    """Return a release's defaults and its presets' changes; the current ones if it is unknown."""
     if release in migration.DEFAULTS:
-        presets = {name: dict(_current(p)) for name, p in migration.PRESETS[release].items()}
-        return dict(_current(migration.DEFAULTS[release])), presets
-    return _plain(Settings()), {name: preset_changes(name) for name in _presets()}
+        presets = {name: dict(_migrated(p)) for name, p in migration.PRESETS[release].items()}
+        return dict(_migrated(migration.DEFAULTS[release])), presets
+    return _flat_values(Settings()), {name: preset_changes(name) for name in _presets()}
 
 
-def _as_meant(value: Any, default: Any) -> Any:
-    """`name: 2024` is text. So is `epochs: yes`, which pydantic would otherwise take for 1."""
+def _undo_yaml_typing(value: Any, default: Any) -> Any:
+    """Make text of `name: 2024`, and of `epochs: yes`, which pydantic would take for 1."""
     is_text = type(value) is int and isinstance(default, str)
     return str(value) if is_text or (value is True and type(default) in (int, float)) else value
 
@@ -164,14 +169,6 @@ def _nest(values: Mapping[str, Any]) -> dict[str, Any]:
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
     return nested
-
-
-def _not_a_setting(key: str, known: list[str]) -> str:
-    if members := [name for name in known if name.startswith(f"{key}.")]:
-        return f"{key} is a section. Set one of {some_of(members)}."
-    same_name = [name for name in known if name.endswith(f".{key}")]
-    nearest = same_name or get_close_matches(key.lower(), known, n=1, cutoff=0)
-    return f"there is no setting {key}. Did you mean {' or '.join(nearest)}?"
 
 
 def _presets() -> dict[str, Path]:

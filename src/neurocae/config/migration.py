@@ -1,4 +1,4 @@
-"""Settings that another release stored, as today's.
+"""Migration of the settings that another release stored.
 
 Whoever renames, removes or adds a setting enters it here. A test compares these tables with what
 each release stored, and fails until they account for every difference.
@@ -98,11 +98,11 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         },
     },
 }  # fmt: skip
-"""Likewise, where each of its presets differed from those defaults."""
+"""An earlier release → the values in which each of its presets differed from its defaults."""
 
 
 def current_key(key: str) -> str | None:
-    """None where the setting has been removed."""
+    """Return the key's current name, or None if the setting has been removed."""
     while key in RENAMED:
         key = RENAMED[key]
     return None if key in REMOVED else key

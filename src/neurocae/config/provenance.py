@@ -39,7 +39,7 @@ class Provenance:
 def infer_preset(
     values: Mapping[str, Any], presets: Mapping[str, Mapping[str, Any]], *, asked: str
 ) -> str | None:
-    """The preset that a file without a header was made from, by how much of it the file holds.
+    """Guess the preset that a file without a header was made from, by their common values.
 
     A wrong guess at the preset that is `asked` for loses no edit, so less evidence does for it.
     """

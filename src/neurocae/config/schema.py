@@ -2,9 +2,18 @@
 
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+    field_validator,
+)
 
-from neurocae.config.network_names import layer_name, network_name
+from neurocae.config.network_table import layer_name, network_name, networks_with
+from neurocae.support.plurals import listed
 
 TaskName = Literal[
     "ad_vs_nc", "pmci_vs_nc", "smci_vs_nc", "pmci_vs_ad", "smci_vs_ad", "pmci_vs_smci", "ad_mci_nc"
@@ -32,14 +41,20 @@ type Changes = dict[str, dict[str, Any]]
 """Section → setting → the value that replaces the run's."""
 
 
+def _networks(flag: str) -> str:
+    return listed(networks_with(flag))
+
+
 class Section(BaseModel):
+    """The base of every group of settings: frozen, and strict about unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
     @field_validator("*", mode="before")
     @classmethod
-    def _a_list_needs_no_brackets(cls, value: object, about: ValidationInfo) -> object:
+    def _split_lists(cls, value: object, about: ValidationInfo) -> object:
         kind = cls.model_fields[str(about.field_name)].annotation
         if tuple not in map(get_origin, (kind, *get_args(kind))):
             return value
@@ -65,7 +80,7 @@ class Preprocess(Section):
 
     @field_validator("orientation")
     @classmethod
-    def _names_three_axes(cls, codes: str | None) -> str | None:
+    def _check_orientation(cls, codes: str | None) -> str | None:
         return None if codes is None else axis_codes(codes)
 
 
@@ -85,7 +100,7 @@ class CrossValidation(Section):
     inner_folds: int = Field(default=5, ge=0)
     """Inner folds that choose among the values under `search`; under 2, nothing is searched."""
     holdout: float = Field(default=0.2, ge=0, lt=1)
-    """Share of subjects that nothing is fitted on, chosen by a hash of the ID."""
+    """Fraction of subjects that nothing is fitted on, chosen by a hash of the ID."""
 
 
 class Fit(Section):
@@ -121,7 +136,7 @@ class Training(Section):
     batch_size: int = Field(default=10, ge=2)
     """Scans per step."""
     memory_gb: float = Field(default=6, gt=0)
-    """Room for a batch's feature maps; a batch that needs more is taken in parts."""
+    """Memory for a batch's feature maps; a larger batch is split into micro-batches."""
     optimiser: Literal["adam", "sgd"] = "adam"
     """adam or sgd."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
@@ -132,33 +147,50 @@ class Training(Section):
     """Adam's second decay rate."""
     weight_decay: Penalty = 1e-5
     """The optimiser's weight decay."""
-    dropout: Dropout = 0.1
-    """Ratio p of the Gaussian dropout in tcae, cae and icae: a factor of N(1, p / (1 - p))."""
+    dropout: Dropout = Field(
+        default=0.1,
+        description=f"Ratio p of the Gaussian dropout in {_networks('uses_dropout')}: "
+        "a factor of N(1, p / (1 - p)).",
+    )
     l1: Penalty = 1e-4
     """Factor on the sum of the classifier's absolute weights."""
     l2: Penalty = 1e-4
     """Factor on the sum of the classifier's squared weights."""
-    standardise: bool = True
-    """Standardise the head's features and, except in nae and tcae, subtract the mean image."""
+    standardise: bool = Field(
+        default=True,
+        description="Standardise the head's features and, except in "
+        f"{_networks('reads_intensities')}, subtract the mean image.",
+    )
     sparsity: Penalty = 3
     """Standard errors of evidence that a feature needs to keep its weight in the head."""
     class_weights: bool = True
     """Weigh classes in the loss so that a rare one counts as much as a common one."""
-    as_published: bool = True
-    """Keep standardise and sparsity to nae, tcae, cae and icae; false applies them to all."""
-    width: float = Field(default=1, gt=0, le=1)
-    """Share of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep."""
+    as_published: bool = Field(
+        default=True,
+        description=f"Keep standardise and sparsity to {_networks('always_regularised')}; "
+        "false applies them to all.",
+    )
+    width: float = Field(
+        default=1,
+        gt=0,
+        le=1,
+        description=f"Fraction of their published channels that {_networks('uses_width')} keep.",
+    )
     head_epochs: int = Field(default=0, ge=0)
     """First epochs in which only the head learns, where the encoder is not random."""
     unfreeze: tuple[LayerName, ...] = ()
     """Layers that learn after them, such as resnet50v2/stages.3; all, in a network not named."""
 
 
-class Weights(Section):
-    resnet50v2: str | None = None
-    """What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null."""
-    inception_resnet_v2: str | None = None
-    """What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null."""
+_START = "What it starts from: imagenet (a download), a safetensors file in 2D or 3D, or null."
+_WEIGHTS: dict[str, Any] = {
+    name: (str | None, Field(default=None, description=_START))
+    for name in networks_with("imagenet")
+}
+
+
+class Weights(create_model("Weights", __base__=Section, **_WEIGHTS)):  # type: ignore[misc]
+    """One setting for each network in the table that has ImageNet weights."""
 
 
 class Search(Section):
@@ -172,15 +204,15 @@ class Augment(Section):
     rotation: float = Field(default=0, ge=0, le=45)
     """Largest rotation about each axis, in degrees."""
     shift: float = Field(default=0, ge=0, le=0.5)
-    """Largest shift along each axis, as a share of the grid."""
+    """Largest shift along each axis, as a fraction of the grid."""
     scale: float = Field(default=0, ge=0, lt=1)
-    """Largest change of size, as a share."""
+    """Largest change of size, as a fraction."""
     flip: bool = False
     """Mirror half of the scans left to right; regions are then reported for both sides together."""
     brightness: float = Field(default=0, ge=0, le=1)
     """Largest intensity added or taken away."""
     contrast: float = Field(default=0, ge=0, lt=1)
-    """Largest change of contrast, as a share."""
+    """Largest change of contrast, as a fraction."""
 
     @property
     def changes_scans(self) -> bool:
@@ -211,7 +243,7 @@ class Shrinkage(Section):
     supervoxels: int = Field(default=200, ge=2)
     """About how many segments the shrinkage experiment cuts a scan into; each costs one pass."""
     threshold: float = Field(default=0.8, gt=0, le=1)
-    """Share of the map's peak from which a voxel is marked."""
+    """Fraction of the map's peak from which a voxel is marked."""
 
 
 class Promotion(Section):
@@ -226,6 +258,8 @@ class Promotion(Section):
 
 
 class Settings(Section):
+    """All settings of a run."""
+
     name: str = Field(default="neurocae", pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")
     """Names the MLflow experiment, and each registered model as <name>-<task>."""
     seed: int = Field(default=0, ge=0)
@@ -254,7 +288,7 @@ class Settings(Section):
 
     @field_validator("tasks", "models", "experiments", mode="before")
     @classmethod
-    def _lists_each_name_once(cls, names: object) -> object:
+    def _deduplicate_names(cls, names: object) -> object:
         if isinstance(names, str):
             names = names.split(",")
         if isinstance(names, list | tuple):
@@ -264,18 +298,18 @@ class Settings(Section):
         return names
 
     def changed(self, changes: Changes) -> "Settings":
-        """A copy with some values replaced, and validated."""
+        """Return a validated copy with some values replaced."""
         old = {name: getattr(self, name) for name in changes}
         return self.model_copy(
             update={name: type(it)(**dict(it) | changes[name]) for name, it in old.items()}
         )
 
     def of_the_run(self) -> dict[str, Any]:
-        """All but the gate's rule, which judges a run and has no part in it."""
+        """Dump all settings but `promotion`, which judges a run and does not affect it."""
         return self.model_dump(mode="json", exclude={"promotion"})
 
     def candidates(self) -> list[Training]:
-        """The grid that the inner folds choose from; empty where nothing is searched."""
+        """List the grid that the inner folds choose from; empty where nothing is searched."""
         if self.cv.inner_folds < 2 or not (self.search.dropout or self.search.penalty):
             return []
         dropouts = [{"dropout": ratio} for ratio in self.search.dropout] or [{}]

@@ -1,4 +1,4 @@
-"""YAML as a person means it, and of a size that settings can have."""
+"""A YAML parser for settings, with size limits and without YAML's surprising number formats."""
 
 import re
 from pathlib import Path
@@ -17,12 +17,12 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_yaml_text(path: Path) -> str:
-    """With its comments, and with plain line ends."""
+    """Read the file as text, with its comments and with Unix line ends."""
     return "\n".join(_decoded(_read_bytes(path)).splitlines())
 
 
 def _decoded(content: str | bytes) -> str:
-    """In the encoding that the parser finds. Lines pasted from a web page have no-break spaces."""
+    """Decode as the parser would, and fix the no-break spaces of text pasted from a web page."""
     if isinstance(content, bytes):
         content = content.decode(str(yaml.reader.Reader(content).encoding)).removeprefix("\ufeff")
     return re.sub(r"(?m)(^ *|:)\xa0[ \xa0]*", lambda gap: gap[0].replace("\xa0", " "), content)
@@ -48,7 +48,7 @@ def parse_yaml(text: str | bytes, *, source: str) -> Any:
 
 class _Loader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
-        """Count first: a few lines of aliases can stand for billions of values, or for a loop."""
+        """Count the values first: a few aliases can stand for billions of them, or for a loop."""
         waiting, count = [node], 1
         while waiting:
             inner = _children(waiting.pop())
@@ -58,7 +58,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Refuses a key given twice; PyYAML would drop the first, a whole section perhaps."""
+        """Refuse a key given twice; PyYAML would drop the first, a whole section perhaps."""
         seen = set()
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
@@ -67,7 +67,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
-        """To YAML, 064 is 52, 1:30 is 90 and 2024-01-31 is a date. The schema gets them as text."""
+        """Keep 064, 1:30 and 2024-01-31 as text, which YAML would read as 52, 90 and a date."""
         text = self.construct_scalar(node)
         if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
             return int(text)

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import for_cache_key
-from neurocae.config.network_names import NETWORKS
+from neurocae.config.network_table import NETWORKS, network_entry
 from neurocae.evaluation.experiments import Arm
 from neurocae.execution.job import Job
 from neurocae.execution.step_table import STEPS
@@ -114,9 +114,15 @@ class FoldFits:
 
 
 def keyed(job: Job, inputs: list[Job], *key_parts: Any) -> Job:
-    """The job with its inputs, and a key that hashes those, its code and `key_parts`."""
-    others = frozenset(NETWORKS) - {job.model} if job.model else frozenset()
-    code = result_digest(f"{STEPS[job.step].module}:{job.step}", other_choices=others)
+    """Give the job its inputs, and a key that hashes those, its code and `key_parts`."""
+    step = f"{STEPS[job.step].module}:{job.step}"
+    if job.is_fit:
+        # Of the table of networks, only this one's builder and the values in its entry count.
+        entry = network_entry(job.model)
+        source = result_digest(step, entry.entry_point, other_choices=frozenset(NETWORKS))
+        code = digest(source, entry.key_parts)
+    else:
+        code = result_digest(step)
     key = digest(job.name, code, [parent.key for parent in inputs], key_parts)
     return replace(job, key=key, inputs=[parent.name for parent in inputs])
 

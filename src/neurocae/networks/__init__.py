@@ -1,1 +1,1 @@
-"""One architecture per file; `catalogue` is the table of their names."""
+"""The networks, one per file. `config/network_table.py` lists them, and says how to add one."""

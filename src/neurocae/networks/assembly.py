@@ -1,20 +1,61 @@
-"""An architecture's parts, put together as an autoencoder or as a classifier."""
+"""What a network's builder takes and returns, and the autoencoder and classifier made from that."""
 
+import pkgutil
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from neurocae.networks.catalogue import find_architecture
-from neurocae.networks.own_source import is_own
+from neurocae.config.network_table import network_entry
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
-from neurocae.networks.traits import reads_intensities
+
+type ReconstructionLoss = Callable[[Autoencoder, Tensor], Tensor]
+type PretrainingStages = list[tuple[ReconstructionLoss, Sequence[nn.Module]]]
+"""Each stage's loss, and the layers that it trains. The stages take equal numbers of steps."""
+
+
+def reconstruction_loss(network: "Autoencoder", scans: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(network(scans), scans)
+
+
+def _end_to_end(network: "Autoencoder") -> PretrainingStages:
+    return [(reconstruction_loss, [network])]
+
+
+def _flatten(code: Tensor) -> Tensor:
+    return code.movedim(1, -1).flatten(1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The parts of a network, as its builder returns them."""
+
+    encoder: Callable[[], nn.Module]
+    """Makes the convolutions, which pretraining and transfer pass on."""
+    features: int
+    """How many values `summarise` gives for one scan."""
+    head: Callable[[int, int], nn.Sequential] = lambda features, classes: nn.Sequential(
+        nn.Linear(features, classes)
+    )
+    """Makes the dense layers from the numbers of features and classes. By default there is one."""
+    summarise: Callable[[Tensor], Tensor] = _flatten
+    """Turns the encoder's maps into scans × features."""
+    decoder: Callable[[], nn.Module] | None = None
+    """Makes a module that turns the code and the wanted grid into the image's logits."""
+    pretraining: Callable[["Autoencoder"], PretrainingStages] = _end_to_end
+    solve: Callable[[nn.Module, Iterable[Tensor], int], float] | None = None
+    """Fits the autoencoder in closed form, given batches and their number of scans; gives its loss.
+
+    Such an encoder begins with `tissues`, gives its decoder a `code`, and learns nothing later.
+    """
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """All that is needed to build a network again."""
+    """All that is needed to build a network. Weights files store these fields by these names."""
 
     architecture: str
     grid: tuple[int, ...]
@@ -24,34 +65,28 @@ class NetworkSpec:
     """In output order; none for an autoencoder."""
     width: float = 1.0
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
-    """The grid's voxels, in millimetres."""
+    """The voxel size in millimetres."""
     grey_matter: bool = False
     """Whether the scans come as grey-matter maps."""
 
     def build(self) -> "Network":
         network = Classifier(self) if self.classes else Autoencoder(self)
-        # A user's module may count on the usual layout, as `view` does.
-        if is_own(self.architecture) or network.architecture.solve:
+        if not network.entry.channels_last:
             return network
         return network.to(memory_format=torch.channels_last_3d)
 
 
 class Network(nn.Module):
-    """The part that pretraining and transfer hand on: from a scan to its code."""
+    """The encoder and its input standardisation, which pretraining and transfer pass on."""
 
-    def __init__(self, blueprint: NetworkSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.blueprint = blueprint
-        self.architecture = find_architecture(
-            blueprint.architecture,
-            grid=blueprint.grid,
-            spacing=blueprint.spacing,
-            grey_matter=blueprint.grey_matter,
-            width=blueprint.width,
-        )
-        centred = blueprint.standardise and not reads_intensities(blueprint.architecture)
-        self.mean_image = MeanImage(blueprint.grid) if centred else None
-        self.encoder = self.architecture.encoder(blueprint.dropout)
+        self.blueprint = spec
+        self.entry = network_entry(spec.architecture)
+        self.architecture: Architecture = pkgutil.resolve_name(self.entry.entry_point)(spec)
+        centred = spec.standardise and not self.entry.reads_intensities
+        self.mean_image = MeanImage(spec.grid) if centred else None
+        self.encoder = self.architecture.encoder()
 
     def standardised(self, scans: Tensor) -> Tensor:
         return self.mean_image(scans) if self.mean_image else scans
@@ -66,14 +101,16 @@ class Network(nn.Module):
 
 
 class Autoencoder(Network):
-    def __init__(self, blueprint: NetworkSpec) -> None:
-        super().__init__(blueprint)
+    """An encoder with its decoder, for pretraining without labels."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
         if not self.architecture.decoder:
-            raise ValueError(f"{blueprint.architecture} has no autoencoder")
-        self.decoder = self.architecture.decoder(blueprint.dropout)
+            raise ValueError(f"{spec.architecture} has no autoencoder")
+        self.decoder = self.architecture.decoder()
 
     def forward(self, scans: Tensor) -> Tensor:
-        """Logits of the reconstruction."""
+        """Return the logits of the reconstruction."""
         if self.architecture.solve:
             encoder: Any = self.encoder
             return self.decoder(encoder.code(encoder.tissues(scans)), scans.shape[2:])
@@ -85,12 +122,14 @@ class Autoencoder(Network):
 
 
 class Classifier(Network):
-    def __init__(self, blueprint: NetworkSpec) -> None:
-        super().__init__(blueprint)
-        features = self.architecture.features(blueprint.grid)
-        self.summarise = self.architecture.summarise  # Where it is a module, it moves with us.
-        self.scaler = FeatureScaler(features) if blueprint.standardise else None
-        self.head = self.architecture.head(features, len(blueprint.classes))
+    """An encoder with a head that scores the classes."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        features = self.architecture.features
+        self.summarise = self.architecture.summarise  # If a module, it follows `.to(device)`.
+        self.scaler = FeatureScaler(features) if spec.standardise else None
+        self.head = self.architecture.head(features, len(spec.classes))
         if self.scaler:
             # Random weights on thousands of unit-variance features would be noise to unlearn.
             nn.init.zeros_(self.readout)
@@ -104,14 +143,14 @@ class Classifier(Network):
 
     @property
     def readout(self) -> Tensor:
-        """The weights that read the features."""
+        """The weight matrix of the first dense layer."""
         return self._first_dense.weight
 
     def features(self, scans: Tensor) -> Tensor:
         return self.summarise(self.encode(scans))
 
     def forward(self, scans: Tensor) -> Tensor:
-        """Class scores, before the softmax."""
+        """Return the class logits."""
         return self.read(self.features(scans))
 
     def read(self, features: Tensor) -> Tensor:

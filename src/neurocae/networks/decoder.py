@@ -1,4 +1,4 @@
-"""The autoencoders' way back from the code to the image."""
+"""The decoder of the convolutional autoencoders, and its upsampling layer."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neurocae.kernels.interleaving import interleave
-from neurocae.networks.layers import MAPS, GaussianDropout, initialise_for_relu, pooled
+from neurocae.kernels.reordering import interleave
+from neurocae.networks.layers import MAPS, GaussianDropout, initialise_for_relu, pooled_shape
 
 
 class UpConv(nn.Conv3d):
@@ -47,6 +47,6 @@ class Decoder(nn.Module):
         nn.init.zeros_(self.to_whole.weight)
 
     def forward(self, code: Tensor, grid: Sequence[int]) -> Tensor:
-        maps = self.to_quarter(self.dropout(self.first(code)), pooled(grid, 2)).relu()
-        maps = self.to_half(self.dropout(maps), pooled(grid, 1)).relu()
+        maps = self.to_quarter(self.dropout(self.first(code)), pooled_shape(grid, 2)).relu()
+        maps = self.to_half(self.dropout(maps), pooled_shape(grid, 1)).relu()
         return self.to_whole(maps, grid)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from neurocae.networks.architecture import Architecture
+from neurocae.networks.assembly import Architecture, NetworkSpec
 from neurocae.networks.layers import NormRelu, global_average
 
 _CHANNELS = (32, 64, 128)
@@ -42,7 +42,7 @@ def _stage(entry: list[nn.Module], channels: int) -> nn.Module:
     return nn.Sequential(*entry, nn.MaxPool3d(2, ceil_mode=True), AttentionBlock(channels))
 
 
-def _encoder(dropout: float) -> nn.Module:
+def _encoder() -> nn.Module:
     return nn.Sequential(
         _stage([nn.Conv3d(1, _CHANNELS[0], 3, stride=2, padding=1)], _CHANNELS[0]),
         *(
@@ -53,9 +53,5 @@ def _encoder(dropout: float) -> nn.Module:
     )
 
 
-DENSE_ATTENTION = Architecture(
-    encoder=_encoder,
-    summarise=global_average,
-    features=lambda grid: _CHANNELS[-1],
-    head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),
-)
+def build(spec: NetworkSpec) -> Architecture:
+    return Architecture(encoder=_encoder, summarise=global_average, features=_CHANNELS[-1])

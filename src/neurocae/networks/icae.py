@@ -4,9 +4,9 @@ import math
 
 from torch import nn
 
-from neurocae.networks.architecture import Architecture
+from neurocae.networks.assembly import Architecture, NetworkSpec
 from neurocae.networks.decoder import Decoder
-from neurocae.networks.layers import MAPS, Inception, initialise_for_relu, pooled, stem
+from neurocae.networks.layers import MAPS, Inception, initialise_for_relu, pooled_shape, stem
 
 
 def _encoder(dropout: float) -> nn.Module:
@@ -22,9 +22,10 @@ def _head(features: int, classes: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(features, classes), nn.SELU())
 
 
-ICAE = Architecture(
-    encoder=_encoder,
-    decoder=_decoder,
-    features=lambda grid: Inception.outputs * math.prod(pooled(grid, 3)),
-    head=_head,
-)
+def build(spec: NetworkSpec) -> Architecture:
+    return Architecture(
+        encoder=lambda: _encoder(spec.dropout),
+        decoder=lambda: _decoder(spec.dropout),
+        features=Inception.outputs * math.prod(pooled_shape(spec.grid, 3)),
+        head=_head,
+    )

@@ -1,6 +1,6 @@
 """Inception-ResNet-v2 in 3D, under the head of Rao et al.
 
-Layers are named as in the ImageNet checkpoint, so that its weights find their places. Unlike the
+Layers are named as in the ImageNet checkpoint, so that its weights load by name. Unlike the
 2D network, every layer pads: otherwise no side could be shorter than 75 voxels.
 """
 
@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neurocae.networks.architecture import Architecture
-from neurocae.networks.layers import ImageNetRange, in_order, narrowed
+from neurocae.networks.assembly import Architecture, NetworkSpec
+from neurocae.networks.layers import ImageNetRange, named_sequential, scaled_channels
 
 _FEATURES = 1536
 
@@ -27,11 +27,11 @@ class _LocalMean(nn.Module):
     """The mean of each 3³ neighbourhood's voxels. AvgPool3d refuses sides under 3."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        total, share_inside = (
+        total, fraction_inside = (
             functional.avg_pool3d(functional.pad(values, [1] * 6), 3, stride=1)
             for values in (maps, torch.ones_like(maps[:1, :1]))
         )
-        return total / share_inside
+        return total / fraction_inside
 
 
 _Branch = Sequence[_Conv | nn.Module]
@@ -67,22 +67,25 @@ _BLOCK_8: list[_Branch] = [[_Conv(192)], [_Conv(192), _Conv(224, (1, 3, 1)), _Co
 
 
 def _chain(inputs: int, branch: _Branch, width: float) -> tuple[nn.Module, int]:
-    """The branch's layers, and the channels that they end with."""
+    """Build a branch. Return its layers and its number of output channels."""
     layers: list[nn.Module] = []
     for layer in branch:
         if isinstance(layer, _Conv):
-            outputs = narrowed(layer.channels, width)
+            outputs = scaled_channels(layer.channels, width)
             x, y, z = (layer.kernel,) * 3 if isinstance(layer.kernel, int) else layer.kernel
             padding = x // 2, y // 2, z // 2
             conv = nn.Conv3d(inputs, outputs, (x, y, z), layer.stride, padding, bias=False)
             norm = nn.BatchNorm3d(outputs, eps=1e-3)
-            layer, inputs = in_order(conv=conv, bn=norm, relu=nn.ReLU(inplace=True)), outputs
+            layer, inputs = (
+                named_sequential(conv=conv, bn=norm, relu=nn.ReLU(inplace=True)),
+                outputs,
+            )
         layers.append(layer)
     return layers[0] if len(layers) == 1 else nn.Sequential(*layers), inputs
 
 
 class _Mixed(nn.Module):
-    """Branches side by side."""
+    """Parallel branches, concatenated along the channels."""
 
     def __init__(self, inputs: int, branches: list[_Branch], width: float) -> None:
         super().__init__()
@@ -136,13 +139,13 @@ def _encoder(width: float) -> nn.Module:
         )
     layers["block8"] = _Residual(channels, _BLOCK_8, width, scale=1, relu=False)
     layers["conv2d_7b"], _ = _chain(channels, [_Conv(_FEATURES)], width)
-    return in_order(**layers)
+    return named_sequential(**layers)
 
 
-def inception_resnet_v2(width: float) -> Architecture:
+def build(spec: NetworkSpec) -> Architecture:
     return Architecture(
-        encoder=lambda dropout: _encoder(width),
+        encoder=lambda: _encoder(spec.width),
         summarise=lambda code: code.amax(dim=(2, 3, 4)),
-        features=lambda grid: narrowed(_FEATURES, width),
+        features=scaled_channels(_FEATURES, spec.width),
         head=lambda features, classes: nn.Sequential(nn.Dropout(0.8), nn.Linear(features, classes)),
     )

@@ -1,4 +1,4 @@
-"""Weights learnt elsewhere, in 2D or 3D, put into a 3D encoder: all of them or none."""
+"""Loading pretrained 2D or 3D weights into a 3D encoder. 2D kernels are inflated."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ _COUNTER = "num_batches_tracked"
 
 
 def load_encoder(encoder: nn.Module, source: Path | str) -> None:
-    """`source` is a safetensors file, or a repository on the Hugging Face hub."""
+    """Load all weights or none, from a safetensors file or a Hugging Face repository."""
     wanted = encoder.state_dict()
     given = {
         name: inflate(tensor.float(), wanted[name]) if name in wanted else tensor
@@ -39,7 +39,7 @@ def load_encoder(encoder: nn.Module, source: Path | str) -> None:
 
 
 def inflate(given: Tensor, wanted: Tensor) -> Tensor:
-    """A kernel that answers to a grey volume, constant in depth, as `given` does to a slice."""
+    """Make a 3D kernel that treats a grey volume, constant in depth, as `given` does a slice."""
     if wanted.ndim != 5 or given.ndim < 4:
         return given
     if given.shape[1] == 3 and wanted.shape[1] == 1:

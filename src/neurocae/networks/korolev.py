@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from neurocae.networks.architecture import Architecture
-from neurocae.networks.layers import NormRelu, dense, narrowed, pooled
+from neurocae.networks.assembly import Architecture, NetworkSpec
+from neurocae.networks.layers import NormRelu, dense, pooled_shape, scaled_channels
 
 _LAST_POOL = 7
 
@@ -28,17 +28,16 @@ def _stage(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(*halving, _Residual(outputs), _Residual(outputs))
 
 
-def korolev(width: float) -> Architecture:
-    channels = [narrowed(count, width) for count in (32, 64, 64, 128)]
+def build(spec: NetworkSpec) -> Architecture:
+    channels = [scaled_channels(count, spec.width) for count in (32, 64, 64, 128)]
     first = channels[0]
+    last_grid = [math.ceil(side / _LAST_POOL) for side in pooled_shape(spec.grid, 3)]
     return Architecture(
-        encoder=lambda dropout: nn.Sequential(
+        encoder=lambda: nn.Sequential(
             nn.Sequential(nn.Conv3d(1, first, 3, padding=1), *_preactivated(first, first)),
             *(_stage(*pair) for pair in pairwise(channels)),
             nn.MaxPool3d(_LAST_POOL, ceil_mode=True),
         ),
-        features=lambda grid: (
-            channels[-1] * math.prod(math.ceil(side / _LAST_POOL) for side in pooled(grid, 3))
-        ),
+        features=channels[-1] * math.prod(last_grid),
         head=lambda features, classes: nn.Sequential(*dense(features, 128, classes)),
     )

@@ -11,26 +11,27 @@ from torch.nn import functional
 
 from neurocae.kernels.conv_pool import conv_pool
 from neurocae.kernels.local_max import local_max
-from neurocae.kernels.noise import times_noise
+from neurocae.kernels.noise import multiply_by_noise
 
 MAPS = 10
+"""Channels of each convolution in the networks of Oh et al."""
 
 
-def pooled(shape: Sequence[int], times: int) -> tuple[int, ...]:
-    """The grid that is left after so many ceil-mode poolings."""
+def pooled_shape(shape: Sequence[int], times: int) -> tuple[int, ...]:
+    """Return the shape after `times` ceil-mode poolings by 2."""
     return tuple(math.ceil(side / 2**times) for side in shape)
 
 
-def narrowed(channels: int, width: float) -> int:
+def scaled_channels(channels: int, width: float) -> int:
     return math.ceil(channels * width)
 
 
-def in_order(**layers: nn.Module) -> nn.Sequential:
+def named_sequential(**layers: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers))
 
 
 def dense(*sizes: int) -> Sequence[nn.Module]:
-    """Linear layers with ReLUs between them."""
+    """Make linear layers with ReLUs between them."""
     return [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
 
 
@@ -39,7 +40,7 @@ def global_average(maps: Tensor) -> Tensor:
 
 
 def initialise_for_relu(module: nn.Module) -> nn.Module:
-    """He's initialisation. Under torch's default, the signal fades in each layer."""
+    """Apply He initialisation. Under torch's default, the signal fades in each layer."""
     for layer in module.modules():
         if isinstance(layer, nn.Conv3d) and layer.bias is not None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
@@ -48,12 +49,14 @@ def initialise_for_relu(module: nn.Module) -> nn.Module:
 
 
 class NormRelu(nn.BatchNorm3d):
+    """Batch norm, then ReLU."""
+
     def forward(self, maps: Tensor) -> Tensor:
         return super().forward(maps).relu_()
 
 
 class ImageNetRange(nn.Module):
-    """From [0, 1] to the [-1, 1] that the ImageNet weights were learnt on."""
+    """Rescales [0, 1] to the [-1, 1] that the ImageNet weights were learnt on."""
 
     def forward(self, scans: Tensor) -> Tensor:
         return scans * 2 - 1
@@ -64,12 +67,12 @@ class GaussianDropout(nn.Module):
 
     def __init__(self, ratio: float) -> None:
         super().__init__()
-        self.deviation = math.sqrt(ratio / (1 - ratio))
+        self.std = math.sqrt(ratio / (1 - ratio))
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not self.training or not self.deviation:
+        if not self.training or not self.std:
             return maps
-        return times_noise(maps, self.deviation)
+        return multiply_by_noise(maps, self.std)
 
 
 class ConvPool(nn.Conv3d):
@@ -84,7 +87,7 @@ class ConvPool(nn.Conv3d):
 
 
 def stem(dropout: float) -> list[nn.Module]:
-    """The two stages that both of the paper's encoders begin with."""
+    """Make the two stages that both of the paper's encoders begin with."""
     return [ConvPool(1), GaussianDropout(dropout), ConvPool(MAPS), GaussianDropout(dropout)]
 
 
@@ -107,7 +110,7 @@ class LocalMax(nn.Module):
 
 
 class Inception(nn.Module):
-    """Four branches side by side: 1³; 1³→3³; 1³→3³→3³; pool→1³."""
+    """Four parallel branches: 1³; 1³→3³; 1³→3³→3³; pool→1³."""
 
     outputs = 4 * MAPS
 
@@ -127,7 +130,7 @@ class Inception(nn.Module):
 
 
 def _convolutions(inputs: int, *, wide: int) -> nn.Sequential:
-    """A 1³ convolution, then so many of 3³."""
+    """Make a 1³ convolution, followed by `wide` convolutions of 3³."""
     layers: list[nn.Module] = [Pointwise(inputs, MAPS), nn.ReLU()]
     for _ in range(wide):
         layers += [nn.Conv3d(MAPS, MAPS, 3, padding=1), nn.ReLU()]

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neurocae.networks.architecture import Architecture
+from neurocae.config.network_table import NAE_COMPONENTS, NAE_SCALES
+from neurocae.networks.assembly import Architecture, NetworkSpec
 from neurocae.networks.smoothing import Smoothing
 from neurocae.networks.tissue_maps import TISSUES, block_means, block_sides, tissue_layer
-from neurocae.networks.traits import NAE_COMPONENTS, NAE_SCALES, TCAE_PACE
 
 _SCANS_PER_COMPONENT = 8
 # Of the mean variance. It keeps cells that hardly vary from counting as much as the others.
@@ -23,14 +23,15 @@ _VARIANCE_FLOOR = 0.05
 
 
 class Encoder(nn.Module):
-    """Gives the tissue maps and, as two more channels, their residuals."""
+    """Computes the tissue maps and, as two more channels, their residuals."""
 
     mean: Tensor
     deviation: Tensor
+    """The standard deviation. Weights files store it under this name."""
     components: Tensor
     """Orthonormal rows, in standard deviations. Those that were not learnt are zero."""
 
-    def __init__(self, dropout: float, *, tissues: nn.Module, cells: Sequence[int]) -> None:
+    def __init__(self, *, tissues: nn.Module, cells: Sequence[int]) -> None:
         super().__init__()
         self.tissues = tissues
         self.register_buffer("mean", torch.zeros(TISSUES, *cells))
@@ -40,37 +41,35 @@ class Encoder(nn.Module):
     def forward(self, scans: Tensor) -> Tensor:
         with torch.autocast(scans.device.type, enabled=False):  # Residuals are small differences.
             maps = self.tissues(scans)
-            usual = (self.code(maps) @ self.components).view(maps.shape) * self.deviation
-            return torch.cat([maps, maps - self.mean - usual], dim=1)
+            expected = (self.code(maps) @ self.components).view(maps.shape) * self.deviation
+            return torch.cat([maps, maps - self.mean - expected], dim=1)
 
     def code(self, maps: Tensor) -> Tensor:
         return ((maps - self.mean) / self.deviation).flatten(1) @ self.components.T
 
     def solve(self, maps: Tensor) -> float:
-        """A linear autoencoder's best weights are the principal components. Gives its mean error.
+        """Fit the principal components, a linear autoencoder's best weights. Return the mean error.
 
         `maps` is overwritten.
         """
         variance, self.mean = torch.var_mean(maps, dim=0, correction=0)
         self.deviation = (variance + _VARIANCE_FLOOR * variance.mean() + 1e-12).sqrt()
         rows = maps.sub_(self.mean).div_(self.deviation).flatten(1)
-        sizes, mixtures = torch.linalg.eigh((rows @ rows.T).double())
+        eigenvalues, eigenvectors = torch.linalg.eigh((rows @ rows.T).double())
         # From few scans, more components would only memorise them.
         count = min(NAE_COMPONENTS, len(rows) // _SCANS_PER_COMPONENT)
-        leading = mixtures.flip(1)[:, :count].T.float() @ rows
+        leading = eigenvectors.flip(1)[:, :count].T.float() @ rows
         self.components[:count] = functional.normalize(leading, dim=1)
-        return float(sizes.flip(0)[count:].sum() / rows.numel())
+        return float(eigenvalues.flip(0)[count:].sum() / rows.numel())
 
 
 class Decoder(nn.Module):
-    """From the code back to the scan: the mean image, and each component's change to its cells."""
+    """Reconstructs the scan as the mean image plus each component's change to its cells."""
 
     mean: Tensor
     changes: Tensor
 
-    def __init__(
-        self, dropout: float, *, grid: Sequence[int], cell: Sequence[int], cells: Sequence[int]
-    ) -> None:
+    def __init__(self, *, grid: Sequence[int], cell: Sequence[int], cells: Sequence[int]) -> None:
         super().__init__()
         self.cell = cell
         self.register_buffer("mean", torch.zeros(*grid))
@@ -83,7 +82,7 @@ class Decoder(nn.Module):
 
 
 def solve_autoencoder(network: nn.Module, batches: Iterable[Tensor], count: int) -> float:
-    """Fit encoder and decoder in one pass over `count` scans. Gives the encoder's mean error."""
+    """Fit encoder and decoder in one pass over `count` scans. Return the encoder's mean error."""
     encoder, decoder = network.encoder, network.decoder
     assert isinstance(encoder, Encoder) and isinstance(decoder, Decoder)
     maps = encoder.mean.new_empty(count, *encoder.mean.shape)
@@ -115,8 +114,9 @@ class _Scales(nn.ModuleList):
         return torch.cat([smoothing(maps) for smoothing in self], dim=1)
 
 
-def nae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) -> Architecture:
-    tissues = _TissueCells(tissue_layer("nae", grid, spacing, grey_matter=grey_matter))
+def build(spec: NetworkSpec) -> Architecture:
+    grid, spacing = spec.grid, spec.spacing
+    tissues = _TissueCells(tissue_layer(spec))
     cell = tuple(2 * count for count in block_sides(spacing))
     cells = [-(-side // count) for side, count in zip(grid, cell, strict=True)]
     scales = [
@@ -128,7 +128,5 @@ def nae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) -> 
         decoder=partial(Decoder, grid=grid, cell=cell, cells=cells),
         solve=solve_autoencoder,
         summarise=_Scales(scales),
-        features=lambda grid: 2 * TISSUES * sum(scale.places for scale in scales),
-        head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),
-        pace=TCAE_PACE,
+        features=2 * TISSUES * sum(scale.positions for scale in scales),
     )

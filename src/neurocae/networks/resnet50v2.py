@@ -1,12 +1,18 @@
 """ResNet-50 with pre-activation bottlenecks in 3D, under the head of Rao et al.
 
-Layers are named as in the ImageNet checkpoint, so that its weights find their places.
+Layers are named as in the ImageNet checkpoint, so that its weights load by name.
 """
 
 from torch import Tensor, nn
 
-from neurocae.networks.architecture import Architecture
-from neurocae.networks.layers import ImageNetRange, NormRelu, global_average, in_order, narrowed
+from neurocae.networks.assembly import Architecture, NetworkSpec
+from neurocae.networks.layers import (
+    ImageNetRange,
+    NormRelu,
+    global_average,
+    named_sequential,
+    scaled_channels,
+)
 
 _STAGES = ((256, 3), (512, 4), (1024, 6), (2048, 3))  # Channels, blocks
 
@@ -15,7 +21,9 @@ class _Bottleneck(nn.Module):
     def __init__(self, inputs: int, outputs: int, *, stride: int = 1, first: bool = False) -> None:
         super().__init__()
         neck = outputs // 4
-        self.downsample = in_order(conv=_conv(inputs, outputs, 1, stride)) if first else None
+        self.downsample = (
+            named_sequential(conv=_conv(inputs, outputs, 1, stride)) if first else None
+        )
         self.norm1, self.conv1 = NormRelu(inputs), _conv(inputs, neck, 1)
         self.norm2, self.conv2 = NormRelu(neck), _conv(neck, neck, 3, stride)
         self.norm3, self.conv3 = NormRelu(neck), _conv(neck, outputs, 1)
@@ -32,18 +40,18 @@ def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv3d:
 
 
 def _encoder(width: float) -> nn.Module:
-    inputs = narrowed(64, width)
-    stem = in_order(
+    inputs = scaled_channels(64, width)
+    stem = named_sequential(
         range=ImageNetRange(), conv=_conv(1, inputs, 7, 2), pool=nn.MaxPool3d(3, 2, padding=1)
     )
     stages = nn.Sequential()
     for channels, count in _STAGES:
-        outputs = 4 * narrowed(channels // 4, width)
+        outputs = 4 * scaled_channels(channels // 4, width)
         blocks = [_Bottleneck(inputs, outputs, stride=2 if stages else 1, first=True)]
         blocks += [_Bottleneck(outputs, outputs) for _ in range(count - 1)]
-        stages.append(in_order(blocks=nn.Sequential(*blocks)))
+        stages.append(named_sequential(blocks=nn.Sequential(*blocks)))
         inputs = outputs
-    return in_order(stem=stem, stages=stages, norm=NormRelu(inputs))
+    return named_sequential(stem=stem, stages=stages, norm=NormRelu(inputs))
 
 
 def _head(features: int, classes: int) -> nn.Sequential:
@@ -56,10 +64,10 @@ def _head(features: int, classes: int) -> nn.Sequential:
     )
 
 
-def resnet50v2(width: float) -> Architecture:
+def build(spec: NetworkSpec) -> Architecture:
     return Architecture(
-        encoder=lambda dropout: _encoder(width),
+        encoder=lambda: _encoder(spec.width),
         summarise=global_average,
-        features=lambda grid: 4 * narrowed(_STAGES[-1][0] // 4, width),
+        features=4 * scaled_channels(_STAGES[-1][0] // 4, spec.width),
         head=_head,
     )

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from torch import nn
 
-from neurocae.networks.architecture import Architecture
-from neurocae.networks.layers import dense, pooled
+from neurocae.networks.assembly import Architecture, NetworkSpec
+from neurocae.networks.layers import dense, pooled_shape
 
 _CHANNELS = (1, 8, 16, 32, 64)
 
@@ -20,10 +20,11 @@ def _stage(inputs: int, outputs: int) -> nn.Module:
     )
 
 
-RIEKE = Architecture(
-    encoder=lambda dropout: nn.Sequential(*(_stage(*pair) for pair in pairwise(_CHANNELS))),
-    features=lambda grid: _CHANNELS[-1] * math.prod(pooled(grid, 4)),
-    head=lambda features, classes: nn.Sequential(
-        nn.Dropout(0.8), *dense(features, 128, 64, classes)
-    ),
-)
+def build(spec: NetworkSpec) -> Architecture:
+    return Architecture(
+        encoder=lambda: nn.Sequential(*(_stage(*pair) for pair in pairwise(_CHANNELS))),
+        features=_CHANNELS[-1] * math.prod(pooled_shape(spec.grid, 4)),
+        head=lambda features, classes: nn.Sequential(
+            nn.Dropout(0.8), *dense(features, 128, 64, classes)
+        ),
+    )

@@ -1,4 +1,4 @@
-"""From a network's maps to features: smoothed, thinned, and perhaps with both sides together."""
+"""Gaussian smoothing that turns a network's maps into features."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,10 @@ from torch import Tensor, nn
 
 
 class Smoothing(nn.Module):
-    """For maps of which one cell covers `stride` voxels of the scans' grid."""
+    """Smooths, subsamples and flattens maps, and averages the hemispheres if `bilateral`.
+
+    One cell of the maps covers `stride` voxels of the scans' grid. `fwhm` is in millimetres.
+    """
 
     across: Tensor
     forwards: Tensor
@@ -22,15 +25,15 @@ class Smoothing(nn.Module):
         stride: Sequence[int],
         fwhm: float,
         bilateral: bool,
-        thinned: bool = True,
+        subsampled: bool = True,
     ) -> None:
         super().__init__()
         x, y, z = map(_cell_centres_mm, grid, spacing, stride)
         left = x[x <= 0] if len(x) > 1 else -x.abs()
         axes = (left, -x.abs()) if bilateral else (x, x), (y, y), (z, z)
-        # Places that lie closer than the filter is wide would say much the same.
+        # Positions that lie closer than the filter is wide would say much the same.
         steps = [
-            max(1, int(fwhm / (mm * count))) if thinned else 1
+            max(1, int(fwhm / (mm * count))) if subsampled else 1
             for mm, count in zip(spacing, stride, strict=True)
         ]
         weights = [
@@ -39,7 +42,7 @@ class Smoothing(nn.Module):
         ]
         for name, matrix in zip(("across", "forwards", "upwards"), weights, strict=True):
             self.register_buffer(name, matrix, persistent=False)
-        self.places = math.prod(map(len, weights))
+        self.positions = math.prod(map(len, weights))
 
     def forward(self, maps: Tensor) -> Tensor:
         scans, channels, x, y, z = maps.shape
@@ -49,7 +52,7 @@ class Smoothing(nn.Module):
 
 
 def _cell_centres_mm(side: int, mm: float, stride: int) -> Tensor:
-    """From the middle of the grid."""
+    """Return the cells' positions relative to the middle of the grid."""
     return (torch.arange(0, side, stride) + (stride - side) / 2) * mm
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 
 def moments(batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
-    """Mean and variance over the first axis, one batch in memory at a time."""
+    """Compute the mean and variance over the first axis, one batch in memory at a time."""
     count, total, squares = 0, torch.zeros(()), torch.zeros(())
     for batch in batches:
         count += len(batch)
@@ -22,10 +22,11 @@ def moments(batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
 
 
 class MeanImage(nn.Module):
-    """Gives the difference from the mean scan, in units of the scans' typical difference."""
+    """Subtracts the mean scan, and divides by the voxels' pooled standard deviation."""
 
     mean: Tensor
     deviation: Tensor
+    """The standard deviation. Weights files store it under this name."""
 
     def __init__(self, grid: Sequence[int]) -> None:
         super().__init__()

@@ -7,25 +7,28 @@ tissue classes, smoothing over 6 mm, and that the disease takes both hemispheres
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
 from torch import Tensor, nn
+from torch.nn import functional
 
-from neurocae.networks.architecture import Architecture
+from neurocae.config.network_table import TCAE_FWHM_MM
+from neurocae.networks.assembly import Architecture, Autoencoder, NetworkSpec
 from neurocae.networks.decoder import UpConv
 from neurocae.networks.layers import MAPS, ConvPool, GaussianDropout, initialise_for_relu
 from neurocae.networks.smoothing import Smoothing
 from neurocae.networks.tissue_maps import (
     TISSUES,
+    block_fractions,
     block_means,
     block_sides,
     tissue_layer,
 )
-from neurocae.networks.traits import TCAE_FWHM_MM, TCAE_PACE
 
 # Learnt maps beside the tissue maps would be more features for chance to favour. As a small
 # correction they add none, and grow only as far as the data carry them.
 _CORRECTION_GAIN = 0.1
-_TYPICAL_SHARE = 1 / 3
+_TYPICAL_FRACTION = 1 / 3
 # Adam moves a weight by about the learning rate. Without this, logits would take epochs to grow.
 _OUTPUT_GAIN = 4
 
@@ -43,12 +46,12 @@ class Encoder(nn.Module):
 
     def forward(self, scans: Tensor) -> Tensor:
         tissues = self.tissues(scans)
-        correction = self.convolutions(tissues - _TYPICAL_SHARE)
+        correction = self.convolutions(tissues - _TYPICAL_FRACTION)
         return block_means(tissues, (2, 2, 2)).add(correction, alpha=_CORRECTION_GAIN)
 
 
 class BlockDecoder(nn.Module):
-    """From the corrected maps back to the scan's logits, which are equal within a block."""
+    """Turns the corrected maps into the scan's logits, which are equal within a block."""
 
     def __init__(self, dropout: float, *, block: Sequence[int]) -> None:
         super().__init__()
@@ -68,8 +71,21 @@ class BlockDecoder(nn.Module):
         return logits
 
 
-def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) -> Architecture:
-    tissues = tissue_layer("tcae", grid, spacing, grey_matter=grey_matter)
+def block_loss(network: Autoencoder, scans: Tensor) -> Tensor:
+    """Compute the reconstruction loss without full-size logits.
+
+    The loss is linear in the voxels that share a logit, so each block's mean will do.
+    """
+    decoder = cast(BlockDecoder, network.decoder)
+    logits = decoder.block_logits(network.encode(scans), scans.shape[2:])
+    means, weights = block_means(scans, decoder.block), block_fractions(scans, decoder.block)
+    total = functional.binary_cross_entropy_with_logits(logits, means, weights, reduction="sum")
+    return total / len(scans)
+
+
+def build(spec: NetworkSpec) -> Architecture:
+    grid, spacing = spec.grid, spec.spacing
+    tissues = tissue_layer(spec)
     block = block_sides(spacing)
     summary = Smoothing(
         grid,
@@ -77,13 +93,12 @@ def tcae(grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool) ->
         stride=[2 * count for count in block],
         fwhm=TCAE_FWHM_MM,
         bilateral=True,
-        thinned=False,
+        subsampled=False,
     )
     return Architecture(
-        encoder=partial(Encoder, tissues=tissues),
-        decoder=partial(BlockDecoder, block=block),
+        encoder=partial(Encoder, spec.dropout, tissues=tissues),
+        decoder=partial(BlockDecoder, spec.dropout, block=block),
+        pretraining=lambda network: [(block_loss, [network])],
         summarise=summary,
-        features=lambda grid: TISSUES * summary.places,
-        head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),
-        pace=TCAE_PACE,
+        features=TISSUES * summary.positions,
     )

@@ -1,6 +1,6 @@
-"""A layer without parameters that turns a T1 scan into maps of fluid and grey matter.
+"""A layer without parameters that turns a T1 scan into maps of CSF and grey matter.
 
-Atrophy replaces grey matter by fluid. Grey matter's intensity lies between that of the other two
+Atrophy replaces grey matter by CSF. Grey matter's intensity lies between that of the other two
 tissues, so no linear filter of a T1 image can count it, and its level differs between scanners.
 """
 
@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from neurocae.kernels.arrays import suits_kernels
-from neurocae.kernels.tissue_shares import mean_sigmoids
+from neurocae.kernels.block_sigmoids import mean_sigmoids
+from neurocae.kernels.runtime import can_use_kernels
+from neurocae.networks.assembly import NetworkSpec
 from neurocae.support.errors import UserError
 
 TISSUES = 2
@@ -22,23 +23,23 @@ _BRAIN_HALF_AXES_MM = (66, 84, 62)
 _SAMPLED_VOXELS = 2**15
 _FIRST_LEVELS = (0.25, 0.55, 0.8)
 _BACKGROUND = 0.05
-# A tissue's standard deviation, as a share of the distance from fluid to white matter.
+# A tissue's standard deviation, as a fraction of the distance from CSF to white matter.
 _SPREAD = 0.16
 
 
-def tissue_layer(
-    network: str, grid: Sequence[int], spacing: Sequence[float], *, grey_matter: bool
-) -> nn.Module:
+def tissue_layer(spec: NetworkSpec) -> nn.Module:
+    """Make the layer that turns the network's input into two tissue maps."""
+    grid, spacing = spec.grid, spec.spacing
     if max(spacing) < _FINEST_MM:
         raise UserError(
             f"The scans' headers give voxels of {max(spacing):g} mm, too fine for a head, and "
-            f"{network} works in millimetres. Mend the headers, or use --set models=icae."
+            f"{spec.architecture} works in millimetres. Fix the headers, or use --set models=icae."
         )
-    return GivenGreyMatter(spacing) if grey_matter else TissueMaps(grid, spacing)
+    return GivenGreyMatter(spacing) if spec.grey_matter else TissueMaps(grid, spacing)
 
 
 def block_sides(spacing: Sequence[float]) -> tuple[int, ...]:
-    """How many of the scan's voxels make one of the maps', along each axis."""
+    """Count the scan's voxels in one voxel of the tissue maps, along each axis."""
     return tuple(max(1, round(_MAP_MM / mm)) for mm in spacing)
 
 
@@ -50,8 +51,8 @@ def block_means(maps: Tensor, block: Sequence[int]) -> Tensor:
     return functional.avg_pool3d(maps, window, ceil_mode=True)
 
 
-def block_shares(scans: Tensor, block: Sequence[int]) -> Tensor:
-    """Each block's share of a scan's voxels. Those at the far edges may be cut."""
+def block_fractions(scans: Tensor, block: Sequence[int]) -> Tensor:
+    """Return each block's fraction of the voxels. Blocks at the far edges may be smaller."""
     x, y, z = (
         torch.arange(side, 0, -count, device=scans.device).clamp(max=count) / side
         for side, count in zip(scans.shape[2:], block, strict=True)
@@ -68,7 +69,7 @@ class TissueMaps(nn.Module):
     def __init__(self, grid: Sequence[int], spacing: Sequence[float]) -> None:
         super().__init__()
         self.block = block_sides(spacing)
-        self.register_buffer("sampled", _voxels_of_the_brain(grid, spacing), persistent=False)
+        self.register_buffer("sampled", _brain_voxels(grid, spacing), persistent=False)
         self.register_buffer("first_levels", torch.tensor(_FIRST_LEVELS), persistent=False)
 
     def forward(self, scans: Tensor) -> Tensor:
@@ -78,17 +79,17 @@ class TissueMaps(nn.Module):
         # Of two neighbouring Gaussian tissues, the darker one's posterior is a sigmoid.
         slopes = (low - high) / variance
         offsets = -slopes * (low + high) / 2
-        if suits_kernels(scans) and not scans.requires_grad:
+        if can_use_kernels(scans) and not scans.requires_grad:
             darker = mean_sigmoids(scans, slopes, offsets, self.block)
         else:
             logits = (scans * slopes[..., None, None, None]).add_(offsets[..., None, None, None])
             darker = block_means(logits.sigmoid_(), self.block)
-        fluid, not_white = darker.unbind(1)
-        return torch.stack([fluid, not_white - fluid], dim=-1).movedim(-1, 1)
+        csf, not_white = darker.unbind(1)
+        return torch.stack([csf, not_white - csf], dim=-1).movedim(-1, 1)
 
     @torch.no_grad()
     def levels(self, scans: Tensor) -> Tensor:
-        """Scans × the intensities of fluid, grey and white matter, by k-means."""
+        """Estimate each scan's intensities of CSF, grey and white matter by k-means."""
         values = scans.flatten(1)[:, None, self.sampled]
         levels = self.first_levels.expand(len(scans), -1)
         floor = torch.full_like(levels[:, :1], _BACKGROUND)
@@ -103,7 +104,7 @@ class TissueMaps(nn.Module):
 
 
 class GivenGreyMatter(nn.Module):
-    """In its place where preprocessing has made grey-matter maps: the rest, and grey matter."""
+    """Replaces `TissueMaps` for grey-matter input. Its channels are 1 - grey and grey."""
 
     def __init__(self, spacing: Sequence[float]) -> None:
         super().__init__()
@@ -114,8 +115,8 @@ class GivenGreyMatter(nn.Module):
         return torch.cat([1 - grey, grey], dim=1)
 
 
-def _voxels_of_the_brain(grid: Sequence[int], spacing: Sequence[float]) -> Tensor:
-    """An even sample of a brain-sized ellipsoid in the grid's middle: no scalp, and no neck."""
+def _brain_voxels(grid: Sequence[int], spacing: Sequence[float]) -> Tensor:
+    """Sample a brain-sized ellipsoid in the grid's middle evenly, to avoid scalp and neck."""
     axes = zip(grid, spacing, _BRAIN_HALF_AXES_MM, strict=True)
     x, y, z = np.ix_(*((np.arange(side) - (side - 1) / 2) * mm / half for side, mm, half in axes))
     inside = np.flatnonzero(x * x + y * y + z * z < 1)

@@ -1,75 +1,65 @@
-"""What planning and the report need to know of a network, without importing torch."""
+"""What follows from a network's table entry and the settings. It does not import torch."""
 
+import os
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 
 from neurocae.config import Settings, Training
-from neurocae.networks.own_source import is_own, source_digest
+from neurocae.config.network_table import is_custom, network_entry
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest, file_digest
 
 # Adam moves every weight by about the learning rate, so the more features a head reads, the further
 # one step moves its scores. Above this many, its rate is scaled down.
 FEATURES_AT_FULL_RATE = 10_000
-NAE_COMPONENTS = 8
-NAE_SCALES = ((6.0, True), (12.0, False), (24.0, True))
-"""The FWHM in millimetres of each smoothing that its head reads, and whether it joins the sides."""
-TCAE_FWHM_MM = 6.0
-TCAE_PACE = 0.2
-"""The share of the set learning rate at which its classifiers learn."""
 
-# The other networks keep the regularisation that they were published with.
-_TUNABLE = ("nae", "tcae", "cae", "icae")
-_IMAGENET = {
-    "resnet50v2": "timm/resnetv2_50.a1h_in1k",
-    "inception_resnet_v2": "timm/inception_resnet_v2.tf_in1k",
-}
-
-
-def has_autoencoder(name: str) -> bool:
-    return name in (*_TUNABLE, "hosseini")
+ALLOWED = "NEUROCAE_ALLOW_NETWORKS"
+"""The environment variable that lists the custom networks that may be imported."""
 
 
 def pretrains(name: str, settings: Settings) -> bool:
-    return has_autoencoder(name) and settings.pretrain.epochs > 0
+    return network_entry(name).has_autoencoder and settings.pretrain.epochs > 0
 
 
 def pretraining_passes(name: str, settings: Settings) -> int:
-    """`nae` is solved in one."""
-    return min(1, settings.pretrain.epochs) if name == "nae" else settings.pretrain.epochs
+    """Count the passes over the scans. A closed-form autoencoder needs one."""
+    epochs = settings.pretrain.epochs
+    return min(1, epochs) if network_entry(name).closed_form else epochs
 
 
 def follows_width_setting(name: str) -> bool:
-    return name in ("korolev", "resnet50v2", "inception_resnet_v2")
+    return network_entry(name).uses_width
 
 
 def follows_dropout_setting(name: str) -> bool:
-    return name in _TUNABLE and name != "nae"
-
-
-def tells_sides_apart(name: str, settings: Settings) -> bool:
-    return name != "tcae" and not settings.augment.flip
+    return network_entry(name).uses_dropout
 
 
 def reads_intensities(name: str) -> bool:
-    """Whether it needs the scan itself, and not its difference from the mean scan."""
-    return name in ("nae", "tcae")
+    return network_entry(name).reads_intensities
 
 
-def training_of(name: str, training: Training) -> Training:
-    """The settings as they apply to this network."""
-    if name in _TUNABLE or not training.as_published:
+def tells_sides_apart(name: str, settings: Settings) -> bool:
+    """Whether its saliency can differ between the left and the right hemisphere."""
+    return not network_entry(name).averages_hemispheres and not settings.augment.flip
+
+
+def training_settings(name: str, training: Training) -> Training:
+    """Return the settings as they apply to this network, which may be trained as published."""
+    if network_entry(name).always_regularised or not training.as_published:
         return training
     return training.model_copy(update={"standardise": False, "sparsity": 0})
 
 
 def given_weights(name: str, settings: Settings) -> str | None:
-    """The network's entry under `weights`, where it has one."""
+    """Return the setting `weights.NAME`, where there is one."""
     return dict(settings.weights).get(name)
 
 
 def weights_source(name: str, settings: Settings) -> Path | str | None:
-    """The file, or the repository on the Hugging Face hub, that the network starts from."""
+    """Return the file or the Hugging Face repository that the network starts from."""
     chosen = given_weights(name, settings)
     if chosen is None:
         return None
@@ -78,7 +68,7 @@ def weights_source(name: str, settings: Settings) -> Path | str | None:
             f"ImageNet weights fit only training.width=1. Set that, or weights.{name}=null."
         )
     if chosen == "imagenet":
-        return _IMAGENET[name]
+        return network_entry(name).imagenet
     if not (file := Path(chosen).expanduser()).is_file():
         raise UserError(
             f"weights.{name}: there is no file {file}. Give a safetensors file, imagenet or null."
@@ -86,9 +76,9 @@ def weights_source(name: str, settings: Settings) -> Path | str | None:
     return file
 
 
-def outside_inputs(name: str, settings: Settings) -> list[str]:
-    """Hashes of what a fit depends on besides its scans, the step's settings and this package."""
-    if is_own(name):
+def external_input_digests(name: str, settings: Settings) -> list[str]:
+    """Hash what a fit depends on besides its scans, the step's settings and this package."""
+    if is_custom(name):
         return [source_digest(name)]
     source = weights_source(name, settings)
     if isinstance(source, Path):
@@ -98,5 +88,44 @@ def outside_inputs(name: str, settings: Settings) -> list[str]:
 
 @cache
 def _weights_digest(file: Path, changed: int) -> str:
-    """Every job asks, and the file has hundreds of megabytes."""
+    """Cache the hash: every job needs it, and the file has hundreds of megabytes."""
     return file_digest(file)
+
+
+def source_digest(name: str) -> str:
+    """Hash a custom network's module, or its whole package, without running any of it."""
+    # A model folder names its network, and importing a module runs it. So consent has to come
+    # from somewhere that no folder can write to.
+    if name not in os.environ.get(ALLOWED, "").replace(",", " ").split():
+        raise UserError(
+            f"The network {name} is not part of neurocae, and importing it runs its code. "
+            f"If you trust it, set the environment variable {ALLOWED}={name}."
+        )
+    top, *inner, _ = name.split(".")
+    spec = outermost = find_spec(top)
+    for part in inner:
+        folders = spec and spec.submodule_search_locations
+        spec = PathFinder.find_spec(part, list(folders)) if folders else None
+    if not (outermost and spec and spec.has_location):
+        raise UserError(
+            f"The network {name} needs the module {name.rpartition('.')[0]}, which Python cannot "
+            "find. Install it, or add its folder to PYTHONPATH."
+        )
+    sources = {
+        file.relative_to(folder).as_posix(): file
+        for folder in outermost.submodule_search_locations or ()
+        for file in Path(folder).rglob("*.py")
+    } or {top: Path(str(spec.origin))}
+    return digest({place: file_digest(file) for place, file in sources.items()})
+
+
+from neurocae.config.network_table import NAE_COMPONENTS as NAE_COMPONENTS  # SHIM  # noqa
+from neurocae.config.network_table import NAE_SCALES as NAE_SCALES  # SHIM  # noqa
+from neurocae.config.network_table import TCAE_FWHM_MM as TCAE_FWHM_MM  # SHIM  # noqa
+from neurocae.config.network_table import TISSUE_LR_MULTIPLIER as TCAE_PACE  # SHIM  # noqa
+
+
+outside_inputs = external_input_digests  # SHIM
+
+
+training_of = training_settings  # SHIM

@@ -1,48 +1,52 @@
-"""How scans are dealt into batches, and batches into the parts that fit into memory."""
+"""Micro-batches for gradient accumulation, and the batch statistics that constrain them."""
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neurocae.networks.assembly import Network
 from neurocae.networks.standardisation import FeatureScaler
-from neurocae.training.batch_norm import BatchNorm
 
-_VOXELS_OF_A_SMALL_PART = 2**22
+BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
+
+_CPU_CHUNK_VOXELS = 2**22
 
 
 @dataclass(frozen=True)
 class MicroBatches:
-    most: int
-    fewest: int = 2
-    """It wins over `most`. A single scan may have no batch statistics."""
+    """Splits a batch into micro-batches of `min_size` to `max_size` scans."""
+
+    max_size: int
+    min_size: int = 2
+    """It overrides `max_size`. A single scan may have no batch statistics."""
 
     def split(self, indices: Sequence[int]) -> list[list[int]]:
-        """Into parts of nearly equal size."""
-        count = max(1, min(math.ceil(len(indices) / self.most), len(indices) // self.fewest))
+        """Split into micro-batches of nearly equal size."""
+        count = max(1, min(math.ceil(len(indices) / self.max_size), len(indices) // self.min_size))
         return [part.tolist() for part in np.array_split(np.asarray(indices), count)]
 
 
-def _few_at_a_time(scan: Tensor) -> MicroBatches:
-    """A CPU gains nothing from more. A single scan would take torch's slow convolutions."""
-    return MicroBatches(max(2, _VOXELS_OF_A_SMALL_PART // scan.numel()))
+def _cpu_chunks(scan: Tensor) -> MicroBatches:
+    """Take a few scans: more are no faster on a CPU, and one alone takes slow convolutions."""
+    return MicroBatches(max(2, _CPU_CHUNK_VOXELS // scan.numel()))
 
 
-def pieces_for(network: nn.Module, scan: Tensor) -> MicroBatches:
-    """How a part is cut up to be loaded and encoded, where only the scaler needs all of it."""
+def encoder_chunks(network: nn.Module, scan: Tensor) -> MicroBatches:
+    """Choose the chunks in which a micro-batch is encoded, if only the scaler needs it whole."""
     layers = list(network.modules())
     scaled = any(isinstance(layer, FeatureScaler) for layer in layers)
     if scan.is_cpu and scaled and not any(isinstance(layer, BatchNorm) for layer in layers):
-        return _few_at_a_time(scan)
+        return _cpu_chunks(scan)
     return MicroBatches(sys.maxsize)
 
 
-def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> MicroBatches:
-    """Parts whose maps, kept for the backward pass, come to no more than `gigabytes`.
+def micro_batches_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> MicroBatches:
+    """Choose micro-batches whose activations for the backward pass fit into `gigabytes`.
 
     It counts tensors and never asks how much memory is free, so every run splits alike.
     """
@@ -51,8 +55,8 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     values_per_channel: list[int] = []
 
     def keep(tensor: Tensor) -> None:
-        if (place := tensor.untyped_storage().data_ptr()) not in weights:
-            kept[place] = tensor.detach()
+        if (address := tensor.untyped_storage().data_ptr()) not in weights:
+            kept[address] = tensor.detach()
 
     def count_values(layer: nn.Module, inputs: tuple[Tensor]) -> None:
         values_per_channel.append(inputs[0][0, 0].numel())
@@ -64,7 +68,25 @@ def portions_that_fit(network: nn.Module, scan: Tensor, *, gigabytes: float) -> 
     for hook in hooks:
         hook.remove()
     size = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
-    most = max(1, int(gigabytes * 1e9 // size))
-    if scan.is_cpu and not norms and most > 2:
-        return MicroBatches(min(most, _few_at_a_time(scan).most))  # No scan depends on its batch.
-    return MicroBatches(most, 2 if 1 in values_per_channel else 1)
+    max_size = max(1, int(gigabytes * 1e9 // size))
+    if scan.is_cpu and not norms and max_size > 2:
+        return MicroBatches(
+            min(max_size, _cpu_chunks(scan).max_size)
+        )  # No scan depends on its batch.
+    return MicroBatches(max_size, 2 if 1 in values_per_channel else 1)
+
+
+def measure_batch_norms(network: Network, batches: Iterable[Tensor]) -> None:
+    """Recompute batch norm's statistics. After a short fit, its running averages lag far behind."""
+    momenta = {layer: layer.momentum for layer in network.modules() if isinstance(layer, BatchNorm)}
+    if not momenta:
+        return
+    network.eval()
+    for layer in momenta:
+        layer.train().reset_running_stats()
+        layer.momentum = None  # Every batch then counts alike.
+    with torch.no_grad():
+        for batch in batches:
+            network.encode(batch)
+    for layer, momentum in momenta.items():
+        layer.eval().momentum = momentum

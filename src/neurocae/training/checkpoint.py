@@ -1,4 +1,4 @@
-"""The state of a fit between two epochs, from which it goes on as if never stopped."""
+"""Checkpoints between epochs, from which a fit resumes as if it had never stopped."""
 
 import time
 from collections.abc import Callable
@@ -18,6 +18,8 @@ SAVE_EVERY_SECONDS = 5.0
 
 
 class Checkpoint:
+    """A file with the weights, the optimiser state and the history. `on_save` gets its path."""
+
     def __init__(self, path: Path, *, on_save: Callable[[Path], None] | None = None) -> None:
         self.path = path
         self._on_save = on_save
@@ -39,7 +41,7 @@ class Checkpoint:
         self._saved = time.monotonic()
 
     def restore(self, trained: Trained, optimiser: Optimizer) -> History:
-        """Load the state, if there is one, and give the history of the epochs behind it."""
+        """Load the state, if there is one, and return the history of the finished epochs."""
         if not self.path.exists():
             return []
         try:
@@ -54,13 +56,15 @@ class Checkpoint:
         trained.network.load_state_dict(groups.pop("network"))
         learnt = [weights for group in optimiser.param_groups for weights in group["params"]]
         state = {
-            int(index): {name: _laid_out(v, like=learnt[int(index)]) for name, v in values.items()}
+            int(index): {
+                name: _in_memory_format(v, like=learnt[int(index)]) for name, v in values.items()
+            }
             for index, values in groups.items()
         }
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
         return list(header["history"])
 
 
-def _laid_out(values: Tensor, *, like: Tensor) -> Tensor:
-    """The order in memory decides which kernel torch takes, and so may decide how it rounds."""
+def _in_memory_format(values: Tensor, *, like: Tensor) -> Tensor:
+    """Copy the memory format, which decides torch's kernel and so may change the rounding."""
     return torch.empty_like(like).copy_(values) if values.shape == like.shape else values

@@ -1,4 +1,4 @@
-"""Where the arithmetic runs, and in what precision."""
+"""Choosing the device, and setting torch's threads, determinism and precision for it."""
 
 import os
 import threading
@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from neurocae.support.errors import UserError
 from neurocae.support.machine import cores, keep_freed_memory
 
-_NO_REPEATABLE_FORM = ".*does not have a deterministic implementation"
-_BORROWING = threading.RLock()
+_NONDETERMINISM_WARNING = ".*does not have a deterministic implementation"
+_FLAGS_LOCK = threading.RLock()
 
 
 def find_device(setting: str) -> torch.device:
@@ -27,25 +27,25 @@ def find_device(setting: str) -> torch.device:
 
 
 def choose_device(setting: str) -> torch.device:
-    """`find_device`, and set the process up for fast, repeatable work on it, for good."""
+    """Find the device, and set the process up for fast, deterministic work on it, for good."""
     device = find_device(setting)
     use_whole_machine()
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         _CudaFlags().apply()
-        warnings.filterwarnings("ignore", _NO_REPEATABLE_FORM)
+        warnings.filterwarnings("ignore", _NONDETERMINISM_WARNING)
     return device
 
 
 def use_whole_machine() -> None:
-    """For a process that is ours, as a command's is. The allocator cannot be put back."""
+    """Use all cores and keep freed memory. Only for our own processes: it cannot be undone."""
     torch.set_num_threads(cores())
     keep_freed_memory()
 
 
 @contextmanager
-def borrowed(device: torch.device) -> Iterator[None]:
-    """Set torch up for repeatable work in someone else's program, and put it back afterwards."""
+def deterministic_torch(device: torch.device) -> Iterator[None]:
+    """Make torch deterministic inside a caller's program, and restore its settings afterwards."""
     with ExitStack() as undo:
         # In a container, torch starts with the whole node's cores. Fewer are the caller's choice.
         if (threads := torch.get_num_threads()) > cores():
@@ -53,11 +53,11 @@ def borrowed(device: torch.device) -> Iterator[None]:
             torch.set_num_threads(cores())
         if device.type == "cuda":
             # Or a second thread would take our flags for the caller's, and restore those.
-            undo.enter_context(_BORROWING)
+            undo.enter_context(_FLAGS_LOCK)
             undo.callback(_CudaFlags.current().apply)
             _CudaFlags().apply()
             undo.enter_context(warnings.catch_warnings())
-            warnings.filterwarnings("ignore", _NO_REPEATABLE_FORM)
+            warnings.filterwarnings("ignore", _NONDETERMINISM_WARNING)
             warnings.filterwarnings("ignore", ".*CUBLAS_WORKSPACE_CONFIG")
         yield
 
@@ -69,7 +69,7 @@ class _CudaFlags:
     cudnn_deterministic: bool = True
     allow_tf32: bool = False  # Or scores would differ from a CPU's.
     deterministic: bool = True
-    warn_only: bool = True  # The gradient of 3D pooling has no repeatable form.
+    warn_only: bool = True  # The gradient of 3D pooling has no deterministic form.
     fill_memory: bool = False
 
     @classmethod
@@ -90,40 +90,46 @@ class _CudaFlags:
 
 
 def free_bytes(gpu: torch.device) -> int:
-    """With what torch holds for reuse, such as the scans of the fit before."""
+    """Count free GPU memory, including torch's cache, such as the previous fit's scans."""
     idle = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
     return torch.cuda.mem_get_info(gpu)[0] + idle
 
 
-def send(values: np.ndarray, device: torch.device) -> Tensor:
-    """To the device, without waiting for the work that is queued there."""
+def to_device(values: np.ndarray, device: torch.device) -> Tensor:
+    """Copy to the device, without waiting for the work that is queued there."""
     tensor = torch.from_numpy(values)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Never a CPU: most lack it, and results would differ between those that do and the rest."""
+    """Whether to use bfloat16. Never on a CPU: most lack it, so results would vary by machine."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 @contextmanager
 def mixed_precision(network: nn.Module, device: torch.device) -> Iterator[None]:
-    """Meanwhile the encoder and the decoder compute in bfloat16, where that is fast.
+    """Run the encoder and the decoder in bfloat16, where that is fast.
 
-    They hand on float32, as the standardisation, the scores and the loss live on small differences.
+    They return float32, as standardisation, the scores and the loss depend on small differences.
     """
     autocast = ExitStack()
 
-    def enter(part: nn.Module, inputs: object) -> None:
+    def enter(module: nn.Module, inputs: object) -> None:
         autocast.enter_context(torch.autocast(device.type, torch.bfloat16))
 
-    def leave(part: nn.Module, inputs: object, output: Tensor) -> Tensor:
+    def leave(module: nn.Module, inputs: object, output: Tensor) -> Tensor:
         autocast.close()
         return output.float()
 
     with autocast, ExitStack() as hooks:
-        for name, part in network.named_children():
+        for name, module in network.named_children():
             if name in ("encoder", "decoder") and has_fast_bfloat16(device):
-                hooks.enter_context(part.register_forward_pre_hook(enter))
-                hooks.enter_context(part.register_forward_hook(leave))
+                hooks.enter_context(module.register_forward_pre_hook(enter))
+                hooks.enter_context(module.register_forward_hook(leave))
         yield
+
+
+borrowed = deterministic_torch  # SHIM
+
+
+send = to_device  # SHIM

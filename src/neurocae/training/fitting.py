@@ -1,4 +1,4 @@
-"""From a table of scans to a trained network, and from a network to scores on unseen scans."""
+"""Fitting a network to a table of scans, and scoring unseen scans with it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,18 +9,16 @@ import pandas as pd
 import torch
 
 from neurocae.config import Fit, Settings
-from neurocae.networks.assembly import Classifier, NetworkSpec
+from neurocae.networks.assembly import Autoencoder, Classifier, NetworkSpec
 from neurocae.networks.inflation import load_encoder
-from neurocae.networks.traits import training_of, weights_source
+from neurocae.networks.traits import training_settings, weights_source
 from neurocae.support.hashing import derive_seed
 from neurocae.training.checkpoint import History
+from neurocae.training.closed_form import cached_tissue_maps, initialise_head
 from neurocae.training.device import choose_device
-from neurocae.training.fixed_layers import past_fixed_layers
 from neurocae.training.lineage import Lineage
 from neurocae.training.loop import Callbacks, train
-from neurocae.training.monitoring import outer_fold_scores
-from neurocae.training.objectives import classification
-from neurocae.training.shrunken_centroids import start_head
+from neurocae.training.objectives import classification, outer_fold_scores
 from neurocae.training.stages import autoencoder_stages, classifier_stages
 from neurocae.training.volumes import Volumes
 from neurocae.training.weights import Trained
@@ -48,8 +46,7 @@ def fit_network(
         scans, choose_device(settings.device), spare_gb=settings.training.memory_gb
     )
     torch.manual_seed(derive_seed(seed, "initial weights"))
-    training = training_of(architecture, settings.training)
-    settings = settings.model_copy(update={"training": training})
+    training = training_settings(architecture, settings.training)
     network = NetworkSpec(
         architecture,
         volumes.grid,
@@ -82,13 +79,13 @@ def fit_network(
         watch.on_epoch(history)
         return trained, history
 
-    if classes:
+    if isinstance(network, Autoencoder):
+        stages = autoencoder_stages(network)
+    else:
         objective = classification(class_numbers(scans, classes), training, volumes.device)
         pretrained = bool(parent or source)
         stages = classifier_stages(network, objective, fit, training, pretrained=pretrained)
-    else:
-        stages = autoencoder_stages(network)
-    with past_fixed_layers(network, settings.augment) as prepared:
+    with cached_tissue_maps(network, settings.augment) as prepared:
         inputs = prepared(volumes)
         if outer_fold is not None and fit.epochs:
             unseen = prepared(open_volumes(outer_fold, volumes.device))
@@ -96,8 +93,17 @@ def fit_network(
             watch = replace(watch, monitor=outer_fold_scores(network, unseen, labels, training))
         solved = network.architecture.solve and not (parent and keep_head)
         if solved and isinstance(network, Classifier) and network.scaler:
-            start_head(network, inputs, class_numbers(scans, classes), training.sparsity)
-        history = train(trained, inputs, stages, fit=fit, settings=settings, seed=seed, watch=watch)
+            initialise_head(network, inputs, class_numbers(scans, classes), training.sparsity)
+        history = train(
+            trained,
+            inputs,
+            stages,
+            fit=fit,
+            training=training,
+            augmentation=settings.augment,
+            seed=seed,
+            callbacks=watch,
+        )
         if isinstance(network, Classifier) and network.scaler and fit.epochs:
             with torch.no_grad():
                 network.scaler.measure(network.features(batch) for batch in inputs.batches())
@@ -105,7 +111,7 @@ def fit_network(
 
 
 def score(trained: Trained, scans: pd.DataFrame) -> np.ndarray:
-    """Logits, scans × classes."""
+    """Return the logits, as scans × classes."""
     volumes = open_volumes(scans, next(trained.network.parameters()).device)
     with torch.no_grad():
         return torch.cat([trained.network(batch) for batch in volumes.batches()]).cpu().numpy()

@@ -1,4 +1,4 @@
-"""Whom a network has seen, itself or through its ancestors."""
+"""Lineage, the record that guards against leaks. It does not import torch."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +10,8 @@ from neurocae.support.errors import LeakError, some_of
 
 @dataclass(frozen=True)
 class Lineage:
+    """The subjects and scans that a network or any of its ancestors was trained on."""
+
     subjects: frozenset[str] = frozenset()
     images: frozenset[str] = frozenset()
     """Hashes of the scans' voxels, which stay the same under another ID or file format."""

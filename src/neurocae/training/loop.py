@@ -8,29 +8,33 @@ from itertools import islice
 import numpy as np
 import torch
 
-from neurocae.config import Fit, Settings
+from neurocae.config import Augment, Fit, Training
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
-from neurocae.training.batch_norm import measure_batch_norms
-from neurocae.training.batching import MicroBatches, pieces_for, portions_that_fit
+from neurocae.training.batching import (
+    MicroBatches,
+    encoder_chunks,
+    measure_batch_norms,
+    micro_batches_that_fit,
+)
 from neurocae.training.checkpoint import Checkpoint, History
 from neurocae.training.device import mixed_precision
 from neurocae.training.optimiser import Optimiser
-from neurocae.training.stages import Stage, let_learn
+from neurocae.training.stages import Stage, unfreeze_only
 from neurocae.training.volumes import Volumes
 from neurocae.training.weights import Trained
 
 
 @dataclass(frozen=True)
 class Callbacks:
-    """How a fit is followed from outside. None of it changes the result."""
+    """Hooks for checkpoints, progress and curves. None of them changes the result."""
 
     checkpoint: Checkpoint | None = None
     on_scans: Callable[[int], None] = lambda scans: None
     on_epoch: Callable[[History], None] = lambda history: None
     monitor: Callable[[], dict[str, float]] = dict
-    """Further values for each epoch's curves."""
+    """Returns further values for each epoch's curves."""
 
 
 def train(
@@ -39,53 +43,60 @@ def train(
     stages: list[Stage],
     *,
     fit: Fit,
-    settings: Settings,
+    training: Training,
+    augmentation: Augment,
     seed: int,
-    watch: Callbacks,
+    callbacks: Callbacks,
 ) -> History:
-    """Train the network in place, and give each epoch's mean values."""
-    network, training = trained.network, settings.training
+    """Train the network in place, and return each epoch's mean values."""
+    network = trained.network
     in_batches = MicroBatches(training.batch_size)
     batches = len(in_batches.split(range(len(volumes))))
-    in_parts = portions_that_fit(network, volumes.batch([0]), gigabytes=training.memory_gb)
-    in_pieces = pieces_for(network, volumes.batch([0]))
-    learnable = [weights for weights in network.parameters() if weights.requires_grad]
+    in_micro_batches = micro_batches_that_fit(
+        network, volumes.batch([0]), gigabytes=training.memory_gb
+    )
+    in_chunks = encoder_chunks(network, volumes.batch([0]))
+    trainable = [weights for weights in network.parameters() if weights.requires_grad]
     optimiser = Optimiser(network.train(), fit, training, batches=batches)
-    history = watch.checkpoint.restore(trained, optimiser.method) if watch.checkpoint else []
+    history = (
+        callbacks.checkpoint.restore(trained, optimiser.method) if callbacks.checkpoint else []
+    )
 
     def shuffled(epoch: int) -> list[list[int]]:
         order = np.random.default_rng(derive_seed(seed, epoch, "order")).permutation(len(volumes))
         return in_batches.split(order.tolist())
 
-    def pieces_of(epoch: int) -> list[list[int]]:
-        parts = (part for batch in shuffled(epoch) for part in in_parts.split(batch))
-        return [piece for part in parts for piece in in_pieces.split(part)]
+    def chunks_of(epoch: int) -> list[list[int]]:
+        micro_batches = (
+            micro_batch
+            for batch in shuffled(epoch)
+            for micro_batch in in_micro_batches.split(batch)
+        )
+        return [chunk for micro_batch in micro_batches for chunk in in_chunks.split(micro_batch)]
 
     def augmented(epoch: int) -> Iterator[torch.Tensor]:
-        pieces = pieces_of(epoch)
-        loaded = volumes.stream(pieces)
-        for piece in pieces:
-            seeds = [derive_seed(seed, epoch, index) for index in piece]
-            yield augment(
-                next(loaded), seeds=seeds, spacing=volumes.spacing, limits=settings.augment
-            )
+        chunks = chunks_of(epoch)
+        loaded = volumes.stream(chunks)
+        for chunk in chunks:
+            seeds = [derive_seed(seed, epoch, index) for index in chunk]
+            yield augment(next(loaded), seeds=seeds, spacing=volumes.spacing, limits=augmentation)
 
     def take_steps(epoch: int) -> dict[str, torch.Tensor]:
-        """Nothing in here waits for a GPU, so its queue never runs dry."""
+        """Run one epoch. Nothing in here waits for a GPU, so its queue never runs dry."""
         torch.manual_seed(derive_seed(seed, epoch, "dropout"))
         totals: dict[str, torch.Tensor] = {}
-        pieces = augmented(epoch)
+        chunks = augmented(epoch)
         for number, batch in enumerate(shuffled(epoch), start=epoch * batches):
             done = (number + 0.5) / (fit.epochs * batches)
             stage = next(stage for stage in stages if done < stage.end)
-            let_learn(network, stage.learning)
-            for indices in in_parts.split(batch):
-                part = islice(pieces, len(in_pieces.split(indices)))
-                values = stage.objective(network, part, indices)
+            unfreeze_only(network, stage.trainable)
+            for indices in in_micro_batches.split(batch):
+                micro_batch = islice(chunks, len(in_chunks.split(indices)))
+                values = stage.objective(network, micro_batch, indices)
                 (values["loss"] * (len(indices) / len(batch))).backward()
                 for name, value in values.items():
                     totals[name] = totals.get(name, 0) + value.detach() * len(indices)
-                watch.on_scans(len(indices))
+                callbacks.on_scans(len(indices))
             optimiser.step((done - stage.start) / (stage.end - stage.start))
         return totals
 
@@ -94,19 +105,19 @@ def train(
             totals = take_steps(epoch)
         history.append({name: total.item() / len(volumes) for name, total in totals.items()})
         # The epoch's last step comes after its last loss, and must not reach a checkpoint unseen.
-        if not math.isfinite(history[-1]["loss"]) or not _all_finite(learnable):
+        if not math.isfinite(history[-1]["loss"]) or not _all_finite(trainable):
             raise UserError(
                 f"The loss diverged in epoch {epoch + 1}. "
                 f"Lower the learning_rate of this step from {fit.learning_rate}."
             )
-        history[-1] |= watch.monitor()
-        if watch.checkpoint and (watch.checkpoint.due or len(history) == fit.epochs):
-            watch.checkpoint.save(trained, optimiser.method, history)
-        watch.on_epoch(history)
+        history[-1] |= callbacks.monitor()
+        if callbacks.checkpoint and (callbacks.checkpoint.due or len(history) == fit.epochs):
+            callbacks.checkpoint.save(trained, optimiser.method, history)
+        callbacks.on_epoch(history)
 
-    let_learn(network.eval(), learnable)
+    unfreeze_only(network.eval(), trainable)
     if fit.epochs:
-        measure_batch_norms(network, volumes.stream(pieces_of(fit.epochs)))
+        measure_batch_norms(network, volumes.stream(chunks_of(fit.epochs)))
     return history
 
 

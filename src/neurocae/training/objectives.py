@@ -1,4 +1,4 @@
-"""What a network is trained towards."""
+"""The losses that training minimises, and the same values on the outer fold for monitoring."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import cast
@@ -9,67 +9,41 @@ from torch import Tensor
 from torch.nn import functional
 
 from neurocae.config import Training
-from neurocae.networks.assembly import Autoencoder, Classifier, Network
-from neurocae.networks.tcae import BlockDecoder
-from neurocae.networks.tissue_maps import block_means, block_shares
-from neurocae.training.device import send
+from neurocae.networks.assembly import Autoencoder, Classifier, Network, ReconstructionLoss
+from neurocae.networks.standardisation import FeatureScaler
+from neurocae.training.device import to_device
+from neurocae.training.volumes import Volumes
 
 type Values = dict[str, Tensor]
 type Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
-"""Network, batch, the scans' indices → values for the curves. `loss` is minimised.
+"""Takes a network, a micro-batch in chunks and the scans' indices. Gives `loss` and other curves.
 
-Only a classifier's batch may come in several pieces: see `batching.pieces_for`.
+Only a classifier's micro-batch may have several chunks: see `batching.encoder_chunks`.
 """
 
 
-def reconstruction(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
-    (scans,) = pieces
-    return {"loss": functional.binary_cross_entropy_with_logits(network(scans), scans)}
+def reconstruction(loss: ReconstructionLoss) -> Objective:
+    """Make the objective of an autoencoder."""
 
-
-def block_reconstruction(
-    network: Network, pieces: Iterable[Tensor], indices: Sequence[int]
-) -> Values:
-    """The same loss without full-size logits: it is linear in the voxels that share a logit."""
-    (scans,) = pieces
-    decoder = cast(BlockDecoder, network.decoder)
-    logits = decoder.block_logits(network.encode(scans), scans.shape[2:])
-    means, shares = block_means(scans, decoder.block), block_shares(scans, decoder.block)
-    total = functional.binary_cross_entropy_with_logits(logits, means, shares, reduction="sum")
-    return {"loss": total / len(scans)}
-
-
-def layer_reconstruction(depth: int) -> Objective:
-    """One layer of a stacked autoencoder gives back its own input: the scan, or the maps below."""
-
-    def objective(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
-        (scans,) = pieces
-        autoencoder = cast(Autoencoder, network)
-        layers, maps = list(network.encoder.children()), network.standardised(scans)
-        for layer in layers[:depth]:
-            maps = layer(maps)
-        undo = autoencoder.decoder.get_submodule(str(depth))
-        again = undo(layers[depth](maps), maps.shape[2:])
-        if depth:
-            return {"loss": functional.mse_loss(again, maps)}
-        logits = autoencoder.with_mean_image(again)
-        return {"loss": functional.binary_cross_entropy_with_logits(logits, scans)}
+    def objective(network: Network, chunks: Iterable[Tensor], indices: Sequence[int]) -> Values:
+        (scans,) = chunks
+        return {"loss": loss(cast(Autoencoder, network), scans)}
 
     return objective
 
 
 def classification(labels: np.ndarray, settings: Training, device: torch.device) -> Objective:
-    """Cross-entropy on class numbers, plus the L1 and L2 penalties on the kernels that learn."""
+    """Make the objective of a classifier: cross-entropy plus L1 and L2 on trainable kernels."""
     counts = np.bincount(labels)
     balance = len(labels) / (len(counts) * counts[labels]) if settings.class_weights else 1
     weights = (np.ones(len(labels)) * balance).astype(np.float32)
 
-    def objective(network: Network, pieces: Iterable[Tensor], indices: Sequence[int]) -> Values:
-        classifier, target = cast(Classifier, network), send(labels[indices], device)
-        features = torch.cat([classifier.features(scans) for scans in pieces])
+    def objective(network: Network, chunks: Iterable[Tensor], indices: Sequence[int]) -> Values:
+        classifier, target = cast(Classifier, network), to_device(labels[indices], device)
+        features = torch.cat([classifier.features(scans) for scans in chunks])
         scores = classifier.read(features)
         errors = functional.cross_entropy(scores, target, reduction="none")
-        entropy = (errors * send(weights[indices], device)).mean()
+        entropy = (errors * to_device(weights[indices], device)).mean()
         penalty = sum(
             settings.l1 * kernel.abs().sum() + settings.l2 * kernel.square().sum()
             for kernel in network.parameters()
@@ -79,3 +53,25 @@ def classification(labels: np.ndarray, settings: Training, device: torch.device)
         return {"loss": entropy + penalty, "cross_entropy": entropy, "accuracy": accuracy}
 
     return objective
+
+
+def outer_fold_scores(
+    network: Network, volumes: Volumes, labels: np.ndarray, settings: Training
+) -> Callable[[], dict[str, float]]:
+    """Make a function that scores the outer fold between epochs, to show overfitting.
+
+    Nothing is chosen on its values. It changes no weight or statistic, and draws no random number.
+    """
+    objective = classification(labels, settings, volumes.device)
+
+    @torch.no_grad()
+    def scores() -> dict[str, float]:
+        # The training scans' statistics are measured only after the last epoch. Until then, the
+        # features are standardised by their batch, as in training.
+        for layer in network.modules():
+            layer.training = isinstance(layer, FeatureScaler)
+        values = objective(network, volumes.batches(), range(len(volumes)))
+        network.train()
+        return {f"outer_fold_{name}": values[name].item() for name in ("cross_entropy", "accuracy")}
+
+    return scores

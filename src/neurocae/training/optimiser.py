@@ -12,7 +12,7 @@ from neurocae.networks.traits import FEATURES_AT_FULL_RATE
 _WARM_UP = 0.3
 
 
-def _method(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Optimizer:
+def _torch_optimiser(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Optimizer:
     decay = settings.weight_decay
     if settings.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=settings.momentum, weight_decay=decay)
@@ -20,33 +20,35 @@ def _method(groups: list[dict[str, Any]], settings: Training) -> torch.optim.Opt
 
 
 class Optimiser:
-    """Its only state is its `method`'s: the rate is a function of how far the stage has come."""
+    """Wraps a torch optimiser, `method`, which has all state: the rate depends only on progress."""
 
     def __init__(self, network: Network, fit: Fit, settings: Training, *, batches: int) -> None:
         self._settings = settings
         self._readout = network.readout if isinstance(network, Classifier) else None
         others = [weights for weights in network.parameters() if weights is not self._readout]
-        peak = fit.learning_rate * (1 if self._readout is None else network.architecture.pace)
+        peak = fit.learning_rate * (
+            1 if self._readout is None else network.entry.learning_rate_multiplier
+        )
         groups = [{"params": others, "peak": peak}]
         if self._readout is not None:
-            crowding = self._readout.shape[1] / FEATURES_AT_FULL_RATE
-            damping = max(1, math.sqrt(crowding)) if settings.standardise else 1
+            relative_size = self._readout.shape[1] / FEATURES_AT_FULL_RATE
+            damping = max(1, math.sqrt(relative_size)) if settings.standardise else 1
             groups.append({"params": [self._readout], "peak": peak / damping})
-        self.method = _method(groups, settings)
+        self.method = _torch_optimiser(groups, settings)
         # Adam's step is the mean gradient over its root mean square. For a gradient that lies
         # `sparsity` standard errors from zero over one epoch's batches, that comes to:
         sparsity = settings.sparsity if settings.optimiser == "adam" else 0
-        self._chance_step = sparsity / math.sqrt(sparsity**2 + batches)
+        self._noise_step = sparsity / math.sqrt(sparsity**2 + batches)
 
     def step(self, done: float) -> None:
-        """Apply the gradients gathered since the last step."""
+        """Apply the accumulated gradients. `done` is the fraction of the stage that has passed."""
         for group in self.method.param_groups:
             group["lr"] = group["peak"] * self._schedule(done)
         self.method.step()
         self.method.zero_grad()
-        if self._readout is not None and self._chance_step:
+        if self._readout is not None and self._noise_step:
             # Soft thresholding. An L1 term in the loss would only make Adam jitter around zero.
-            limit = self.method.param_groups[-1]["lr"] * self._chance_step
+            limit = self.method.param_groups[-1]["lr"] * self._noise_step
             with torch.no_grad():
                 self._readout.sub_(self._readout.clamp(-limit, limit))
 

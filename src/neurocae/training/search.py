@@ -1,23 +1,25 @@
-"""The inner loop of nested cross-validation."""
+"""The inner loop of nested cross-validation. It needs `cohort`, which fitting does not."""
 
 from collections.abc import Callable
 
 import pandas as pd
 
-from neurocae.cohort.splits import deal
+from neurocae.cohort.splits import stratified_folds
 from neurocae.config import Settings, Training
 
 type Trial = Callable[[pd.DataFrame, pd.DataFrame, Training, str], float]
-"""Training scans, test cases, the candidate and a name for the fit → how well it did."""
+"""Takes training scans, test cases, the candidate and a name for the fit. Gives its score."""
 
 
 def search(scans: pd.DataFrame, trial: Trial, settings: Settings, *, seed: int) -> Training:
-    """The best candidate over inner folds of `scans`, an outer fold's labelled training scans."""
+    """Pick the best candidate on inner folds of `scans`, an outer fold's training scans."""
     candidates = settings.candidates()
     if not candidates:
         return settings.training
     cases = scans.drop_duplicates("subject")
-    folds = deal(cases.set_index("subject")["label"], settings.cv.inner_folds, seed=seed)
+    folds = stratified_folds(
+        cases.set_index("subject")["label"], settings.cv.inner_folds, seed=seed
+    )
     totals = [
         sum(
             trial(

@@ -1,4 +1,4 @@
-"""Which weights learn when, and towards what."""
+"""The stages of a fit: which weights are trainable when, and under which objective."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,63 +6,51 @@ from dataclasses import dataclass
 from torch import nn
 
 from neurocae.config import Fit, Training
-from neurocae.networks.assembly import Network
-from neurocae.networks.hosseini import StackedDecoder
-from neurocae.networks.tcae import BlockDecoder
+from neurocae.networks.assembly import Autoencoder, Network
 from neurocae.support.errors import UserError, some_of
-from neurocae.training.objectives import (
-    Objective,
-    block_reconstruction,
-    layer_reconstruction,
-    reconstruction,
-)
+from neurocae.training.objectives import Objective, reconstruction
 
 
 @dataclass(frozen=True)
 class Stage:
+    """A span of a fit in which one objective trains one set of weights."""
+
     objective: Objective
-    learning: list[nn.Parameter]
+    trainable: list[nn.Parameter]
     start: float = 0
     end: float = 1
-    """Start and end are shares of the whole fit, so a step's number alone tells its stage."""
+    """Start and end are fractions of the whole fit, so a step's number alone tells its stage."""
 
 
-def let_learn(network: Network, learning: list[nn.Parameter]) -> None:
-    """Freeze all other weights."""
-    chosen = set(learning)
+def unfreeze_only(network: Network, trainable: list[nn.Parameter]) -> None:
+    """Make these weights trainable, and freeze all others."""
+    chosen = set(trainable)
     for weights in network.parameters():
         weights.requires_grad_(weights in chosen)
 
 
-def autoencoder_stages(network: Network) -> list[Stage]:
-    if isinstance(network.decoder, BlockDecoder):
-        return [Stage(block_reconstruction, _weights_of([network]))]
-    if not isinstance(network.decoder, StackedDecoder):
-        return [Stage(reconstruction, _weights_of([network]))]
-    pairs = list(zip(network.encoder.children(), network.decoder, strict=True))
+def autoencoder_stages(network: Autoencoder) -> list[Stage]:
+    """Spread the architecture's pretraining stages evenly over the fit."""
+    stages = network.architecture.pretraining(network)
+    count = len(stages)
     return [
-        Stage(
-            layer_reconstruction(depth),
-            _weights_of(pair),
-            start=depth / len(pairs),
-            end=(depth + 1) / len(pairs),
-        )
-        for depth, pair in enumerate(pairs)
+        Stage(reconstruction(loss), _weights_of(layers), number / count, (number + 1) / count)
+        for number, (loss, layers) in enumerate(stages)
     ]
 
 
 def classifier_stages(
     network: Network, objective: Objective, fit: Fit, settings: Training, *, pretrained: bool
 ) -> list[Stage]:
-    """The head alone, then the chosen layers too. Random weights are not worth freezing."""
+    """Train the head alone, then the chosen layers too. Random weights are not worth freezing."""
     chosen = _chosen_layers(network, settings)
     if not pretrained:
         return [Stage(objective, _weights_of([network]))]
     head = network.get_submodule("head")
-    thaw = min(1, settings.head_epochs / max(1, fit.epochs))
+    head_only = min(1, settings.head_epochs / max(1, fit.epochs))
     stages = [
-        Stage(objective, _weights_of([head]), end=thaw),
-        Stage(objective, _weights_of([head, *chosen]), start=thaw),
+        Stage(objective, _weights_of([head]), end=head_only),
+        Stage(objective, _weights_of([head, *chosen]), start=head_only),
     ]
     return [stage for stage in stages if stage.start < stage.end]
 
@@ -83,5 +71,5 @@ def _chosen_layers(network: Network, settings: Training) -> list[nn.Module]:
 
 
 def _weights_of(layers: Iterable[nn.Module]) -> list[nn.Parameter]:
-    """Without those that a user's own module has frozen."""
+    """List the layers' weights, without those that a custom network has frozen."""
     return [weights for layer in layers for weights in layer.parameters() if weights.requires_grad]

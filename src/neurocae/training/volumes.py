@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from neurocae.imaging.stored import LEVELS, load_levels
-from neurocae.kernels.unpacking import unpack
+from neurocae.kernels.reordering import unpack
 from neurocae.training.device import free_bytes
 
 RESIDENT_BYTES_ON_CPU = 2**27
@@ -23,37 +23,39 @@ type _Reads = dict[int, Future[Tensor]]
 
 
 class Volumes:
+    """A data loader for preprocessed scans on one grid."""
+
     def __init__(self, paths: Sequence[Path], device: torch.device, *, spare_gb: float = 0) -> None:
-        """On a GPU they take up to half of the free memory, once `spare_gb` is set aside."""
+        """On a GPU the scans take up to half of the free memory, once `spare_gb` is set aside."""
         self.paths = list(paths)
         self.device = device
         first = nib.Nifti1Image.from_filename(self.paths[0])
         self.grid: tuple[int, ...] = first.shape
         self.affine: np.ndarray = first.affine
         self.spacing = tuple(nib.affines.voxel_sizes(first.affine))
-        room = RESIDENT_BYTES_ON_CPU
+        budget = RESIDENT_BYTES_ON_CPU
         if device.type == "cuda":
-            room = max(0, free_bytes(device) - int(spare_gb * 1e9)) // 2
-        self._places = room // (2 * math.prod(self.grid))
-        if device.type == "cpu" and self._places < len(self.paths):
-            self._places = 0  # The system's file cache serves as well, and can give way.
+            budget = max(0, free_bytes(device) - int(spare_gb * 1e9)) // 2
+        self._capacity = budget // (2 * math.prod(self.grid))
+        if device.type == "cpu" and self._capacity < len(self.paths):
+            self._capacity = 0  # The system's file cache serves as well, and can give way.
         self._resident: dict[int, Tensor] = {}
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def batch(self, indices: Sequence[int]) -> Tensor:
-        """A tensor of scans × 1 × grid."""
+        """Load a tensor of scans × 1 × grid."""
         return self._assemble(indices, {})
 
     def batches(self) -> Iterator[Tensor]:
-        """Every scan once, in order, for passes that do not train."""
+        """Yield every scan once, in order, for passes that do not train."""
         size = min(16, max(2, _BATCH_VOXELS // math.prod(self.grid)))
-        everyone = range(len(self))
-        return self.stream(everyone[start : start + size] for start in everyone[::size])
+        indices = range(len(self))
+        return self.stream(indices[start : start + size] for start in indices[::size])
 
     def stream(self, batches: Iterable[Sequence[int]]) -> Iterator[Tensor]:
-        """These batches in turn, with the next one's files being read meanwhile."""
+        """Yield these batches, and prefetch the next one's files meanwhile."""
         waiting: deque[tuple[Sequence[int], _Reads]] = deque()
         with ThreadPoolExecutor(_READERS) as readers:
             for indices in batches:
@@ -72,12 +74,12 @@ class Volumes:
             return self._resident[index]
         levels = reads[index].result() if index in reads else self._read(index)
         levels = levels.to(self.device, non_blocking=True)
-        if len(self._resident) < self._places:
+        if len(self._resident) < self._capacity:
             self._resident[index] = levels
         return levels
 
     def _read(self, index: int) -> Tensor:
-        """As in the file: 16 bits, the first axis fastest. Pinned, it reaches a GPU unattended."""
+        """Read as stored: 16 bits, first axis fastest. Pinned, for asynchronous GPU copies."""
         pinned = self.device.type == "cuda"
         levels = torch.empty(self.grid[::-1], dtype=torch.int16, pin_memory=pinned)
         np.copyto(levels.numpy(), load_levels(self.paths[index]).T)

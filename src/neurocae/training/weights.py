@@ -1,4 +1,4 @@
-"""Networks on disk: safetensors, with the blueprint and the lineage as JSON in its header."""
+"""Networks on disk: safetensors, with the network spec and the lineage as JSON in its header."""
 
 import json
 from collections.abc import Mapping
@@ -12,50 +12,52 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from neurocae.config.network_table import is_custom
 from neurocae.networks.assembly import Network, NetworkSpec
-from neurocae.networks.own_source import is_own, source_digest
+from neurocae.networks.traits import source_digest
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
-from neurocae.support.formats import MODEL_FORMAT, require_format
+from neurocae.support.format_versions import MODEL_FORMAT, require_format
 from neurocae.training.lineage import Lineage
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A network never travels without its lineage."""
+    """A trained network with its lineage. They are always saved and loaded together."""
 
     network: Network
     lineage: Lineage
 
     def save(self, path: Path) -> None:
         header: dict[str, Any] = {
-            "blueprint": asdict(self.network.blueprint),
+            "blueprint": asdict(self.network.blueprint),  # The stored name of the spec.
             "lineage": self.lineage.to_json(),
         }
-        header |= _own_source(self.network.blueprint)
+        header |= _custom_source(self.network.blueprint)
         write_tensors(path, self.network.state_dict(), header)
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> Self:
         tensors, header = read_tensors(path)
-        blueprint = TypeAdapter(NetworkSpec).validate_python(header["blueprint"])
-        if header | _own_source(blueprint) != header:
+        spec = TypeAdapter(NetworkSpec).validate_python(header["blueprint"])
+        if header | _custom_source(spec) != header:
             raise UserError(
-                f"{path} was trained with other source code of {blueprint.architecture} than "
+                f"{path} was trained with other source code of {spec.architecture} than "
                 "Python finds here. Install that version, or train again."
             )
-        network = blueprint.build()
+        network = spec.build()
         network.load_state_dict(tensors)
         return cls(network.to(device).eval(), Lineage.from_json(header["lineage"]))
 
 
-def _own_source(blueprint: NetworkSpec) -> dict[str, str]:
-    """A user's module may change what it computes while its weights still fit."""
-    name = blueprint.architecture
-    return {"source": source_digest(name)} if is_own(name) else {}
+def _custom_source(spec: NetworkSpec) -> dict[str, str]:
+    """Hash a custom network's source, which may change while its weights still fit."""
+    name = spec.architecture
+    return {"source": source_digest(name)} if is_custom(name) else {}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
+    """Write a safetensors file atomically, with `header` as JSON in its metadata."""
     # Copies, as safetensors refuses tied weights.
     plain = {
         name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
@@ -66,6 +68,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Read the tensors and the header that `write_tensors` wrote."""
     with safe_open(path, "pt") as file:
         header = json.loads(file.metadata()["neurocae"])
         require_format(header, MODEL_FORMAT, source=path)

@@ -5,8 +5,7 @@ import pytest
 
 from neurocae.config import load_settings
 from neurocae.inference.model import Model
-from neurocae.networks.own_source import ALLOWED
-from neurocae.networks.traits import outside_inputs
+from neurocae.networks.traits import ALLOWED, external_input_digests
 from neurocae.support.errors import UserError
 from neurocae.training.fitting import score
 from neurocae.training.weights import Trained
@@ -74,13 +73,13 @@ def test_a_run_registers_it_and_its_model_folder_asks_for_consent(package, workd
 
 
 def test_keys_follow_the_whole_packages_source_which_is_not_run(package):
-    before = outside_inputs(NAME, load_settings())
+    before = external_input_digests(NAME, load_settings())
     (package / "blocks.py").write_text("SIZE = 3")
-    assert outside_inputs(NAME, load_settings()) != before
+    assert external_input_digests(NAME, load_settings()) != before
     assert "lab" not in sys.modules
     (package / "nets.py").unlink()
     with pytest.raises(UserError, match="PYTHONPATH"):
-        outside_inputs(NAME, load_settings())
+        external_input_digests(NAME, load_settings())
 
 
 def test_a_module_that_breaks_the_contract_is_told_it(scans, package):

@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.nn import functional
 
-from neurocae.config.network_names import NETWORKS
+from neurocae.config.network_table import NETWORKS
 from neurocae.networks.assembly import NetworkSpec
 from neurocae.networks.dense_attention import AttentionBlock
 from neurocae.networks.inception_resnet_v2 import _LocalMean
 from neurocae.networks.inflation import load_encoder
-from neurocae.networks.traits import has_autoencoder
+from neurocae.networks.layers import GaussianDropout
 from neurocae.support.hashing import digest
 from tests.networks.checkpoints import write_resnetv2_50
 
@@ -34,12 +34,16 @@ def test_parameter_counts_are_the_documented_ones(name, study, count):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_any_grid_is_classified_and_planning_knows_what_reconstructs(name):
+def test_any_grid_is_classified_and_the_entry_agrees_with_the_builder(name):
     grid = (21, 1, 9)
     scans, network = torch.rand(2, 1, *grid), NetworkSpec(name, grid, 0, True, RAO[1], 0.05).build()
     assert network(scans).shape == (2, 3)
-    assert has_autoencoder(name) == bool(network.architecture.decoder)
-    if has_autoencoder(name):
+    entry = NETWORKS[name]
+    assert entry.has_autoencoder == bool(network.architecture.decoder)
+    assert entry.closed_form == bool(network.architecture.solve)
+    assert entry.reads_intensities == hasattr(network.encoder, "tissues")
+    assert entry.uses_dropout == any(isinstance(m, GaussianDropout) for m in network.modules())
+    if entry.has_autoencoder:
         assert NetworkSpec(name, grid, 0, False).build()(scans).shape == scans.shape
 
 

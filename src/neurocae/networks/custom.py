@@ -1,17 +1,16 @@
-"""A user's own module as the encoder, under one dense layer."""
+"""A custom network: a user's module as the encoder, under one dense layer."""
 
 import pkgutil
-from collections.abc import Sequence
 
 import torch
-from torch import nn
 
-from neurocae.networks.architecture import Architecture
-from neurocae.networks.own_source import source_digest
+from neurocae.networks.assembly import Architecture, NetworkSpec
+from neurocae.networks.traits import source_digest
 from neurocae.support.errors import UserError
 
 
-def own_architecture(name: str, grid: Sequence[int]) -> Architecture:
+def build(spec: NetworkSpec) -> Architecture:
+    name, grid = spec.architecture, spec.grid
     source_digest(name)  # Raises unless the module is allowed, and there.
     try:
         module = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))(tuple(grid))
@@ -23,8 +22,4 @@ def own_architecture(name: str, grid: Sequence[int]) -> Architecture:
             f"The network {name} failed with {error!r}. It has to be an nn.Module that is made "
             f"from the grid, here {tuple(grid)}, and turns scans × 1 × grid into scans × features."
         ) from error
-    return Architecture(
-        encoder=lambda dropout: module.train(),
-        features=lambda grid: features,
-        head=lambda features, classes: nn.Sequential(nn.Linear(features, classes)),
-    )
+    return Architecture(encoder=module.train, features=features)
