@@ -11,7 +11,7 @@ from scipy.stats import percentileofscore
 from neurocae.cohort.parsing.values import DIAGNOSES
 from neurocae.inference import model_files
 from neurocae.support.errors import UserError
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 
 REGIONS = (
     "hippocampus_ml",

@@ -29,7 +29,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 from neurocae.training.device import deterministic_torch
 from neurocae.training.weights import read_tensors, write_tensors
 

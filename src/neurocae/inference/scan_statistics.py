@@ -14,7 +14,7 @@ from neurocae.inference.drift import statistics, thumbnail
 from neurocae.preprocessing.scan_cache import records_of, with_volumes
 from neurocae.storage.synced_folder import SyncedFolder
 from neurocae.support.machine import on_every_core
-from neurocae.support.table_files import read_records, write_array, write_records
+from neurocae.support.table_io import read_records, write_array, write_records
 
 _STATISTICS = "scan-statistics.json"
 _THUMBNAILS = "thumbnails.npy"

@@ -16,7 +16,7 @@ from neurocae.imaging import dicom, image_files
 from neurocae.imaging.image_files import MGH_VERSION
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
-from neurocae.support.table_files import nan_to_none
+from neurocae.support.table_io import nan_to_none
 
 MAX_VOXELS = image_files.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
 _MAX_UNPACKED = 8 * MAX_VOXELS + 2**20

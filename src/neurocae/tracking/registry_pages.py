@@ -8,7 +8,7 @@ from neurocae.inference import model_files
 from neurocae.inference.model_files import Description
 from neurocae.storage.origin import COHORT_TAG, REPOSITORY_TAG, REVISION_TAG
 from neurocae.support.plurals import class_counts, listed
-from neurocae.support.table_files import read_csv
+from neurocae.support.table_io import read_csv
 
 _DECISION = "**Decision**\n\n"
 _INDENT = " " * 4
