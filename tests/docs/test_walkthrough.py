@@ -22,7 +22,7 @@ from tests.docs.manual import PAGES, SHELL, Page
 MODEL = "neurocae-ad_vs_nc"
 # Servers run until they are stopped; tests/inference starts them on ports of its own.
 NOT_TYPED = ("neurocae ui", "neurocae serve ", "curl ")
-WALKED = ("promotion-and-serving", "prediction", "outside-cohort", "saliency", "networks")
+WALKED = ("promotion-and-serving", "prediction", "external-validation", "saliency", "networks")
 
 
 def download(subjects):
@@ -99,8 +99,8 @@ def test_prediction(follow):
     assert mlflows["p_AD"][0] == pytest.approx(ours["p_AD"][0], abs=1e-6)
 
 
-def test_an_outside_cohort(follow):
-    page = Page("docs/outside-cohort.md")
+def test_external_validation(follow):
+    page = Page("docs/external-validation.md")
     table = blob_cohort(Path("oasis"), subjects=12, diagnoses=("NC", "AD"))
     for number, row in read_table(table).iterrows():  # Images that no model has seen.
         write_blob(table.parent / row.path, seed=2000 + number, darkening=DARKENING[row.diagnosis])
