@@ -15,7 +15,7 @@ from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.simulate import MEAN_ATROPHY
 from neurocae.imaging.template import Shape, grid_affine, template_on_grid
 from neurocae.support.hashing import derive_seed
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 
 _TEXTURE_SIDE = 30
 

@@ -44,7 +44,7 @@ def test_a_map_and_its_mirror_image_give_the_same_features(side):
     maps = torch.rand(2, 2, side // 4, 2, 2)
     torch.testing.assert_close(summary(maps), summary(maps.flip(2)))
     assert not torch.allclose(summary(maps), summary(maps.flip(3)))
-    assert summary(maps).shape == (2, 2 * summary.places)
+    assert summary(maps).shape == (2, 2 * summary.positions)
 
 
 def test_smoothing_has_its_width_in_millimetres():
