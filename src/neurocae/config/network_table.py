@@ -92,7 +92,7 @@ def _describe_nae(settings: "Settings") -> str:
         f"The normative autoencoder read {_describe_input(settings)}.{residuals} These were "
         f"smoothed to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, "
         f"and read by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of "
-        "the stated rates."
+        "the base learning rate."
     )
 
 
@@ -101,8 +101,8 @@ def _describe_tcae(settings: "Settings") -> str:
         f"The tissue autoencoder read {_describe_input(settings)}. Two convolutions added a learnt "
         f"correction, and the result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both "
         "hemispheres and read by a linear layer. Its classifiers learnt at "
-        f"{TISSUE_LR_MULTIPLIER:.0%} of the stated rates, and its gradient map was taken at the "
-        "tissue maps."
+        f"{TISSUE_LR_MULTIPLIER:.0%} of the base learning rate, and its gradient map was taken at "
+        "the tissue maps."
     )
 
 
