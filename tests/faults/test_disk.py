@@ -7,6 +7,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from neurocae.drivers import local
+from neurocae.preprocessing import cache_filling
 from neurocae.steps import report
 from neurocae.training.checkpoint import Checkpoint
 from neurocae.training.weights import Trained
@@ -36,7 +37,7 @@ def test_a_full_disk_is_named_wherever_it_strikes_and_spoils_nothing(undisturbed
     room, store = "Make room on that disk", "that its disk has room"
     for fault, words in [
         (full_from(local, "preprocess_cohort", 4000), ["volume.nii", room]),
-        (full_from(scan_cache, "sketch_of", 4000), ["sketch.npy", room]),
+        (full_from(cache_filling, "sketch_of", 4000), ["sketch.npy", room]),
         (full_from(local, "plan_job", 1000), ["scans.json", room]),
         (full_in("pretrain", 0), ["mlflow.db", store]),
         (full_from(Checkpoint, "save", 1000), ["fit.safetensors", room]),

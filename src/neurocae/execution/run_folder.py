@@ -1,4 +1,4 @@
-"""The `--out` folder. A manifest says that a job is finished, and which files are its own."""
+"""The `--out` folder. A job's manifest says that it is finished, and which files are its own."""
 
 import os
 import shutil
@@ -33,7 +33,7 @@ class JobManifest:
 
 
 _TRUNCATED = JobManifest("", {})
-"""Stands for a truncated manifest: its job has written here, but is to be done again."""
+"""Represents a truncated manifest: its job has written here, but is to be done again."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def estimate_time(study: Study, fits: Sequence[Job]) -> str:
     settings, memo = study.settings, study.folder.root / "cache" / "step-times.json"
     device = choose_device(settings.device).type
     hardware = "the GPU" if device == "cuda" else counted(cores(), "CPU core")
-    circumstances = (
+    conditions = (
         platform.node(),
         hardware,
         _voxels(study),
@@ -55,7 +55,7 @@ def estimate_time(study: Study, fits: Sequence[Job]) -> str:
         scans[job.model, job.step == "pretrain"] += job.scans
     seconds = 0.0
     for kind, count in (+scans).items():
-        if (key := digest(kind, circumstances)) not in measured:
+        if (key := digest(kind, conditions)) not in measured:
             measured[key] = _seconds_per_scan(study, *kind)
         seconds += count * measured[key]
     write_json(memo, measured)

@@ -64,7 +64,7 @@ def cumulative(step: Difference, inherited: Deficit) -> Difference:
 
 
 def deficit_after(step: Difference, inherited: Deficit) -> Deficit:
-    """What a promoted challenger hands on. Only a clear gain makes it the new starting point.
+    """The deficit that a promoted challenger passes on. Only a clear gain resets it.
 
     Were every gain to do so, the luckiest model so far would set the bar, and retraining stall.
     """

@@ -1,4 +1,4 @@
-"""What stops the test of a model on an outside cohort."""
+"""Checks that stop an external validation: the folder, the classes, and training subjects."""
 
 from pathlib import Path
 
@@ -43,24 +43,26 @@ def require_signatures(model: Model, source: str) -> None:
 
 
 def require_classes(rows: pd.DataFrame, task: Task, table: Path) -> None:
-    """`rows` are the cohort table's."""
-    if lacking := _lacking(rows[rows["qc"] != "rejected"], task):
+    """Raise unless the cohort table's `rows` have every class of the task."""
+    if missing := _missing_classes(rows[rows["qc"] != "rejected"], task):
         found = some_of({name or "unlabelled" for name in rows["diagnosis"]})
         raise UserError(
-            f"{table} has no {lacking} subject to score, and the metrics of {task.title} need "
+            f"{table} has no {missing} subject to score, and the metrics of {task.title} need "
             f"every class. Its diagnoses: {found}. Test a model of another task, or score "
             "single scans with `neurocae predict`."
         )
 
 
 def require_usable_classes(cohort: Cohort, task: Task, table: Path) -> None:
-    if lacking := _lacking(cohort.scans, task):
+    if missing := _missing_classes(cohort.scans, task):
         reasons = cohort.excluded.groupby("reason", sort=False)["subject"]
         lines = [f"  {some_of(set(subjects))}: {reason}" for reason, subjects in reasons]
+        if len(lines) > _NAMED:
+            lines[_NAMED:] = ["  and more"]
         head = (
-            f"{table} has no usable {lacking} scan, and {task.title} needs every class. Left out:"
+            f"{table} has no usable {missing} scan, and {task.title} needs every class. Left out:"
         )
-        raise UserError("\n".join([head, *lines[:_NAMED], *["  and more"] * (len(lines) > _NAMED)]))
+        raise UserError("\n".join([head, *lines]))
 
 
 def require_new_ids(rows: pd.DataFrame, lineage: Lineage, table: Path) -> None:
@@ -82,7 +84,7 @@ def require_new_ids(rows: pd.DataFrame, lineage: Lineage, table: Path) -> None:
 def require_new_images(
     scans: pd.DataFrame, lineage: Lineage, matches: pd.DataFrame, table: Path
 ) -> None:
-    """Even a rejected scan shows that the model knows its subject, whose other visits it bars."""
+    """Raise if the model was trained on any scan of a subject, even one that is now rejected."""
     wanted = set(scans.loc[scans["qc"] != "rejected", "subject"])
     copies = matches.loc[matches["same_image"], "subject"]
     if seen := wanted & {*scans.loc[lineage.has_seen(scans), "subject"], *copies}:
@@ -93,7 +95,7 @@ def require_new_images(
         )
 
 
-def _lacking(scans: pd.DataFrame, task: Task) -> str:
+def _missing_classes(scans: pd.DataFrame, task: Task) -> str:
     present = set(task.cases(scans)["label"])
     absent = [name for name in task.classes if name not in present]
     return listed(absent, "or") if absent else ""

@@ -1,4 +1,4 @@
-"""A model's probabilities for an outside cohort's preprocessed scans."""
+"""A model's and the baselines' probabilities for another study's preprocessed scans."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,8 +26,8 @@ class Scored:
     cohort: Cohort
     """Its scans are each subject's earliest that the model accepts."""
     probabilities: np.ndarray
-    profiles: pd.DataFrame
-    """Each of those scans' drift statistics."""
+    scan_statistics: pd.DataFrame
+    """The drift statistics of those scans."""
     volumes: pd.DataFrame
     later_visits: int
 
@@ -35,10 +35,10 @@ class Scored:
 def score_scans(
     model: Model, manifest: pd.DataFrame, matches: pd.DataFrame, folder: RunFolder
 ) -> Scored:
-    """`matches` has the subjects who look like one that the model was trained on."""
-    suspects = {match.subject: _suspicion(match) for match in matches.itertuples()}
+    """Score each subject's first accepted scan, except those in `matches`: likely rescans."""
+    suspects = {match.subject: _rescan_reason(match) for match in matches.itertuples()}
     usable, listed = manifest[manifest["status"] == "ok"], manifest.copy()
-    probabilities, profiles = {}, {}
+    probabilities, scan_statistics = {}, {}
     with progress("score", total=len(usable)) as advance:
         for scan in usable.itertuples():
             volume = load_volume(folder.root / cached(scan.key, VOLUME))
@@ -47,22 +47,22 @@ def score_scans(
                 listed.loc[scan.Index, ["status", "reason"]] = "rejected", reason
             elif scan.subject not in probabilities:
                 probabilities[scan.subject] = model.probabilities(volume)[0]
-                profile = statistics(volume, read_record(folder, scan.key)["measures"])
+                measured = statistics(volume, read_record(folder, scan.key)["measures"])
                 likeness = float(model.reference.likeness(thumbnail(volume)))
-                profiles[scan.Index] = profile | {"likeness": likeness}
+                scan_statistics[scan.Index] = measured | {"likeness": likeness}
             advance(1)
     scans, excluded, _ = usable_scans(listed, folder)
     cases = scans.drop_duplicates("subject")
     return Scored(
         Cohort(cases.astype({"age": float}), excluded),
         np.array([probabilities[subject] for subject in cases["subject"]]),
-        pd.DataFrame([profiles[row] for row in cases.index], cases.index),
+        pd.DataFrame([scan_statistics[row] for row in cases.index], cases.index),
         regional_volumes(folder, cases),
         later_visits=len(scans) - len(cases),
     )
 
 
-def _suspicion(match: Any) -> str:
+def _rescan_reason(match: Any) -> str:
     return (
         f"{match.subject} looks like a rescan of {match.known}, whom the model was trained on "
         f"(correlation {match.correlation:.2f}). If they are two people, write {match.known} in a "

@@ -1,4 +1,4 @@
-"""Score a model on another study's cohort, with the metrics and the report of a run."""
+"""`neurocae test`: score a model on another study's cohort, with a run's metrics and report."""
 
 import shutil
 from collections.abc import Iterator
@@ -90,7 +90,9 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
         differences=differences,
         seed=description.settings.seed,
         simulated=description.simulated or bool(cases["simulated"].any()),
-        drift=drift_table(model.reference, scored.profiles, cases["site"], version="", whole=True),
+        drift=drift_table(
+            model.reference, scored.scan_statistics, cases["site"], version="", whole=True
+        ),
     )
     return save_task_results(result, predictions, out)
 
@@ -116,7 +118,7 @@ def _notes(model: Model, scored: Scored, *, unlabelled: int) -> Iterator[str]:
     if familiar := int(scored.cohort.scans["content_hash"].isin(model.reference.images).sum()):
         yield (
             f"The model's own study has the very scans of {counted(familiar, 'subject')}, as in "
-            "its hold-out. It was not trained on them, but they are not from outside."
+            "its hold-out. It was not trained on them, but they are not external data."
         )
     if unlabelled:
         yield f"Not scored: {counted(unlabelled, 'scan')} with another diagnosis, or none."

@@ -52,27 +52,27 @@ def promote(
 
     `source` has the hold-out's scans and `folder` caches them. Both default to the version's own.
     """
-    ledger = DecisionLog(model_name(name, task))
+    log = DecisionLog(model_name(name, task))
     reason = None if force_reason is None else users_reason(force_reason)
     for _ in range(_ATTEMPTS):
-        history = ledger.read()
-        challenger = _challenger(ledger.name, history, version)
+        history = log.read()
+        challenger = _challenger(log.name, history, version)
         version = challenger.number
-        standing = history.standing(challenger, rule)
-        if standing and standing == challenger.last and challenger.unfinished and not reason:
-            decision = standing
-        elif standing and (not reason or challenger == history.champion):
-            return _announced(ledger, standing)
+        settled = history.standing(challenger, rule)
+        if settled and settled == challenger.last and challenger.unfinished and not reason:
+            decision = settled
+        elif settled and (not reason or challenger == history.champion):
+            return _announce(log, settled)
         elif reason:
             decision = _forced(history, challenger, reason)
         else:
-            decision = _judged(ledger, history, challenger, rule, source, folder)
-        with registry_lock(ledger.name):
-            if ledger.champion() == history.champion_number:
-                ledger.enact(challenger, decision)
-                return _announced(ledger, decision)
-        say(f"The champion of {ledger.name} has changed meanwhile. Starting again.")
-    raise UserError(f"The champion of {ledger.name} keeps changing. Run the gate again later.")
+            decision = _judged(log, history, challenger, rule, source, folder)
+        with registry_lock(log.name):
+            if log.champion() == history.champion_number:
+                log.enact(challenger, decision)
+                return _announce(log, decision)
+        say(f"The champion of {log.name} has changed meanwhile. Starting again.")
+    raise UserError(f"The champion of {log.name} keeps changing. Run the gate again later.")
 
 
 def _challenger(name: str, history: History, version: str | None) -> Version:
@@ -94,7 +94,7 @@ def _forced(history: History, challenger: Version, reason: str) -> Decision:
 
 
 def _judged(
-    ledger: DecisionLog,
+    log: DecisionLog,
     history: History,
     challenger: Version,
     rule: Promotion,
@@ -115,7 +115,7 @@ def _judged(
         scratch = Path(temporary)
         source = source or _own_scans(challenger, scratch)
         folder = folder or _own_cache(challenger, scratch)
-        scores = _scores(ledger, challenger, history.rival(challenger), source, folder, scratch)
+        scores = _scores(log, challenger, history.rival(challenger), source, folder, scratch)
     failed = objections(scores, rule)
     return refusal.model_copy(
         update={
@@ -128,21 +128,21 @@ def _judged(
 
 
 def _scores(
-    ledger: DecisionLog,
+    log: DecisionLog,
     challenger: Version,
-    rival: Version | None,
+    champion: Version | None,
     source: LocalScans,
     folder: RunFolder,
     scratch: Path,
 ) -> Scores:
-    versions = [version for version in (challenger, rival) if version]
-    places = [ledger.registry.fetch(ledger.name, v.number, scratch / v.number) for v in versions]
-    models = [Model(place) for place in places]
+    versions = [version for version in (challenger, champion) if version]
+    folders = [log.registry.fetch(log.name, v.number, scratch / v.number) for v in versions]
+    models = [Model(it) for it in folders]
     for version, model in zip(versions, models, strict=True):
-        require_signatures(model, f"{ledger.name} version {version.number}")
+        require_signatures(model, f"{log.name} version {version.number}")
     description = models[0].description
-    holdout, left_out = score_holdout(models, read_csv(places[0] / files.HOLDOUT), source, folder)
-    out_of_fold = [read_csv(place / files.OUT_OF_FOLD) for place in places]
+    holdout, left_out = score_holdout(models, read_csv(folders[0] / files.HOLDOUT), source, folder)
+    out_of_fold = [read_csv(it / files.OUT_OF_FOLD) for it in folders]
     cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
     return Scores(
         holdout=pair(description.classes, *holdout),
@@ -152,8 +152,8 @@ def _scores(
         out_of_fold_subjects=pair(description.classes, out_of_fold[0]).subjects,
         demographics_auc=cv.get("demographics", {}).get("value"),
         complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
-        shared=pair(description.classes, *out_of_fold) if rival else None,
-        inherited=rival.promotion.deficit if rival and rival.promotion else Deficit(),
+        shared=pair(description.classes, *out_of_fold) if champion else None,
+        inherited=champion.promotion.deficit if champion and champion.promotion else Deficit(),
         left_out=left_out,
     )
 
@@ -161,7 +161,7 @@ def _scores(
 def _complete_cases(
     description: Description, out_of_fold: pd.DataFrame, cohort: pd.DataFrame
 ) -> CompleteCases | None:
-    """Ages and sexes come from the cohort table, as a model holds none."""
+    """Compare with the age-and-sex baseline. Those come from the table: a model holds none."""
     task = TASKS[description.task]
     visits = task.labelled(in_visit_order(cohort[cohort["qc"] != "rejected"]))
     cases = visits.drop_duplicates(["subject", "label"])  # A first visit may have been unusable.
@@ -186,6 +186,6 @@ def _own_cache(version: Version, scratch: Path) -> RunFolder:
     return RunFolder(Path(place) if place and Path(place, "cache").is_dir() else scratch / "out")
 
 
-def _announced(ledger: DecisionLog, decision: Decision) -> Decision:
-    say(f"{ledger.name} version {decision.version}, {decision.outcome}: {decision.reason}")
+def _announce(log: DecisionLog, decision: Decision) -> Decision:
+    say(f"{log.name} version {decision.version}, {decision.outcome}: {decision.reason}")
     return decision

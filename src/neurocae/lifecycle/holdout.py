@@ -1,4 +1,4 @@
-"""Which preprocessed scans a finished model knows from its training, under another ID."""
+"""Score the challenger's hold-out with each model, leaving out subjects that either has seen."""
 
 import json
 from collections.abc import Sequence
@@ -21,8 +21,9 @@ from neurocae.support.errors import UserError, some_of
 
 
 def recognised(model: Model, scans: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
-    """`subject, known, correlation, same_image`: the likest training subject of those who have one.
+    """Find the subjects whom the model knows from its training, under another ID.
 
+    Gives `subject, known, correlation, same_image`, where `known` is the most similar one.
     Scans that quality control rejected count too, as they tell who the subject is.
     """
     if model.signatures is None:
@@ -82,7 +83,7 @@ def score_holdout(
 def _find(
     challenger: Model, planned: pd.DataFrame, source: LocalScans, folder: RunFolder
 ) -> pd.DataFrame:
-    """The planned cases, under the index of the cohort's rows that hold those very images."""
+    """Find the planned cases' images in the cohort, and index them by its rows."""
     visits = pd.MultiIndex.from_frame(source.cohort[["subject", "session"]])
     wanted = visits.isin(list(zip(planned["subject"], planned["session"], strict=True)))
     scans = in_visit_order(_preprocessed(challenger, source.cohort.index[wanted], source, folder))

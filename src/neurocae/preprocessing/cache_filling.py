@@ -80,7 +80,7 @@ def fill_cache(
         on_scans(1)
 
     def attempt(scans: list[RawScan], workers: int) -> list[RawScan]:
-        """Gives those whose worker died."""
+        """Process the scans, and give those whose worker died."""
         fatal = []
         with closing(in_workers(add, scans, workers=workers)) as results:
             for scan, names in results:

@@ -36,12 +36,12 @@ _DICOM_MARK = bytes(128) + b"DICM"
 
 
 class LocalScans:
-    """A cohort table, or a study's download. `memo` is a file that remembers hashes."""
+    """A cohort table, or a study's download. `memo` is a file that caches their hashes."""
 
     def __init__(self, table: Path, *, memo: Path | None = None) -> None:
         self.table = table / "cohort.csv" if (table / "cohort.csv").exists() else table
         self._memo = memo
-        self._remembered: dict[str, str] = {}
+        self._known_hashes: dict[str, str] = {}
         if self.table.is_dir():
             imported = import_study(self.table)
             say("\n".join(imported.summary()))
@@ -67,7 +67,7 @@ class LocalScans:
         """The cohort with each scan's cache `key` or, where it cannot be read, its `problem`."""
         if self._memo:
             with suppress(FileNotFoundError, ValueError):
-                self._remembered = read_json(self._memo)
+                self._known_hashes = read_json(self._memo)
 
         def hashes_or_problem(path: str) -> list[str] | str:
             try:
@@ -79,7 +79,7 @@ class LocalScans:
 
         found = in_threads(hashes_or_problem, self.cohort["path"])
         if self._memo:
-            write_json(self._memo, self._remembered)
+            write_json(self._memo, self._known_hashes)
         keys = [
             scan_key(hashes, orientation, settings) if isinstance(hashes, list) else ""
             for hashes, orientation in zip(found, self.cohort["orientation"], strict=True)
@@ -88,18 +88,18 @@ class LocalScans:
         return self.cohort.assign(key=keys, problem=problems)
 
     def fetch(self, scans: Sequence[Path]) -> None:
-        """Have these scans' files on this machine, as they already are here."""
+        """Bring these scans' files to this machine. Local ones are there already."""
 
     def _md5(self, file: Path) -> str:
         """MD5 is DVC's hash, so a scan has one key wherever it is."""
         stamp = file_stamp(file)
-        if stamp not in self._remembered:
-            self._remembered[stamp] = file_digest(file, algorithm="md5")
-        return self._remembered[stamp]
+        if stamp not in self._known_hashes:
+            self._known_hashes[stamp] = file_digest(file, algorithm="md5")
+        return self._known_hashes[stamp]
 
 
 class VersionedScans(LocalScans):
-    """A checkout in which a stand-in takes each scan's place until that scan is fetched."""
+    """A checkout in which an empty file takes each scan's place until that scan is fetched."""
 
     def __init__(
         self, repository: str, revision: str, table: str, *, checkout: Path, cloned: bool = False

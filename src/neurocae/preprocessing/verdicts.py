@@ -36,23 +36,25 @@ def judge(
         _reject_minority(scans, origins)
         # Or a network would learn who has a skull, not who has the disease.
         skulls = scans["skull_stripped"].map({True: "skull-stripped", False: "a whole head"})
-        _reject_minority(scans, skulls, spare=scans["qc"] == "ok")
+        _reject_minority(scans, skulls, exempt=scans["qc"] == "ok")
     return scans.assign(status=["rejected" if reason else "ok" for reason in scans["reason"]])
 
 
-def _reason(users_verdict: str, problem: str, record: dict[str, Any]) -> str:
-    if users_verdict == "rejected":
+def _reason(qc_column: str, problem: str, record: dict[str, Any]) -> str:
+    if qc_column == "rejected":
         return "Rejected in the cohort table's qc column."
-    if users_verdict == "ok" and record.get("sizes"):
+    if qc_column == "ok" and record.get("sizes"):
         return ""
     return problem or record["reason"]
 
 
-def _reject_minority(scans: pd.DataFrame, kinds: pd.Series, spare: pd.Series | None = None) -> None:
+def _reject_minority(
+    scans: pd.DataFrame, kinds: pd.Series, exempt: pd.Series | None = None
+) -> None:
     usable = scans["reason"] == ""
     counts = Counter(kinds[usable])
     usual = max(sorted(counts), key=counts.__getitem__, default="")
-    odd = usable & (kinds != usual) & (True if spare is None else ~spare)
+    odd = usable & (kinds != usual) & (True if exempt is None else ~exempt)
     scans.loc[odd, "reason"] = (
         "This scan is " + kinds[odd] + f", but the usual scan here is {usual}."
     )

@@ -1,7 +1,7 @@
 """The pipeline driver: what each task does in a pod of its own.
 
 A task's output is the part of the run folder that it wrote. A later task lays its inputs over each
-other in a scratch folder, and takes the scans that it needs from the shared cache.
+other in a scratch folder, and takes the scans that it needs from the remote cache.
 """
 
 UNCHANGED = "unchanged"
@@ -15,5 +15,5 @@ S3_VARIABLES = {
     "AWS_ENDPOINT_URL": "NEUROCAE_S3_ENDPOINT_URL",
     "AWS_DEFAULT_REGION": "NEUROCAE_S3_REGION",
 }
-"""The names that they have in a pod. Kubeflow's launcher runs in the same container, and would take
-any `AWS_*` for its own artifact store."""
+"""What each of boto3's variables is called in a pod. Kubeflow's launcher runs in the same
+container, and would take any `AWS_*` for its own artifact store."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation.per_class import confusion, most_probable
@@ -18,7 +19,7 @@ _MOST_POINTS = 100
 
 @dataclass(frozen=True)
 class Charts:
-    """Of the first task's chosen network, out of fold, with the first repeat's folds pooled."""
+    """The first task's confusion matrix and ROC curve, over the first repeat's pooled folds."""
 
     classes: list[str]
     confusion: list[list[int]]
@@ -35,14 +36,13 @@ class Charts:
         rows = table[table[list(wanted)].eq(list(wanted.values())).all(axis="columns")]
         rows = most_probable(rows.astype({f"p_{it}": float for it in classes}), classes)
 
-        scores, positive = rows[f"p_{classes[0]}"].to_numpy(), rows["label"] == classes[0]
-        levels = np.quantile(scores, np.linspace(0, 1, _MOST_POINTS), method="lower")
-        thresholds = np.r_[np.nextafter(scores.max(), 2), np.unique(levels)[::-1]]
-        called = scores[:, None] >= thresholds
+        fpr, tpr, thresholds = roc_curve(rows["label"] == classes[0], rows[f"p_{classes[0]}"])
+        kept = np.unique(np.linspace(0, len(fpr) - 1, _MOST_POINTS).round().astype(int))
+        thresholds[0] = np.nextafter(thresholds[1], 2)  # It is infinite, which JSON cannot hold.
         return cls(
             classes=list(classes),
             confusion=np.asarray(confusion(rows, classes)).astype(int).tolist(),
-            thresholds=thresholds.tolist(),
-            false_positive_rates=called[~positive].mean(axis=0).tolist(),
-            true_positive_rates=called[positive].mean(axis=0).tolist(),
+            thresholds=thresholds[kept].tolist(),
+            false_positive_rates=fpr[kept].tolist(),
+            true_positive_rates=tpr[kept].tolist(),
         )

@@ -80,7 +80,7 @@ def resolve(
 
 
 def fetch(request_json: str, most_shards: int, out: str) -> list[int]:
-    """Write the manifest of cache keys, and deal the keys that the cache lacks into shards."""
+    """Write the manifest of cache keys, and split the keys that the cache lacks into shards."""
     request = Request.model_validate_json(request_json)
     with scratch_folder() as root:
         source = request.scans(checkout=root / "study")
@@ -127,7 +127,7 @@ def judge_scans(manifest: str, shards: Sequence[str], out: str, page: str) -> No
 
 
 def make_plan(preprocessed: str, out: str) -> list[int]:
-    """Gives a number for each group of folds, as `run_step` takes it."""
+    """Write the plan. Gives the numbers of the groups of folds, which `run_step` takes."""
     with workspace([preprocessed]) as space:
         folder, settings = space.folder, space.request.settings
         job = plan_job(settings, folder)

@@ -49,7 +49,7 @@ class Workspace:
 
 
 def use_own_s3_settings() -> None:
-    """Where the pod has none, boto3 goes on to its service account's rights."""
+    """Pass the pod's NEUROCAE_S3_* variables to boto3, which otherwise uses the account's role."""
     own = {usual: os.environ[ours] for usual, ours in S3_VARIABLES.items() if os.environ.get(ours)}
     if "AWS_ACCESS_KEY_ID" in own:
         os.environ.pop("AWS_SESSION_TOKEN", None)  # It would belong to another key.
@@ -58,7 +58,7 @@ def use_own_s3_settings() -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A task's whole life: a failure that we can explain ends it with one message."""
+    """A temporary folder for a task. A failure that we can explain ends it with one message."""
     use_own_s3_settings()
     with clean_ending(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
         yield Path(folder).resolve()
