@@ -145,5 +145,5 @@ def _fit(
         fit=Fit(epochs=8, learning_rate=3e-3),
         settings=load_settings(overrides=overrides),
         seed=0,
-        watch=callbacks,
+        callbacks=callbacks,
     )[0]

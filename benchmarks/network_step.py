@@ -46,7 +46,7 @@ def main() -> None:
             fit=settings.finetune,
             settings=settings,
             seed=0,
-            watch=Callbacks(None, sizes.append, lambda history: stepped.append(perf_counter())),
+            callbacks=Callbacks(None, sizes.append, lambda history: stepped.append(perf_counter())),
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(

@@ -20,7 +20,7 @@ def cost(work: Workload) -> Cost:
     step = settings.pretrain if work.pretraining else settings.finetune
     fit = partial(fit_network, work.network, classes=work.classes, settings=settings, seed=0)
     one_batch = work.scans[: settings.training.batch_size]
-    fit(one_batch, fit=step.model_copy(update={"epochs": 1}), watch=Callbacks())
+    fit(one_batch, fit=step.model_copy(update={"epochs": 1}), callbacks=Callbacks())
 
     with tempfile.TemporaryDirectory() as folder, progress("train", total=total) as advance:
         callbacks = Callbacks(Checkpoint(Path(folder) / "fit.safetensors"), advance)
@@ -31,7 +31,7 @@ def cost(work: Workload) -> Cost:
             callbacks = replace(callbacks, on_epoch=Run.create("benchmark").log_curves)
         started = perf_counter()
         trained, _ = fit(
-            work.scans, fit=step.model_copy(update={"epochs": work.epochs}), watch=callbacks
+            work.scans, fit=step.model_copy(update={"epochs": work.epochs}), callbacks=callbacks
         )
         trained.save(Path(folder) / "weights.safetensors")  # It also waits for a GPU to finish.
         return Cost.of(perf_counter() - started, scans=total)

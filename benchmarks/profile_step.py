@@ -49,7 +49,7 @@ def main() -> None:
             fit=getattr(settings, options.step),
             settings=settings,
             seed=0,
-            watch=Callbacks(on_epoch=after_an_epoch),
+            callbacks=Callbacks(on_epoch=after_an_epoch),
         )
     total = marks[1] - marks[0]
     seconds = {event.key: event.self_cpu_time_total / 1e6 for event in profiler.key_averages()}

@@ -33,6 +33,6 @@ def without_kernels(work: Workload) -> nn.Module:
             fit=Fit(epochs=0, learning_rate=1),
             settings=work.settings.model_copy(update={"device": "cpu"}),
             seed=0,
-            watch=Callbacks(),
+            callbacks=Callbacks(),
         )
     return untrained.network.to(memory_format=torch.contiguous_format)

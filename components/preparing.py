@@ -32,11 +32,11 @@ def fetch(request: str, most_shards: int, manifest: Output[Dataset]) -> list[int
 
 
 @component
-def preprocess(manifest: Input[Dataset], shard: int, receipt: Output[Dataset]) -> None:
+def preprocess(manifest: Input[Dataset], shard: int, done: Output[Dataset]) -> None:
     """Normalise one shard's scans into the cache."""
     from neurocae.drivers.cluster import preparing
 
-    preparing.preprocess_shard(manifest.path, shard, receipt.path)
+    preparing.preprocess_shard(manifest.path, shard, done.path)
 
 
 @component

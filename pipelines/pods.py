@@ -104,6 +104,3 @@ class Pods:
         for it in CONFIG_MAPS:
             kubernetes.use_config_map_as_env(task, it.name, it.env_names, optional=it.optional)
         return task
-
-
-Variables = EnvSource  # SHIM

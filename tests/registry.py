@@ -107,7 +107,7 @@ KINDS = {
 }
 
 
-class Shelf:
+class RegisteredModel:
     """A registered model with a new name, to which trained models are added as versions."""
 
     def __init__(self, url):
@@ -137,7 +137,7 @@ class Shelf:
 
 
 @pytest.fixture
-def shelf(mlflow_url, workdir, monkeypatch):
+def registered(mlflow_url, workdir, monkeypatch):
     # The test's own patch: a second one, undone first, would leave the URI set for later tests.
     track_at(mlflow_url, monkeypatch)
-    return Shelf(mlflow_url)
+    return RegisteredModel(mlflow_url)

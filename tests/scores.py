@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from neurocae.evaluation.per_class import most_probable
+from neurocae.evaluation.metrics import most_probable
 
 
 def people(classes, count, **columns):

@@ -22,9 +22,11 @@ def load_model(source: str | os.PathLike[str], *, device: str = "auto") -> "Mode
     """
     state = random.getstate()  # rich draws a number as it is imported.
     try:
-        from neurocae.tracking import loading  # torch takes seconds, which `--help` should not.
+        from neurocae.tracking import (
+            model_loading,  # torch takes seconds, which `--help` should not.
+        )
 
-        return loading.load_model(os.fspath(source), device=device)
+        return model_loading.load_model(os.fspath(source), device=device)
     finally:
         random.setstate(state)
 

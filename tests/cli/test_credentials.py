@@ -65,7 +65,7 @@ def test_a_store_that_mlflow_does_not_know(neurocae, url, monkeypatch):
 
 def test_a_crash(neurocae, monkeypatch):
     crash = Mock(side_effect=ValueError(FORMS[0].format("host")))
-    monkeypatch.setattr("neurocae.tracking.overview.histories", crash)
+    monkeypatch.setattr("neurocae.tracking.decisions.histories", crash)
     code, said = neurocae("models")
     assert (code, "Traceback" in said, "ValueError: http://host" in said) == (
         1,

@@ -10,7 +10,7 @@ import pytest
 
 from neurocae.cli.app import main
 from neurocae.cohort.splits import in_holdout
-from neurocae.support.spreadsheets import read_csv, unquote_formula
+from neurocae.support.table_io import read_csv, unquote_formula
 from tests.cohorts import QUICK, blob_cohort, read_table, set_options
 
 NAMES = ["../x", "=1+1", "<script>", "a'b", "Zoë 7", "$x^$", "[/b]", "-rf", "007", "NA", '"a",b']

@@ -15,9 +15,9 @@ from neurocae.config.network_table import NETWORKS, NetworkEntry
 from neurocae.config.schema import Section
 from neurocae.execution import fold_fits
 from neurocae.execution.job import Job
-from neurocae.inference.model_files import preprocessing_code
 from neurocae.preprocessing.cache_filling import scan_key
 from neurocae.support import code_version
+from neurocae.support.code_version import preprocessing_digest
 from tests.imports import imported_by
 
 SCANS, FITS = {"scan", "model"}, {"nae", "cae", "rieke"}
@@ -31,7 +31,7 @@ def forget():
 def keys():
     forget()
     fits = {name: fold_fits.keyed(Job("finetune", "", model=name), []).key for name in FITS}
-    return fits | {"scan": scan_key(["md5"], "", Preprocess()), "model": preprocessing_code()}
+    return fits | {"scan": scan_key(["md5"], "", Preprocess()), "model": preprocessing_digest()}
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 from neurocae.explain import checks
+from neurocae.explain.check_verdicts import folds_verdict, randomisation_verdict
 from neurocae.explain.class_maps import Fold, class_map
 from neurocae.explain.methods import Explainer
-from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
 from neurocae.imaging.stored import save_volume
 from neurocae.networks.assembly import NetworkSpec
 

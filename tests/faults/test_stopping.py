@@ -19,7 +19,7 @@ from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.step_table import STEPS
 from neurocae.execution.study import Study
 from neurocae.preprocessing import cache_filling
-from neurocae.tracking.loading import load_model
+from neurocae.tracking.model_loading import load_model
 from neurocae.tracking.runs import Run
 from neurocae.training.optimiser import Optimiser
 from tests.faults.outcomes import client, fits, outcome, runs, statuses, versions

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from neurocae.storage.study_folder import make_study_folder
+from neurocae.storage.versioned_data import make_study_folder
 from neurocae.support.files import atomic_file
 from neurocae.training.optimiser import Optimiser
 from tests.faults.outcomes import statuses

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from neurocae.execution.run_folder import RunFolder
-from neurocae.imaging import formats
+from neurocae.imaging import image_files
 from neurocae.preprocessing import cache_filling
 from tests.cohorts import read_table, run
 from tests.faults.processes import before, forked
@@ -40,7 +40,7 @@ def unreadable_for_now(patch):
         if "s003" in str(path):
             raise OSError(errno.EIO, "Input/output error")
 
-    before(patch, formats, "_open", fail_to_read)
+    before(patch, image_files, "_open", fail_to_read)
 
 
 def rejected():

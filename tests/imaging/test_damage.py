@@ -72,6 +72,8 @@ def test_real_slabs_are_aligned_and_a_shift_of_4_mm_is_not(real_data, run):
     paths = sorted((real_data / "oasis1-slabs/scans").iterdir())[::5]
     slabs = [run(path, registration="none").volume for path in paths]
     mean = MeanScan(np.mean(slabs, axis=0), np.ones(3))
-    assert {mean.objection(slab) for slab in slabs} == {""}
+    assert {mean.rejection_reason(slab) for slab in slabs} == {""}
     for axis in (0, 2):
-        assert all("Align it" in mean.objection(np.roll(slab, 4, axis)) for slab in slabs[:8])
+        assert all(
+            "Align it" in mean.rejection_reason(np.roll(slab, 4, axis)) for slab in slabs[:8]
+        )

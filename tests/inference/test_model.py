@@ -33,7 +33,7 @@ def save(path, voxels):
     return path
 
 
-def test_a_registered_model_repeats_its_holdout_predictions(shelf, trained):
+def test_a_registered_model_repeats_its_holdout_predictions(registered, trained):
     study = trained("good")
     rows = read_table(study.out / "predictions.csv").query("model == 'nae' and split == 'holdout'")
     paths = [study.table.parent / "scans" / f"{subject}.nii" for subject in rows["subject"]]
@@ -201,7 +201,9 @@ def test_uploads_are_bounded_and_name_no_file(model, trained, monkeypatch):
     assert list(table) == ["status", "reason", "prediction", "p_AD", "p_NC", "trained_on"]
 
 
-def test_a_registered_model_keeps_its_baselines_once_its_download_is_gone(shelf, trained, tmp_path):
+def test_a_registered_model_keeps_its_baselines_once_its_download_is_gone(
+    registered, trained, tmp_path
+):
     scan, maps = trained("good").scans[0], tmp_path / "maps"
     model = neurocae.load_model(f"models:/good-{TASK}@challenger")
     model.predict(scan, saliency=maps, methods="grad_cam")

@@ -154,7 +154,7 @@ def test_other_json_is_refused(body):
         scans_in(body, "application/json")
 
 
-def test_the_server_waits_for_a_champion_and_follows_it(shelf, trained, mlflow_url, workdir):
+def test_the_server_waits_for_a_champion_and_follows_it(registered, trained, mlflow_url, workdir):
     scan = trained("good").scans[0]
 
     def serves(version, study):
@@ -163,24 +163,24 @@ def test_the_server_waits_for_a_champion_and_follows_it(shelf, trained, mlflow_u
         expected = neurocae.load_model(study.folder).predict(scan)["p_AD"][0]
         return row["p_AD"] == pytest.approx(expected, abs=1e-6)
 
-    arguments = f"models:/{shelf.model}@champion", "--wait", "--poll=0.2"
+    arguments = f"models:/{registered.model}@champion", "--wait", "--poll=0.2"
     with serving(workdir, *arguments, MLFLOW_TRACKING_URI=mlflow_url) as (url, process):
         assert requests.get(f"{url}/ping").status_code == post(url, data=b"x").status_code == 503
         for kind in ("weak", "good"):
-            version = shelf.add(trained(kind))
-            promote(shelf.name, TASK, Promotion(), force_reason="set-up")
+            version = registered.add(trained(kind))
+            promote(registered.name, TASK, Promotion(), force_reason="set-up")
             assert serves(f"/{version}", trained(kind))
-        rollback(shelf.name, TASK)
+        rollback(registered.name, TASK)
         assert serves("/1", trained("weak"))
         process.terminate()
         assert process.wait(60) == 0
 
 
-def test_an_outage_keeps_the_model_and_is_reported_once(shelf, trained, monkeypatch, capsys):
-    shelf.add(trained("good"))
+def test_an_outage_keeps_the_model_and_is_reported_once(registered, trained, monkeypatch, capsys):
+    registered.add(trained("good"))
     with pytest.raises(UserError, match="no champion yet"):
-        ModelPoller(f"models:/{shelf.model}@champion").refresh()
-    follower = ModelPoller(f"models:/{shelf.model}@challenger")
+        ModelPoller(f"models:/{registered.model}@champion").refresh()
+    follower = ModelPoller(f"models:/{registered.model}@challenger")
     follower.refresh()
     loaded, stop = follower.current, threading.Event()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{free_port()}")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from neurocae.config import Promotion
-from neurocae.execution.registration import champions, compare
+from neurocae.execution.registration import champions
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
 from neurocae.lifecycle.gate import promote
@@ -23,8 +23,8 @@ def words(page):
     return re.sub(r'src="data:[^"]*"', "", page.read_text())
 
 
-def crown(shelf, version):
-    promote(shelf.name, TASK, Promotion(), version=version, force_reason="set-up")
+def crown(registered, version):
+    promote(registered.name, TASK, Promotion(), version=version, force_reason="set-up")
 
 
 def test_the_brier_score_is_the_holdouts_alone(trained):
@@ -36,7 +36,7 @@ def test_the_brier_score_is_the_holdouts_alone(trained):
     assert "brier" not in metrics["cv"]
 
 
-def test_a_retraining_report_and_card(shelf, trained, workdir):
+def test_a_retraining_report_and_card(registered, trained, workdir):
     """One story, as each study takes seconds: a new site arrives, with a scanner of its own."""
     table = blob_cohort(workdir, subjects=110, diagnoses=("NC", "AD"))
     rows = read_table(table).assign(site=["old"] * 100 + ["<b>new</b>"] * 10)
@@ -54,17 +54,24 @@ def test_a_retraining_report_and_card(shelf, trained, workdir):
     out, report = workdir / "out", workdir / "out" / "report.html"
 
     def study(until):
-        run(table, out, f"name={shelf.name}", "pretrain.epochs=0", "finetune.epochs=1", until=until)
+        run(
+            table,
+            out,
+            f"name={registered.name}",
+            "pretrain.epochs=0",
+            "finetune.epochs=1",
+            until=until,
+        )
 
     study("report")
     assert "There was no champion" in words(report)
 
-    crown(shelf, shelf.add(trained("good")))
+    crown(registered, registered.add(trained("good")))
     study("register")
     assert "champion, version 1" in words(report)
     assert "training scans: all new scans, site &lt;b&gt;new&lt;/b&gt;." in words(report)
     planned = Study(RunFolder(out))
-    drift = compare(planned, planned.tasks[0], "1")
+    drift = _drift(planned, planned.tasks[0], "1")
     assert [(group.scans, group.outliers) for group in drift.groups] == [
         (20, 10),
         (10, 10),
@@ -72,13 +79,16 @@ def test_a_retraining_report_and_card(shelf, trained, workdir):
     ]
 
     # Its own promotion does not change a finished study.
-    crown(shelf, "2")
-    before = file_digest(out / "receipts/report.json"), shelf.state()
+    crown(registered, "2")
+    before = file_digest(out / "receipts/report.json"), registered.state()
     study("register")
-    assert (file_digest(out / "receipts/report.json"), shelf.state()) == before
+    assert (file_digest(out / "receipts/report.json"), registered.state()) == before
 
-    other = compare(planned, planned.tasks[0], shelf.add(trained("weak")))
-    assert not other.whole and list(other.groups[0].shifts) == ["voxel size", "smoothness"]
+    other = _drift(planned, planned.tasks[0], registered.add(trained("weak")))
+    assert not other.same_preprocessing and list(other.groups[0].shifts) == [
+        "voxel size",
+        "smoothness",
+    ]
 
     card = words(out / "models" / TASK / "card.html")
     for part in (
@@ -93,8 +103,8 @@ def test_a_retraining_report_and_card(shelf, trained, workdir):
     assert not re.search(r"\bs\d{3}\b", card)
 
 
-def test_an_unreachable_registry_is_not_read_as_no_champion(shelf, trained, monkeypatch):
-    study, parent = Study(RunFolder(trained("good").out)), Run.create(shelf.name)
+def test_an_unreachable_registry_is_not_read_as_no_champion(registered, trained, monkeypatch):
+    study, parent = Study(RunFolder(trained("good").out)), Run.create(registered.name)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
     with pytest.raises(ServiceError):
         champions(study, parent)

@@ -56,7 +56,7 @@ def test_a_registered_model_is_scored_once_on_each_subject(
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{finished.folder}/mlflow.db")
     code, said = neurocae("test", "models:/neurocae-ad_vs_nc@challenger", "cohort.csv", "--out=out")
-    assert (code, "On this outside cohort of 6 AD and 7 NC subjects" in said) == (0, True)
+    assert (code, "In external validation on 6 AD and 7 NC subjects" in said) == (0, True)
 
     predictions = read_table("out/predictions.csv")
     assert ",".join(predictions) == "task,model,split,repeat,fold,subject,label,p_AD,p_NC"
@@ -75,7 +75,12 @@ def test_a_registered_model_is_scored_once_on_each_subject(
     assert list(excluded.index) == ["'=<b>", "o00"]
     assert "does not resemble the training scans" in excluded.iloc[0]
     page = (workdir / "out/report.html").read_text()
-    for words in ("=&lt;b&gt;", "Its own folds", "1 later scan", "1 scan with another diagnosis"):
+    for words in (
+        "=&lt;b&gt;",
+        "Internal cross-validation",
+        "1 later scan",
+        "1 scan with another diagnosis",
+    ):
         assert words in page
 
 
@@ -87,7 +92,7 @@ def test_the_models_own_hold_out_gives_the_runs_figures_and_a_warning(finished, 
     expected = json.loads((finished.out / "metrics.json").read_text())["ad_vs_nc"][name]["holdout"]
     for metric, figures in expected.items():
         assert found[metric] == pytest.approx(figures, abs=1e-4)
-    assert "they are not from outside" in (workdir / "tested/report.html").read_text()
+    assert "they are not external data" in (workdir / "tested/report.html").read_text()
 
 
 @pytest.mark.parametrize("spelling", [str, str.upper, "sub-{}".format])

@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 from neurocae.config import Promotion
-from neurocae.evaluation.complete_cases import complete_cases
-from neurocae.evaluation.delong import Paired
+from neurocae.evaluation.model_comparison import PairedAucs, complete_cases
 from neurocae.lifecycle.gate_rule import Scores, deficit, evidence, figures, objections
-from neurocae.tracking.history import Decision, Deficit
+from neurocae.tracking.decision_history import Decision, Deficit
 from tests.scores import people, scored
 
 CLASSES = ("AD", "NC")
 MANY, ENOUGH, FEW = {"AD": 20, "NC": 80}, {"AD": 5, "NC": 20}, {"AD": 4, "NC": 20}
-FIRST = Scores(0.85, 0.75, 0.92, MANY, holdout=Paired(ENOUGH, 0.8))
+FIRST = Scores(0.85, 0.75, 0.92, MANY, holdout=PairedAucs(ENOUGH, 0.8))
 RULE = Promotion()
 
 
@@ -21,8 +20,8 @@ def against(gain=0.0, *, error=0.0, holdout=None, **others):
     on_holdout = gain if holdout is None else holdout
     return replace(
         FIRST,
-        shared=Paired(MANY, 0.8 + gain, 0.8, error / 0.8**0.5),
-        holdout=Paired(ENOUGH, 0.8 + on_holdout, 0.8, error / 0.2**0.5),
+        shared=PairedAucs(MANY, 0.8 + gain, 0.8, error / 0.8**0.5),
+        holdout=PairedAucs(ENOUGH, 0.8 + on_holdout, 0.8, error / 0.2**0.5),
         **others,
     )
 
@@ -47,11 +46,15 @@ def test_passes(scores):
     ("scores", "words", "laxer"),
     [
         (replace(FIRST, out_of_fold_low=0.5), "interval starts at 0.500", {"min_auc": 0.4}),
-        (replace(FIRST, holdout=Paired(ENOUGH, 0.5)), "hold-out AUC of 0.500", {"min_auc": 0.4}),
+        (
+            replace(FIRST, holdout=PairedAucs(ENOUGH, 0.5)),
+            "hold-out AUC of 0.500",
+            {"min_auc": 0.4},
+        ),
         (replace(FIRST, demographics_auc=0.85), "age and sex", {"beat_demographics": False}),
         (replace(FIRST, demographics_auc=0.6), "table has none", {"beat_demographics": False}),
-        (replace(FIRST, holdout=Paired(FEW, 1.0)), "has 4 AD and 20 NC", {"min_subjects": 4}),
-        (replace(against(), shared=Paired(FEW, 1, 1)), "share 4 AD", {"min_subjects": 4}),
+        (replace(FIRST, holdout=PairedAucs(FEW, 1.0)), "has 4 AD and 20 NC", {"min_subjects": 4}),
+        (replace(against(), shared=PairedAucs(FEW, 1, 1)), "share 4 AD", {"min_subjects": 4}),
         (against(-0.011), "excuses only 0.010", {"margin": 0.02}),
         (against(-0.034, error=0.02), "excuses only 0.033", {"margin": 0.04}),
         (against(-0.11, error=0.2), "excuses only 0.100", {"margin": 0.2}),
@@ -132,7 +135,9 @@ def test_missing_values_do_not_stop_a_model_that_beats_the_baseline_fairly(missi
 
 
 def test_a_narrow_lead_counts_on_the_whole_cohort_but_not_on_a_part():
-    cases = replace(with_ages(0, np.s_[:0]).complete_cases, paired=Paired(MANY, 0.8, 0.78, 0.04))
+    cases = replace(
+        with_ages(0, np.s_[:0]).complete_cases, paired=PairedAucs(MANY, 0.8, 0.78, 0.04)
+    )
     for incomplete, refused in ((0, False), (2, False), (100, True)):
         scores = replace(FIRST, complete_cases=replace(cases, incomplete=incomplete))
         assert bool(objections(scores, RULE)) == refused

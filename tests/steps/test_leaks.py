@@ -15,7 +15,7 @@ from neurocae.inference.model import Model
 from neurocae.lifecycle.holdout import score_holdout
 from neurocae.preprocessing.sources import LocalScans
 from neurocae.support.errors import LeakError
-from neurocae.support.spreadsheets import read_csv
+from neurocae.support.table_io import read_csv
 from neurocae.training.lineage import Lineage
 from neurocae.training.weights import Trained
 from tests.cohorts import blob_cohort, read_table, run, write_blob

@@ -56,7 +56,7 @@ def test_the_maps_pass_their_checks_and_favour_the_planted_region(study):
     gradient, integrated = checks["planted_share"] / checks["planted_share_of_brain"]
     assert gradient > 1.5 and integrated > 5
     section = saliency_section(study / "out/saliency/ad_vs_nc", TASKS["ad_vs_nc"], simulated=True)
-    assert f"{integrated:.1f} times their share of the brain" in section
+    assert f"{integrated:.1f} times their fraction of the brain" in section
     assert "<td>Hippocampus" in section
     assert "a typical difference between scans" in (study / "out/report.html").read_text()
 

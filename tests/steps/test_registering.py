@@ -10,7 +10,7 @@ from neurocae.lifecycle.rollback import rollback
 from neurocae.preprocessing.sources import LocalScans, scans_from_tags
 from neurocae.storage.origin import REVISION_TAG
 from neurocae.tracking.connection import tracking_uri
-from neurocae.tracking.loading import load_model
+from neurocae.tracking.model_loading import load_model
 from neurocae.tracking.registry import Registry
 from neurocae.tracking.tags import PARENT_TAG
 from tests.cohorts import blob_cohort, command, read_table, run

@@ -117,7 +117,9 @@ def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
     assert parent.data.metrics["ad_vs_nc/cv_auc_low"] == auc["low"]
     assert len(parent.data.metrics) < 35 and min(parent.data.metrics) == "ad_vs_nc/cv_auc"
     note = parent.data.tags["mlflow.note.content"]
-    assert "tells AD from NC" in note and f"{parent.info.run_id}/artifacts/report.html" in note
+    assert (
+        "distinguishes AD from NC" in note and f"{parent.info.run_id}/artifacts/report.html" in note
+    )
     assert parent.info.run_id in (finished.out / "report.html").read_text()
     inputs = client.get_run(parent.info.run_id).inputs.dataset_inputs
     assert [it.dataset.name for it in inputs] == ["cohort.csv, 60 scans"]

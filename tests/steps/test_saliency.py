@@ -12,7 +12,7 @@ from neurocae.cohort.tasks import TASKS
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
 from neurocae.explain.out_of_fold import ScanReader
-from neurocae.networks.own_source import ALLOWED
+from neurocae.networks.traits import ALLOWED
 from neurocae.report.saliency_section import saliency_section
 from neurocae.steps.saliency import _fold_network
 from tests.cohorts import LESION, blob_cohort, run
@@ -53,7 +53,12 @@ def test_the_checks_are_in_a_table_and_in_mlflow(maps):
         ("passed", "agree", "AD: passed both checks.", True),
         ("passed", "partly agree", "read only its strongest spots", True),
         ("passed", "undecided", "AD: not fully checked.", True),
-        ("undecided", "agree", "The randomisation check met an empty map.", True),
+        (
+            "undecided",
+            "agree",
+            "The randomisation check could not be made, as a map is empty.",
+            True,
+        ),
         ("passed", "disagree", "AD: unstable, do not read this map.", False),
         ("failed", "agree", "AD: failed, do not read this map.", False),
     ],

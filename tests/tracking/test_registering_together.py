@@ -9,8 +9,8 @@ from neurocae.tracking.registry import Registry
 from neurocae.tracking.runs import Run
 
 
-def test_each_gets_a_version_and_the_later_is_the_challenger(shelf, trained, monkeypatch):
-    folder, runs = trained("good").folder, [Run.create(shelf.name) for _ in range(2)]
+def test_each_gets_a_version_and_the_later_is_the_challenger(registered, trained, monkeypatch):
+    folder, runs = trained("good").folder, [Run.create(registered.name) for _ in range(2)]
     together, first_has_chosen, second_is_done = (
         threading.Barrier(2),
         *(threading.Event() for _ in "ab"),
@@ -37,7 +37,7 @@ def test_each_gets_a_version_and_the_later_is_the_challenger(shelf, trained, mon
         set_alias(client, name, alias, version)
 
     def register(run):
-        version = Registry().register(shelf.model, folder, run)
+        version = Registry().register(registered.model, folder, run)
         second_is_done.set()
         return version
 
@@ -46,4 +46,4 @@ def test_each_gets_a_version_and_the_later_is_the_challenger(shelf, trained, mon
     monkeypatch.setattr(MlflowClient, "set_registered_model_alias", set_late)
     with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(register, runs)) == ["1", "2"]
-    assert Registry().aliases(shelf.model) == {"challenger": "2"}
+    assert Registry().aliases(registered.model) == {"challenger": "2"}

@@ -17,7 +17,7 @@ def fit(scans, *overrides, model="icae", epochs=6, rate=3e-3, device="cpu", **op
         scans,
         fit=Fit(epochs=epochs, learning_rate=rate),
         settings=load_settings(overrides=[f"device={device}", *overrides]),
-        **{"classes": CLASSES, "seed": 0, "watch": Callbacks()} | options,
+        **{"classes": CLASSES, "seed": 0, "callbacks": Callbacks()} | options,
     )
 
 

@@ -34,7 +34,7 @@ def test_no_value_is_fetched_before_an_epoch_ends(scans, monkeypatch, model, cla
         register_optimizer_step_post_hook(lambda *_: events.append("step")),
         pytest.raises(RuntimeError, match=r"item.*meta"),
     ):
-        fit(scans[:20], "training.batch_size=10", model=model, classes=classes, watch=callbacks)
+        fit(scans[:20], "training.batch_size=10", model=model, classes=classes, callbacks=callbacks)
     # The whole first epoch, to its last update of the weights, is queued before the first fetch.
     assert events == [10, "step", 10, "step"]
 

@@ -56,9 +56,9 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(scans, tmp_path, monkeyp
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit(scans, classes=classes, watch=Callbacks(saved, stop_in_the_third_epoch))
+        fit(scans, classes=classes, callbacks=Callbacks(saved, stop_in_the_third_epoch))
     seen.clear()
-    resumed, history = fit(scans, classes=classes, watch=Callbacks(saved, seen.append))
+    resumed, history = fit(scans, classes=classes, callbacks=Callbacks(saved, seen.append))
     whole, whole_history = fit(scans, classes=classes)
     assert sum(seen) == 4 * len(scans)
     assert history == whole_history
@@ -67,9 +67,9 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(scans, tmp_path, monkeyp
 
 def test_a_truncated_checkpoint_is_not_trusted(scans, tmp_path):
     saved = Checkpoint(tmp_path / "fit.safetensors")
-    first, _ = fit(scans, epochs=2, watch=Callbacks(saved))
+    first, _ = fit(scans, epochs=2, callbacks=Callbacks(saved))
     saved.path.write_bytes(saved.path.read_bytes()[:-100])
-    assert same_weights(fit(scans, epochs=2, watch=Callbacks(saved))[0].network, first.network)
+    assert same_weights(fit(scans, epochs=2, callbacks=Callbacks(saved))[0].network, first.network)
 
 
 def test_streamed_scans_give_the_same_weights_as_resident_ones(scans, monkeypatch):

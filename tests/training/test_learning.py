@@ -48,8 +48,8 @@ def test_sgd_learns_a_lesion(scans):
 
 def test_baselines_are_standardised_only_when_asked(scans):
     asked = "training.as_published=false"
-    assert not fit(scans[:4], model="rieke", epochs=0)[0].network.blueprint.standardise
-    assert fit(scans[:4], asked, model="rieke", epochs=0)[0].network.blueprint.standardise
+    assert not fit(scans[:4], model="rieke", epochs=0)[0].network.spec.standardise
+    assert fit(scans[:4], asked, model="rieke", epochs=0)[0].network.spec.standardise
     assert learnt_auc(scans, asked, model="rieke", epochs=3) > 0.8
 
 
@@ -67,7 +67,7 @@ def test_gradient_accumulation_gives_the_same_steps_as_a_whole_batch(scans):
         scans[:14],
         *sgd,
         "training.memory_gb=0.00015",
-        watch=Callbacks(None, sizes.append),
+        callbacks=Callbacks(None, sizes.append),
         **options,
     )
     assert len(sizes) > 2

@@ -82,7 +82,7 @@ def test_a_staged_fit_stopped_after_every_epoch_ends_with_the_same_weights(
 ):
     def fit_with(callbacks):
         settings = [*staged, f"training.optimiser={optimiser}", "training.memory_gb=0.0001"]
-        return fit(scans[:4], *settings, model=model, epochs=4, watch=callbacks, **options)
+        return fit(scans[:4], *settings, model=model, epochs=4, callbacks=callbacks, **options)
 
     def stop(history):
         raise KeyboardInterrupt

@@ -4,7 +4,7 @@ import typer
 
 from neurocae.cli import cohort_commands, model_commands, registry_commands, run_commands
 from neurocae.execution.step_table import STEPS
-from neurocae.support.endings import clean_ending
+from neurocae.support.exits import clean_exit
 
 app = typer.Typer(
     help="From T1 MRI scans and a diagnosis table to a registered, explained classifier.",
@@ -32,7 +32,7 @@ for name, step in STEPS.items():
 
 
 def run_app(application: typer.Typer) -> None:
-    with clean_ending():
+    with clean_exit():
         application()
 
 

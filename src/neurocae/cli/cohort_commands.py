@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
-from neurocae.cohort.label_rules import Rules
+from neurocae.cohort.label_rules import LabelRules
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 lazy from neurocae.cohort.importers import import_study, save_import
 lazy from neurocae.cohort.phantom import PLANTED_STRUCTURES
-lazy from neurocae.cohort.planted_cohort import HealthyHead, plant_cohort
-lazy from neurocae.cohort.planting import Disease
+lazy from neurocae.cohort.planting import Disease, HealthyHead, plant_cohort
 lazy from neurocae.cohort.simulate import simulate_cohort
-lazy from neurocae.inference.listing import list_scans
+lazy from neurocae.inference.scan_listing import list_scans
 
 DEMO_SUBJECTS = 120
 PLANTED_LOSS = 0.15
@@ -32,13 +31,13 @@ def import_(
     ] = None,
     horizon: Annotated[
         float, typer.Option(help="Months within which MCI must become dementia to be pMCI.")
-    ] = Rules.horizon,
+    ] = LabelRules.horizon,
     window: Annotated[
         float, typer.Option(help="Days allowed between a scan and its diagnosis.")
-    ] = Rules.window,
+    ] = LabelRules.window,
     min_age: Annotated[
         float, typer.Option(help="OASIS subjects under this age stay unlabelled.")
-    ] = Rules.min_age,
+    ] = LabelRules.min_age,
 ) -> None:
     """Join a study's scans to their diagnoses, and write the cohort table."""
     imported = import_study(source, table or (), horizon=horizon, window=window, min_age=min_age)

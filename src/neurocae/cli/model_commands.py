@@ -17,15 +17,14 @@ from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 lazy from neurocae.execution import layout
 lazy from neurocae.inference.listed_scan import with_progress
-lazy from neurocae.inference.listing import list_scans
+lazy from neurocae.inference.scan_listing import list_scans
+lazy from neurocae.inference.scan_volumes import volume_table
 lazy from neurocae.inference.server import Service
-lazy from neurocae.inference.volumes import volume_table
 lazy from neurocae.lifecycle.external_validation import validate_externally
 lazy from neurocae.report.scan_page import write_scan_page
 lazy from neurocae.report.verdict import verdict
-lazy from neurocae.support.spreadsheets import to_csv
-lazy from neurocae.tracking.following import Follower
-lazy from neurocae.tracking.loading import load_model
+lazy from neurocae.support.table_io import to_csv
+lazy from neurocae.tracking.model_loading import ModelPoller, load_model
 lazy from neurocae.training.device import use_whole_machine
 
 
@@ -131,7 +130,7 @@ def serve(
     ] = None,
 ) -> None:
     """Score scans over HTTP. An alias is followed through promotions and rollbacks."""
-    follower = Follower(model)
+    follower = ModelPoller(model)
     # Someone at a terminal wants to hear of a wrong name; a Deployment outlives an empty registry.
     if not (follower.can_change and (host not in _LOOPBACK if wait is None else wait)):
         follower.refresh()

@@ -16,10 +16,9 @@ lazy from neurocae.lifecycle.gate import promote as gate
 lazy from neurocae.lifecycle.reproduce import reproduce_version
 lazy from neurocae.lifecycle.rollback import rollback as restore
 lazy from neurocae.preprocessing.sources import LocalScans
-lazy from neurocae.support.spreadsheets import to_csv
-lazy from neurocae.tracking import overview
-lazy from neurocae.tracking.connection import tracking_uri
-lazy from neurocae.tracking.ui import run_ui, runs_page
+lazy from neurocae.support.table_io import to_csv
+lazy from neurocae.tracking import decisions
+lazy from neurocae.tracking.connection import run_ui, runs_page, tracking_uri
 lazy from neurocae.training.device import use_whole_machine
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task, such as ad_vs_nc.")]
@@ -74,16 +73,16 @@ def models() -> None:
     out = Console(markup=False, highlight=False, emoji=False)
     if not out.is_terminal:
         out.width = 200  # A pipe gets each row on one line.
-    found = list(overview.histories())
+    found = list(decisions.histories())
     if not found:
         say("No model is registered. Use the folder with mlflow.db, or set MLFLOW_TRACKING_URI.")
     for name, history in found:
-        table = Table(*overview.COLUMNS, box=None, pad_edge=False)
+        table = Table(*decisions.VERSION_COLUMNS, box=None, pad_edge=False)
         for version in history.versions.values():
-            table.add_row(*overview.row(history, version))
+            table.add_row(*decisions.version_row(history, version))
         out.print(name, style="bold")
         out.print(table)
-        out.print("\n".join([*overview.decision_lines(history), ""]), soft_wrap=True)
+        out.print("\n".join([*decisions.decision_lines(history), ""]), soft_wrap=True)
 
 
 def ui(host: Host = "127.0.0.1", port: Port = 5000) -> None:

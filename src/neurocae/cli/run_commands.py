@@ -16,7 +16,7 @@ lazy from neurocae.drivers.dvc_stages import COHORT, dvc_yaml
 lazy from neurocae.drivers.local import run_steps
 lazy from neurocae.execution import layout
 lazy from neurocae.steps.preprocess import local_scans
-lazy from neurocae.storage.study_folder import make_study_folder
+lazy from neurocae.storage.versioned_data import make_study_folder
 
 
 def command_until(step: str | None) -> Callable[..., None]:

@@ -101,9 +101,3 @@ def _oldest_first(scans: pd.DataFrame, pair: tuple[str, str]) -> tuple[str, str]
     rows = scans[scans["subject"].isin(pair)]
     first = rows.sort_values(["date", "row"] if rows["date"].all() else ["row"])["subject"].iloc[0]
     return pair if first == pair[0] else (pair[1], pair[0])
-
-
-alike = similar_pairs  # SHIM
-
-
-HANDFUL = TOO_FEW_SUBJECTS  # SHIM

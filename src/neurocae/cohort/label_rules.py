@@ -84,6 +84,3 @@ class LabelRules:
             raise UserError(f"The window is {self.window:g}. Give 0 days or more.")
         if not self.min_age >= 0:
             raise UserError(f"The minimum age is {self.min_age:g}. Give 0 years or more.")
-
-
-Rules = LabelRules  # SHIM

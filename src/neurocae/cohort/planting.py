@@ -29,7 +29,7 @@ from neurocae.support.errors import ScanRejectedError, UserError, some_of
 from neurocae.support.hashing import derive_seed
 from neurocae.support.machine import cores
 from neurocae.support.progress import progress, say
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import write_csv
 from neurocae.support.workers import in_workers
 
 CORTEX = "cortex"
@@ -114,9 +114,6 @@ def _region(regions: tuple[str, ...]) -> Volume:
     mask = Volume(np.isin(atlas.labels, atlas_labels(regions)).astype(np.float32), atlas.affine)
     inside = mask.binned(2).on_grid(FINE_SHAPE, grid_affine(FINE_SHAPE))
     return Volume(inside * (template_on_grid(FINE_SHAPE, "gm") > 0.3), grid_affine(FINE_SHAPE))
-
-
-plant_disease = plant_disease  # SHIM
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress
-from neurocae.support.spreadsheets import read_csv, write_csv
+from neurocae.support.table_io import read_csv, write_csv
 
 MEAN_ATROPHY = {"NC": 0.0, "sMCI": 0.25, "pMCI": 0.65, "AD": 1.0}
 ATROPHY_SD = 0.15

@@ -53,6 +53,3 @@ def _class_members(scans: pd.DataFrame) -> pd.DataFrame:
         for name in task.classes:
             columns[task.name, name] = subjects.isin(cases["subject"][cases["label"] == name])
     return pd.DataFrame(columns, subjects)
-
-
-deal = stratified_folds  # SHIM

@@ -14,7 +14,7 @@ from neurocae.cohort.parsing.dates import parse_dates
 from neurocae.cohort.parsing.identifiers import natural_key, session_key, subject_key
 from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet, trimmed
 from neurocae.support.errors import UserError
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import write_csv
 
 type Contradiction = tuple[str, list[int]]
 
@@ -206,6 +206,3 @@ def write_cohort(cohort: pd.DataFrame, path: Path) -> None:
         table["simulated"] = ["true" if simulated else "" for simulated in table["simulated"]]
     filled = (table.notna() & table.ne("")).any()
     write_csv(path, table[[name for name in table if name in REQUIRED or filled[name]]])
-
-
-require_sound = require_valid  # SHIM

@@ -304,7 +304,7 @@ class Settings(Section):
             update={name: type(it)(**dict(it) | changes[name]) for name, it in old.items()}
         )
 
-    def of_the_run(self) -> dict[str, Any]:
+    def without_promotion(self) -> dict[str, Any]:
         """Dump all settings but `promotion`, which judges a run and does not affect it."""
         return self.model_dump(mode="json", exclude={"promotion"})
 

@@ -120,15 +120,6 @@ def _count_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (others.searchsorted(scores, "left") + others.searchsorted(scores, "right")) / 2
 
 
-Paired = PairedAucs  # SHIM
-
-
-pair = pair_aucs  # SHIM
-
-
-compare = compare_aucs  # SHIM
-
-
 @dataclass(frozen=True)
 class CompleteCases:
     """A model compared with the age-and-sex baseline on subjects without missing values.

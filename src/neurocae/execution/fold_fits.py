@@ -13,11 +13,11 @@ from neurocae.evaluation.experiments import Arm
 from neurocae.execution.job import Job
 from neurocae.execution.step_table import STEPS
 from neurocae.execution.study import Split
-from neurocae.networks.traits import follows_dropout_setting, pretraining_passes, pretrains
+from neurocae.networks.traits import pretraining_passes, pretrains
 from neurocae.support.code_version import result_digest
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import digest
-from neurocae.support.records import to_json
+from neurocae.support.table_io import to_json
 
 # Every setting that is not listed here is part of each fit's key.
 _NOT_IN_A_FIT = (
@@ -49,7 +49,7 @@ class FoldFits:
 
     def add(self, arm: Arm, task: Task, source: Task | None) -> None:
         """Plan the fit that scores the arm on the task, and those that it starts from."""
-        if self._settings.search.dropout and not follows_dropout_setting(arm.model):
+        if self._settings.search.dropout and not network_entry(arm.model).uses_dropout:
             arm = replace(arm, changes={"search": {"dropout": []}} | arm.changes)
         settings = self._settings.changed(arm.changes)
         parents = [self._autoencoder(arm, settings)] if pretrains(arm.model, settings) else []

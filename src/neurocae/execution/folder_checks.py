@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from neurocae.cohort.tables.sheet import read_sheet
+from neurocae.cohort.parsing.sheet import read_sheet
 from neurocae.execution import layout
 from neurocae.execution.run_folder import WORK, RunFolder, in_the_way
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.files import remove_partial_files
-from neurocae.support.records import read_records
+from neurocae.support.table_io import read_records
 
 EXTERNAL_JOB = "outside"
 """The stored name of the job of `neurocae test`."""

@@ -51,7 +51,7 @@ def describe(run: Run, study: Study, origin: dict[str, str]) -> None:
 
 
 def _log_provenance(run: Run, study: Study, origin: dict[str, str]) -> None:
-    params = {key: str(value) for key, value in flatten(study.settings.of_the_run())}
+    params = {key: str(value) for key, value in flatten(study.settings.without_promotion())}
     tags = {
         DATA_FINGERPRINT_TAG: study.data_fingerprint,
         CODE_VERSION_TAG: code_version(),

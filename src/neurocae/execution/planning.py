@@ -12,8 +12,8 @@ from neurocae.execution.fold_fits import FoldFits, keyed
 from neurocae.execution.job import Job
 from neurocae.execution.step_table import planned_steps
 from neurocae.execution.study import Split
-from neurocae.networks.traits import outside_inputs
-from neurocae.support.records import to_json
+from neurocae.networks.traits import external_input_digests
+from neurocae.support.table_io import to_json
 
 
 def expand(
@@ -29,7 +29,7 @@ def expand(
     scored = [(arm, t) for t in tasks for arm in arms(settings, transferred=t in sources)]
     # The plain networks come first, so that no experiment changes their fits' names and seeds.
     scored.sort(key=lambda pair: bool(pair[0].variant))
-    outside = {model: outside_inputs(model, settings) for model in settings.models}
+    outside = {model: external_input_digests(model, settings) for model in settings.models}
     fits = []
     for repeat, fold in product(range(settings.cv.repeats), range(settings.cv.folds)):
         split = Split.of(scans, splits, repeat, fold)
@@ -39,7 +39,7 @@ def expand(
         fits += planned.jobs
     notes += _skipped_experiments(tasks, fits, settings)
 
-    everything = settings.of_the_run(), scans, excluded
+    everything = settings.without_promotion(), scans, excluded
     jobs = fits
     for step in planned_steps():
         if not step.per_fold:

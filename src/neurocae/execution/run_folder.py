@@ -13,7 +13,7 @@ from neurocae.execution.job import Job, Outcome
 from neurocae.storage.synced_folder import SyncedFolder
 from neurocae.support.errors import UserError
 from neurocae.support.files import flush, make_folder, move_into_place, read_json, write_json
-from neurocae.support.formats import RUN_FORMAT, require_format
+from neurocae.support.format_versions import RUN_FORMAT, require_format
 from neurocae.support.hashing import file_digest
 
 WORK = "cache/work"

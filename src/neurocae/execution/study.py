@@ -15,10 +15,9 @@ from neurocae.execution.job import Job
 from neurocae.execution.run_folder import RunFolder
 from neurocae.preprocessing.scan_cache import with_volumes
 from neurocae.support.files import read_json
-from neurocae.support.formats import RUN_FORMAT, require_format
+from neurocae.support.format_versions import RUN_FORMAT, require_format
 from neurocae.support.hashing import derive_seed
-from neurocae.support.records import read_records
-from neurocae.support.spreadsheets import read_csv
+from neurocae.support.table_io import read_csv, read_records
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import nibabel as nib
 
 from neurocae.cohort.tasks import TASKS
+from neurocae.config.network_table import network_entry
 from neurocae.execution.job import Job
 from neurocae.execution.study import Study
 from neurocae.support.code_version import code_digest
@@ -42,12 +43,13 @@ def estimate_time(study: Study, fits: Sequence[Job]) -> str:
     settings, memo = study.settings, study.folder.root / "cache" / "step-times.json"
     device = choose_device(settings.device).type
     hardware = "the GPU" if device == "cuda" else counted(cores(), "CPU core")
+    builders = [network_entry(model).entry_point for model in settings.models]
     conditions = (
         platform.node(),
         hardware,
         _voxels(study),
         settings.model_dump(include={"training", "augment"}),
-        code_digest("neurocae.training.fitting"),
+        code_digest("neurocae.training.fitting", *builders),
     )
     measured = read_json(memo) if memo.exists() else {}
     scans: Counter[tuple[str, bool]] = Counter()
@@ -86,7 +88,7 @@ def _seconds_per_scan(study: Study, model: str, autoencoder: bool) -> float:
             fit=fit.model_copy(update={"epochs": 2}),
             settings=settings.changed({"training": {"head_epochs": 0}}),  # The slower stage.
             seed=settings.seed,
-            watch=Callbacks(on_epoch=lambda history: ends.append(time.perf_counter())),
+            callbacks=Callbacks(on_epoch=lambda history: ends.append(time.perf_counter())),
         )
     return (ends[-1] - ends[-2]) / len(scans)
 

@@ -54,6 +54,3 @@ def fraction_within(values: np.ndarray, region: np.ndarray) -> float:
     """Give the fraction of a map's sum that lies in `region`, a mask with values from 0 to 1."""
     total = values.sum(dtype=float)
     return float((values * region).sum(dtype=float) / total) if total else math.nan
-
-
-share_within = fraction_within  # SHIM

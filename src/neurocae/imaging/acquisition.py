@@ -196,6 +196,3 @@ def select_best(
             reasons |= dict.fromkeys(worse, reason)
             best = [image for image in best if image not in reasons]
     return best, reasons
-
-
-narrow = select_best  # SHIM

@@ -113,6 +113,3 @@ def brain_mask(head: np.ndarray) -> np.ndarray:
         brain |= cortex & (filters.box(brain, 3) > 0.1)
     # This closes the sulci, and takes in the voxels that are only partly cortex.
     return filters.gaussian(filters.gaussian(brain, _CLOSING_SIGMA) > 0.25, _CLOSING_SIGMA)
-
-
-SHAPE = FINE_SHAPE  # SHIM

@@ -200,8 +200,3 @@ def _in_millimetres(voxels: np.ndarray, header: Any, affine: np.ndarray | None) 
     if affine is not None:
         affine = np.diag([factor, factor, factor, 1.0]) @ affine
     return StoredImage(voxels, affine, spacing * factor)
-
-
-placed = with_geometry  # SHIM
-
-rejecting_outsized = rejecting_oversized  # SHIM

@@ -32,6 +32,3 @@ def remove_background_noise(scan: Volume) -> None:
 
 def _roughness(voxels: np.ndarray, axis: int) -> np.ndarray:
     return ndimage.uniform_filter(np.abs(ndimage.correlate1d(voxels, [-1, 2, -1], axis)), 5)
-
-
-clear_noisy_air = remove_background_noise  # SHIM

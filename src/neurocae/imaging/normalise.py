@@ -239,6 +239,3 @@ def _blank_mm(voxels: np.ndarray, grid: Volume) -> float:
         around = np.minimum(np.maximum.accumulate(area), np.maximum.accumulate(area[::-1])[::-1])
         gaps.append(millimetres * np.sum((area < 0.02 * around) & (around > 0.25 * area.max())))
     return float(max(gaps))
-
-
-unregistered = _unregistered  # SHIM

@@ -248,9 +248,3 @@ def applicable_checks(measures: Measures) -> list[Check]:
         for check in CHECKS
         if check.measure in measures and (registered or not check.registered_only)
     ]
-
-
-require_room_for_a_head = check_field_of_view  # SHIM
-
-
-shows_a_t1_brain = is_t1_brain  # SHIM

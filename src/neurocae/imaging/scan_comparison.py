@@ -72,7 +72,7 @@ class MeanScan:
         self._solution = np.linalg.pinv(rows @ rows.T + ridge) @ rows
         self._shrinkage = (np.linalg.pinv(rows @ rows.T + ridge) @ ridge)[:6, :6]
 
-    def objection(self, voxels: np.ndarray) -> str:
+    def rejection_reason(self, voxels: np.ndarray) -> str:
         """Return why a scan on the same grid is too misaligned to use, or an empty string."""
         if (millimetres := self.offset_mm(voxels)) <= self._limit_mm:
             return ""

@@ -93,14 +93,14 @@ class DriftReference(BaseModel):
         spreads = {name: Spread.of(values) for name, values in table.items()}
         return cls(images=tuple(sorted(images)), spreads=spreads, mean_thumbnail=mean.tolist())
 
-    def likeness(self, thumbnails: np.ndarray) -> np.ndarray:
+    def correlation(self, thumbnails: np.ndarray) -> np.ndarray:
         """Correlate thumbnails with the mean training scan."""
         return _correlations(thumbnails, np.array(self.mean_thumbnail))
 
     def resembles(self, volume: np.ndarray) -> bool:
         """Tell whether 1 - correlation with the mean is within about 3 times a training scan's."""
         low = self.spreads["likeness"].low
-        return bool(self.likeness(thumbnail(volume)) >= max(0.99 - 3 * (1 - low), low / 2))
+        return bool(self.correlation(thumbnail(volume)) >= max(0.99 - 3 * (1 - low), low / 2))
 
     def outlying(self, values: Mapping[str, float]) -> list[str]:
         """Name the statistics in which a scan is an outlier."""
@@ -110,7 +110,7 @@ class DriftReference(BaseModel):
     def warning(self, volume: np.ndarray, measures: Mapping[str, float]) -> str:
         """Return a warning for a scan that lies far outside the training scans, or ""."""
         values = statistics(volume, measures)
-        values["likeness"] = float(self.likeness(thumbnail(volume)))
+        values["likeness"] = float(self.correlation(thumbnail(volume)))
         found = [
             f"{TITLES[name]} {values[name]:.3g} against "
             f"{self.spreads[name].low:.3g} to {self.spreads[name].high:.3g}"
@@ -133,6 +133,3 @@ class DriftReference(BaseModel):
 def _correlations(thumbnails: np.ndarray, mean: np.ndarray) -> np.ndarray:
     rows, centre = thumbnails - thumbnails.mean(axis=-1, keepdims=True), mean - mean.mean()
     return rows @ centre / (np.linalg.norm(rows, axis=-1) * np.linalg.norm(centre) + 1e-12)
-
-
-Reference = DriftReference  # SHIM

@@ -20,9 +20,10 @@ from neurocae.imaging.stored import as_stored
 from neurocae.inference.controls import Controls
 from neurocae.inference.drift import DriftReference
 from neurocae.inference.listed_scan import ListedScan, printable
-from neurocae.inference.model_files import Description, preprocessing_code
+from neurocae.inference.model_files import Description
 from neurocae.inference.recognition import Signatures, TrainingScans, flag_other_visits
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
+from neurocae.support.code_version import preprocessing_digest
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import deterministic_torch, find_device
@@ -64,7 +65,7 @@ class Model:
         self.maps = ScanMaps(self._networks, self._class_means, self.description)
         self.lineage = reduce(or_, (member.lineage for member in members))
         self._training_scans = TrainingScans(self.lineage, self.signatures)
-        if self.description.preprocessing_code != preprocessing_code():
+        if self.description.preprocessing_code != preprocessing_digest():
             say(
                 f"This model was made by neurocae {self.description.code_version}, whose "
                 "preprocessing code or libraries differ, so its probabilities may differ too. "
@@ -130,7 +131,9 @@ class Model:
         try:
             scan = self._normalise(listed)
             verdict = "" if listed.accepted else scan.reason
-            reason = verdict or self.objection(scan.volume, skull_stripped=scan.skull_stripped)
+            reason = verdict or self.rejection_reason(
+                scan.volume, skull_stripped=scan.skull_stripped
+            )
         except ScanRejectedError as rejection:
             reason = str(rejection)
         if reason or not scan:
@@ -169,9 +172,9 @@ class Model:
         with deterministic_torch(self._device):
             return normalise(listed.path, settings, orientation=listed.orientation or None)
 
-    def objection(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
+    def rejection_reason(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
         """Return why this model cannot score a scan that passed quality control, or ""."""
-        grid = self._networks[0].blueprint.grid
+        grid = self._networks[0].spec.grid
         if volume.shape != grid:
             sizes = ["×".join(map(str, shape)) for shape in (volume.shape, grid)]
             return (
@@ -192,12 +195,12 @@ class Model:
                 "The image does not resemble the training scans. Check that it is a T1 scan, "
                 "prepared and aligned as they were."
             )
-        return self._mean_scan.objection(volume)
+        return self._mean_scan.rejection_reason(volume)
 
     @cached_property
     def _mean_scan(self) -> MeanScan:
         mean = self._class_means.require().mean(dim=0).numpy()
-        return MeanScan(mean, np.array(self._networks[0].blueprint.spacing))
+        return MeanScan(mean, np.array(self._networks[0].spec.spacing))
 
     def probabilities(self, volume: np.ndarray) -> np.ndarray:
         """Compute one row of calibrated probabilities for a preprocessed scan."""
@@ -211,6 +214,3 @@ class Model:
 
     def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
         return torch.stack([network(scans) for network in self._networks]).mean(dim=0)
-
-
-Scored = ScoredScan  # SHIM

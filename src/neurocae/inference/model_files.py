@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict
 
 from neurocae.config import Settings, stored_settings
 from neurocae.evaluation.predictions import Calibration
-from neurocae.support.code_version import preprocessing_digest
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.format_versions import MODEL_FORMAT, require_format
@@ -20,11 +19,6 @@ CLASS_MEANS = "class-means.safetensors"
 SIGNATURES = "signatures.safetensors"
 CONTROLS = "control-volumes.csv"
 CARD = "card.html"
-
-
-def preprocessing_code() -> str:
-    """Return the hash that `Description.preprocessing_code` has for this installation."""
-    return preprocessing_digest()
 
 
 class Description(BaseModel):

@@ -171,6 +171,3 @@ def id_key(subject: str) -> str:
     """Normalise a subject ID for comparison, even where a spreadsheet has turned 007 into 7."""
     key = subject_key(subject)
     return key.lstrip("0") if key.isdigit() else key
-
-
-with_other_visits = flag_other_visits  # SHIM

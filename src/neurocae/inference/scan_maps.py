@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from neurocae.cohort.parsing.values import DIAGNOSES
+from neurocae.config.network_table import network_entry
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.attribution import NoSpatialMapsError
 from neurocae.explain.methods import Explainer, as_map, personal_map, smoothed, summed
@@ -24,7 +25,7 @@ from neurocae.inference import model_files
 from neurocae.inference.listed_scan import printable
 from neurocae.inference.model_files import Description
 from neurocae.networks.assembly import Network
-from neurocae.networks.traits import reads_intensities, tells_sides_apart
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.support.errors import UserError
 from neurocae.support.files import atomic_file
 from neurocae.support.hashing import digest
@@ -146,7 +147,7 @@ class ScanMaps:
     ) -> np.ndarray:
         """Sum the attributions of the whole ensemble, before smoothing."""
         means = None if method == "gradient" else self._class_means.require().to(voxels.device)
-        tissues = reads_intensities(self._networks[0].blueprint.architecture)
+        tissues = network_entry(self._networks[0].spec.architecture).reads_intensities
         if method == PERSONAL:
             assert means is not None
             explain = partial(

@@ -147,6 +147,3 @@ def _identity(loaded: LoadedModel) -> dict[str, Any]:
 def _error_response(request: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
     return JSONResponse({"message": error.detail}, error.status_code, error.headers)
-
-
-Loaded = LoadedModel  # SHIM

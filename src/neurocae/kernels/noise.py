@@ -79,6 +79,3 @@ def _split_mix(seed: int, counter: int) -> uint64:
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
     return bits ^ (bits >> uint64(31))
-
-
-times_noise = multiply_by_noise  # SHIM

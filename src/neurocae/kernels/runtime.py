@@ -95,14 +95,3 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     values = aligned_empty(*shape)
     values.fill(0)
     return values
-
-
-scratch = aligned_zeros  # SHIM
-
-empty = aligned_empty  # SHIM
-
-suits_kernels = can_use_kernels  # SHIM
-
-as_maps = to_tensor  # SHIM
-
-spread = parallel_for  # SHIM

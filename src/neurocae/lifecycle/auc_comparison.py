@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from neurocae.evaluation.delong import Paired
-from neurocae.tracking.history import Deficit
+from neurocae.evaluation.model_comparison import PairedAucs
+from neurocae.tracking.decision_history import Deficit
 
 # One-sided confidence levels. `python -m benchmarks.gate_error_rates` measures what they come to.
 AGAINST_CHAMPION = 0.95
@@ -39,7 +39,7 @@ class Difference:
         return f"{self.value:+z.3f} ({2 * level - 1:.0%} interval {low:+z.3f} to {high:+z.3f})"
 
 
-def combined(*pairs: Paired) -> Difference:
+def combined(*pairs: PairedAucs) -> Difference:
     """The mean difference over splits with no subject in common, weighted by their sizes.
 
     Estimated variances would make poor weights: a small hold-out often shows none at all.

@@ -8,7 +8,7 @@ from neurocae.cohort.tasks import Task
 from neurocae.execution import layout
 from neurocae.execution.folder_checks import EXTERNAL_JOB, require_no_file
 from neurocae.execution.run_folder import RunFolder, in_the_way
-from neurocae.inference import files
+from neurocae.inference import model_files
 from neurocae.inference.model import Model
 from neurocae.inference.recognition import id_key
 from neurocae.report.cohort_tables import Cohort
@@ -37,8 +37,8 @@ def require_own_folder(folder: RunFolder) -> None:
 def require_signatures(model: Model, source: str) -> None:
     if model.signatures is None:
         raise UserError(
-            f"{source} has no {files.SIGNATURES}, without which it cannot recognise its training "
-            "scans. Copy or train the model again."
+            f"{source} has no {model_files.SIGNATURES}, without which it cannot recognise its "
+            "training scans. Copy or train the model again."
         )
 
 

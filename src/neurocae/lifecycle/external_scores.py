@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurocae.cohort.duplicates import Rescan
 from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation import baselines
 from neurocae.evaluation.baselines import cross_validated
@@ -38,20 +39,23 @@ def score_scans(
     """Score each subject's first accepted scan, except those in `matches`: likely rescans."""
     suspects = {match.subject: _rescan_reason(match) for match in matches.itertuples()}
     usable, listed = manifest[manifest["status"] == "ok"], manifest.copy()
-    probabilities, scan_statistics = {}, {}
+    probabilities, scan_statistics, rescanned = {}, {}, []
     with progress("score", total=len(usable)) as advance:
         for scan in usable.itertuples():
             volume = load_volume(folder.root / cached(scan.key, VOLUME))
-            objection = model.objection(volume, skull_stripped=scan.skull_stripped)
+            objection = model.rejection_reason(volume, skull_stripped=scan.skull_stripped)
             if reason := objection or suspects.get(scan.subject):
                 listed.loc[scan.Index, ["status", "reason"]] = "rejected", reason
+                if not objection:
+                    rescanned.append(scan.Index)
             elif scan.subject not in probabilities:
                 probabilities[scan.subject] = model.probabilities(volume)[0]
                 measured = statistics(volume, read_record(folder, scan.key)["measures"])
-                likeness = float(model.reference.likeness(thumbnail(volume)))
+                likeness = float(model.reference.correlation(thumbnail(volume)))
                 scan_statistics[scan.Index] = measured | {"likeness": likeness}
             advance(1)
     scans, excluded, _ = usable_scans(listed, folder)
+    excluded.loc[rescanned, "cause"] = Rescan.cause
     cases = scans.drop_duplicates("subject")
     return Scored(
         Cohort(cases.astype({"age": float}), excluded),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from neurocae.cohort.table import require_scans
 from neurocae.cohort.tasks import TASKS
-from neurocae.evaluation.differences import paired_differences
 from neurocae.evaluation.intervals import EXTERNAL, bootstrap_seed, summarise
+from neurocae.evaluation.model_comparison import paired_differences
 from neurocae.execution import layout
 from neurocae.execution.folder_checks import EXTERNAL_JOB, locked
 from neurocae.execution.job import Job
@@ -17,7 +17,7 @@ from neurocae.lifecycle import external_checks
 from neurocae.lifecycle.external_scores import Scored, external_predictions, score_scans
 from neurocae.lifecycle.holdout import recognised
 from neurocae.report.drift_table import drift_table
-from neurocae.report.methods import outside_methods
+from neurocae.report.methods_section import external_validation_methods
 from neurocae.report.results_page import results_page
 from neurocae.report.saving_results import save_study_tables, save_task_results
 from neurocae.report.task_results import TaskResults
@@ -25,9 +25,8 @@ from neurocae.steps.preprocess import local_scans, preprocess_cohort
 from neurocae.support.files import write_json, write_text
 from neurocae.support.hashing import file_digest
 from neurocae.support.plurals import counted
-from neurocae.support.records import read_records
-from neurocae.support.spreadsheets import write_csv
-from neurocae.tracking.loading import is_registered, load_model
+from neurocae.support.table_io import read_records, write_csv
+from neurocae.tracking.model_loading import is_registered, load_model
 
 
 def validate_externally(
@@ -91,7 +90,11 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
         seed=description.settings.seed,
         simulated=description.simulated or bool(cases["simulated"].any()),
         drift=drift_table(
-            model.reference, scored.scan_statistics, cases["site"], version="", whole=True
+            model.reference,
+            scored.scan_statistics,
+            cases["site"],
+            version="",
+            same_preprocessing=True,
         ),
     )
     return save_task_results(result, predictions, out)
@@ -100,7 +103,7 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
 def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes: list[str]) -> str:
     description = model.description
     return results_page(
-        "outside.html",
+        "external_validation.html",
         settings=description.settings,
         cohort=scored.cohort,
         simulated=result.simulated,
@@ -108,7 +111,7 @@ def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes:
         description=description,
         registered_as=source if is_registered(source) else "",
         notes=notes,
-        methods=outside_methods(
+        methods=external_validation_methods(
             description, scored.cohort, model=result.model, baselines=result.metrics
         ),
     )

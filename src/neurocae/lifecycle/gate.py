@@ -8,30 +8,29 @@ import pandas as pd
 from neurocae.cohort.table import in_visit_order
 from neurocae.cohort.tasks import TASKS
 from neurocae.config.schema import Promotion
-from neurocae.evaluation.complete_cases import CompleteCases, complete_cases
-from neurocae.evaluation.delong import pair
 from neurocae.evaluation.intervals import bootstrap_seed
+from neurocae.evaluation.model_comparison import CompleteCases, complete_cases, pair_aucs
 from neurocae.execution.run_folder import RunFolder
-from neurocae.inference import files
-from neurocae.inference.description import Description
+from neurocae.inference import model_files
 from neurocae.inference.model import Model
+from neurocae.inference.model_files import Description
 from neurocae.lifecycle.gate_rule import Scores, deficit, evidence, figures, objections
 from neurocae.lifecycle.holdout import require_signatures, score_holdout
 from neurocae.preprocessing.sources import LocalScans, scans_from_tags
 from neurocae.storage.origin import COHORT_TAG, RUN_FOLDER_TAG
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
-from neurocae.support.spreadsheets import read_csv
-from neurocae.tracking.decisions import DecisionLog
-from neurocae.tracking.history import (
+from neurocae.support.table_io import read_csv
+from neurocae.tracking.decision_history import (
     GATE_VERSION,
     SIMULATED_OVER_REAL,
     Decision,
     Deficit,
     History,
     Version,
-    users_reason,
+    clean_reason,
 )
+from neurocae.tracking.decisions import DecisionLog
 from neurocae.tracking.lock import registry_lock
 from neurocae.tracking.registry import CHALLENGER, model_name
 
@@ -53,12 +52,12 @@ def promote(
     `source` has the hold-out's scans and `folder` caches them. Both default to the version's own.
     """
     log = DecisionLog(model_name(name, task))
-    reason = None if force_reason is None else users_reason(force_reason)
+    reason = None if force_reason is None else clean_reason(force_reason)
     for _ in range(_ATTEMPTS):
         history = log.read()
         challenger = _challenger(log.name, history, version)
         version = challenger.number
-        settled = history.standing(challenger, rule)
+        settled = history.existing_decision(challenger, rule)
         if settled and settled == challenger.last and challenger.unfinished and not reason:
             decision = settled
         elif settled and (not reason or challenger == history.champion):
@@ -69,7 +68,7 @@ def promote(
             decision = _judged(log, history, challenger, rule, source, folder)
         with registry_lock(log.name):
             if log.champion() == history.champion_number:
-                log.enact(challenger, decision)
+                log.apply(challenger, decision)
                 return _announce(log, decision)
         say(f"The champion of {log.name} has changed meanwhile. Starting again.")
     raise UserError(f"The champion of {log.name} keeps changing. Run the gate again later.")
@@ -104,7 +103,7 @@ def _judged(
     refusal = Decision(
         version=challenger.number,
         outcome="refused",
-        reason=history.bar(challenger),
+        reason=history.blocking_reason(challenger),
         champion=history.champion_number,
         rule=rule,
         gate_version=GATE_VERSION,
@@ -115,7 +114,9 @@ def _judged(
         scratch = Path(temporary)
         source = source or _own_scans(challenger, scratch)
         folder = folder or _own_cache(challenger, scratch)
-        scores = _scores(log, challenger, history.rival(challenger), source, folder, scratch)
+        scores = _scores(
+            log, challenger, history.comparable_champion(challenger), source, folder, scratch
+        )
     failed = objections(scores, rule)
     return refusal.model_copy(
         update={
@@ -141,18 +142,20 @@ def _scores(
     for version, model in zip(versions, models, strict=True):
         require_signatures(model, f"{log.name} version {version.number}")
     description = models[0].description
-    holdout, left_out = score_holdout(models, read_csv(folders[0] / files.HOLDOUT), source, folder)
-    out_of_fold = [read_csv(it / files.OUT_OF_FOLD) for it in folders]
+    holdout, left_out = score_holdout(
+        models, read_csv(folders[0] / model_files.HOLDOUT), source, folder
+    )
+    out_of_fold = [read_csv(it / model_files.OUT_OF_FOLD) for it in folders]
     cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
     return Scores(
-        holdout=pair(description.classes, *holdout),
+        holdout=pair_aucs(description.classes, *holdout),
         out_of_fold_auc=cv[description.architecture]["value"],
         out_of_fold_low=cv[description.architecture]["low"],
         out_of_fold_high=cv[description.architecture]["high"],
-        out_of_fold_subjects=pair(description.classes, out_of_fold[0]).subjects,
+        out_of_fold_subjects=pair_aucs(description.classes, out_of_fold[0]).subjects,
         demographics_auc=cv.get("demographics", {}).get("value"),
         complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
-        shared=pair(description.classes, *out_of_fold) if champion else None,
+        shared=pair_aucs(description.classes, *out_of_fold) if champion else None,
         inherited=champion.promotion.deficit if champion and champion.promotion else Deficit(),
         left_out=left_out,
     )

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from neurocae.config.schema import Promotion
-from neurocae.evaluation.complete_cases import CompleteCases
-from neurocae.evaluation.delong import Paired
+from neurocae.evaluation.model_comparison import CompleteCases, PairedAucs
 from neurocae.lifecycle.auc_comparison import (
     AGAINST_CHAMPION,
     ON_ONE_SPLIT,
@@ -18,7 +17,7 @@ from neurocae.lifecycle.auc_comparison import (
     deficit_after,
 )
 from neurocae.support.plurals import class_counts, counted, listed
-from neurocae.tracking.history import Deficit
+from neurocae.tracking.decision_history import Deficit
 
 _ROUNDING = 1e-9  # 0.93 - 0.92 is a little more than 0.01.
 
@@ -29,8 +28,8 @@ class Scores:
     out_of_fold_low: float
     out_of_fold_high: float
     out_of_fold_subjects: dict[str, int]
-    holdout: Paired
-    shared: Paired | None = None
+    holdout: PairedAucs
+    shared: PairedAucs | None = None
     """Out of fold, on the subjects of both models; None where there is no champion to beat."""
     demographics_auc: float | None = None
     """The study's own baseline, on all subjects."""
@@ -179,15 +178,15 @@ def _beyond_tolerance(difference: Difference, level: float, rule: Promotion) -> 
     return f", and noise or the margin excuses only {tolerance:.3f}."
 
 
-def _versus(pair: Paired) -> str:
+def _versus(pair: PairedAucs) -> str:
     against = "" if pair.champion is None else f" against {pair.champion:.3f}"
     return f"{pair.challenger:.3f}{against} for {class_counts(pair.subjects)} subjects"
 
 
-def _too_few(pair: Paired, rule: Promotion) -> bool:
+def _too_few(pair: PairedAucs, rule: Promotion) -> bool:
     return min(pair.subjects.values()) < rule.min_subjects
 
 
-def _shortage(pair: Paired, rule: Promotion) -> str:
+def _shortage(pair: PairedAucs, rule: Promotion) -> str:
     counts = class_counts(pair.subjects)
     return f"{counts} subjects, and the gate needs {rule.min_subjects} in each class"

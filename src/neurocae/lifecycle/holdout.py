@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.duplicates import HANDFUL, SAME_IMAGE
+from neurocae.cohort.duplicates import SAME_IMAGE, TOO_FEW_SUBJECTS
 from neurocae.cohort.table import in_visit_order
 from neurocae.evaluation.predictions import probability_columns
 from neurocae.execution.run_folder import RunFolder
 from neurocae.imaging.stored import load_volume
-from neurocae.inference import files
+from neurocae.inference import model_files
 from neurocae.inference.model import Model
 from neurocae.preprocessing.cache_filling import fill_cache
 from neurocae.preprocessing.scan_cache import VOLUME, cached, records_of, sketches_of
@@ -42,8 +42,8 @@ def require_signatures(model: Model, name: str) -> None:
     """Stop where a training subject under a new ID could pass for a hold-out subject."""
     signed = set(model.signatures.subjects) if model.signatures else set()
     if not signed >= model.lineage.subjects:
-        cause = f"its {files.SIGNATURES} is missing or incomplete. Restore that file"
-    elif len(signed) <= HANDFUL:
+        cause = f"its {model_files.SIGNATURES} is missing or incomplete. Restore that file"
+    elif len(signed) <= TOO_FEW_SUBJECTS:
         cause = f"{len(signed)} subjects are too few to recognise. Train on more"
     else:
         return
@@ -104,7 +104,7 @@ def _predict(
     classes, rows = model.description.classes, []
     for scan in usable.itertuples():
         volume = load_volume(folder.root / cached(scan.key, VOLUME))
-        if not model.objection(volume, skull_stripped=scan.skull_stripped):
+        if not model.rejection_reason(volume, skull_stripped=scan.skull_stripped):
             case = {"repeat": 0, "subject": scan.subject, "label": cases.at[scan.Index, "label"]}
             rows.append(case | probability_columns(model.probabilities(volume)[0], classes))
     return pd.DataFrame(rows, columns=["repeat", "subject", "label", *(f"p_{c}" for c in classes)])

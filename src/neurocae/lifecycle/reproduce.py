@@ -12,7 +12,7 @@ from neurocae.execution import layout
 from neurocae.execution.folder_checks import locked
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
-from neurocae.inference.description import Description
+from neurocae.inference.model_files import Description
 from neurocae.preprocessing.sources import LocalScans, VersionedScans, scans_from_tags
 from neurocae.storage.git import checkout_around, first_commit_since
 from neurocae.storage.origin import COHORT_TAG, POINTERS_TAG, REVISION_TAG

@@ -2,8 +2,8 @@
 
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
+from neurocae.tracking.decision_history import SIMULATED_OVER_REAL, Decision, clean_reason
 from neurocae.tracking.decisions import DecisionLog
-from neurocae.tracking.history import SIMULATED_OVER_REAL, Decision, users_reason
 from neurocae.tracking.lock import registry_lock
 from neurocae.tracking.registry import model_name
 
@@ -11,7 +11,7 @@ from neurocae.tracking.registry import model_name
 def rollback(name: str, task: str, *, reason: str | None = None) -> Decision:
     """Each call goes one promotion further back. Gives the decision on the restored version."""
     log = DecisionLog(model_name(name, task))
-    note = "" if reason is None else f" {users_reason(reason)}"
+    note = "" if reason is None else f" {clean_reason(reason)}"
     log.registry.require_aliases(log.name)
     with registry_lock(log.name):
         return _restore_previous(log, task, note)
@@ -38,13 +38,13 @@ def _restore_previous(log: DecisionLog, task: str, note: str) -> Decision:
             reason=f"Version {previous.number} is restored.{note}",
             champion=champion.number,
         )
-        log.enact(champion, withdrawal)
+        log.apply(champion, withdrawal)
     restoration = Decision(
         version=previous.number,
         outcome="restored",
         reason=f"Version {champion.number} is rolled back.{note}",
         champion=champion.number,
     )
-    log.enact(previous, restoration)
+    log.apply(previous, restoration)
     say(f"{log.name} version {previous.number} is champion again.")
     return restoration

@@ -81,7 +81,7 @@ class Network(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.blueprint = spec
+        self.spec = spec
         self.entry = network_entry(spec.architecture)
         self.architecture: Architecture = pkgutil.resolve_name(self.entry.entry_point)(spec)
         centred = spec.standardise and not self.entry.reads_intensities

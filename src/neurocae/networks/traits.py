@@ -29,18 +29,6 @@ def pretraining_passes(name: str, settings: Settings) -> int:
     return min(1, epochs) if network_entry(name).closed_form else epochs
 
 
-def follows_width_setting(name: str) -> bool:
-    return network_entry(name).uses_width
-
-
-def follows_dropout_setting(name: str) -> bool:
-    return network_entry(name).uses_dropout
-
-
-def reads_intensities(name: str) -> bool:
-    return network_entry(name).reads_intensities
-
-
 def tells_sides_apart(name: str, settings: Settings) -> bool:
     """Whether its saliency can differ between the left and the right hemisphere."""
     return not network_entry(name).averages_hemispheres and not settings.augment.flip
@@ -117,15 +105,3 @@ def source_digest(name: str) -> str:
         for file in Path(folder).rglob("*.py")
     } or {top: Path(str(spec.origin))}
     return digest({place: file_digest(file) for place, file in sources.items()})
-
-
-from neurocae.config.network_table import NAE_COMPONENTS as NAE_COMPONENTS  # SHIM  # noqa
-from neurocae.config.network_table import NAE_SCALES as NAE_SCALES  # SHIM  # noqa
-from neurocae.config.network_table import TCAE_FWHM_MM as TCAE_FWHM_MM  # SHIM  # noqa
-from neurocae.config.network_table import TISSUE_LR_MULTIPLIER as TCAE_PACE  # SHIM  # noqa
-
-
-outside_inputs = external_input_digests  # SHIM
-
-
-training_of = training_settings  # SHIM

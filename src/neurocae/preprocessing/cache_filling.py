@@ -11,10 +11,9 @@ import pandas as pd
 
 from neurocae.config import Preprocess
 from neurocae.config.loading import for_cache_key
-from neurocae.imaging.normalise import normalise, use_threads
-from neurocae.imaging.normalised import Normalised
+from neurocae.imaging.normalise import Normalised, normalise, use_threads
 from neurocae.imaging.overlay import overlay_jpeg
-from neurocae.imaging.sketch import sketch_of
+from neurocae.imaging.scan_comparison import sketch_of
 from neurocae.imaging.stored import save_volume
 from neurocae.preprocessing.scan_cache import (
     OVERLAY,
@@ -34,8 +33,8 @@ from neurocae.support.files import atomic_file, write_json
 from neurocae.support.hashing import digest
 from neurocae.support.machine import cores
 from neurocae.support.progress import progress, say
-from neurocae.support.records import write_array
 from neurocae.support.stored_hashes import stored_md5
+from neurocae.support.table_io import write_array
 from neurocae.support.workers import in_workers
 
 

@@ -8,9 +8,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.duplicates import find_rescans
-from neurocae.imaging.alignment import MeanScan
-from neurocae.imaging.sketch import sketch_block
+from neurocae.cohort.duplicates import Rescan, find_rescans
+from neurocae.imaging.scan_comparison import MeanScan, sketch_block
 from neurocae.preprocessing.scan_cache import VOLUME, cached, sketches_of
 from neurocae.storage.synced_folder import SyncedFolder
 
@@ -78,7 +77,7 @@ def reject_misaligned(manifest: pd.DataFrame, folder: SyncedFolder) -> list[str]
     mean = MeanScan(np.mean(sketches, 0, np.float32), block * nib.affines.voxel_sizes(image.affine))
     notes = []
     for scan, sketch in zip(usable.itertuples(), sketches, strict=True):
-        if scan.qc != "ok" and (reason := mean.objection(sketch)):
+        if scan.qc != "ok" and (reason := mean.rejection_reason(sketch)):
             manifest.loc[scan.Index, ["status", "reason"]] = "rejected", reason
             notes.append(f"a scan of {scan.subject}. {reason}")
     return notes
@@ -99,4 +98,12 @@ def usable_scans(
     # An earlier model may have been trained on the ID that is now left out; the gate has to know.
     scans["other_ids"] = [[r.newer for r in rescans if r.older == s] for s in scans["subject"]]
     excluded = listed.loc[listed["reason"] != "", ["subject", "session", "diagnosis", "reason"]]
+    rescanned = usable.index[usable["subject"].isin(suspects)]
+    # Reports count exclusions by `cause`, so it leaves out the details and names no subject.
+    excluded["cause"] = excluded["reason"].map(_first_sentence).astype(str)
+    excluded.loc[rescanned, "cause"] = Rescan.cause
     return scans, excluded, list(suspects.values())
+
+
+def _first_sentence(text: str) -> str:
+    return text.split(". ")[0].rstrip(".") + "."

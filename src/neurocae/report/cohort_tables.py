@@ -19,7 +19,7 @@ class Cohort:
     scans: pd.DataFrame
     """The scans that were used, in visit order."""
     excluded: pd.DataFrame
-    """The excluded scans: `subject, session, diagnosis, reason`."""
+    """The excluded scans: `subject, session, diagnosis, reason, cause`."""
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -32,7 +32,7 @@ class Cohort:
     @cached_property
     def causes(self) -> pd.DataFrame:
         """Count exclusions by cause (`scans, cause`), commonest first, naming no subject."""
-        counts = Counter(map(_cause, self.excluded["reason"])).most_common()
+        counts = Counter(self.excluded["cause"]).most_common()
         return pd.DataFrame([(n, cause) for cause, n in counts], columns=["scans", "cause"])
 
     @property
@@ -61,10 +61,3 @@ class Cohort:
             "scans": len(used),
             "left_out": f"{excluded} ({'<1%' if 0 < fraction < 0.01 else f'{fraction:.0%}'})",
         }
-
-
-def _cause(reason: str) -> str:
-    # The one reason that names subjects.
-    if " looks like a rescan of " in reason:
-        return "The subject looks like a rescan of another."
-    return reason.split(". ")[0].rstrip(".") + "."

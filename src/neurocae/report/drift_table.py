@@ -27,7 +27,7 @@ class Drift:
     """The drift of each group of scans from one model version's training scans."""
 
     version: str
-    whole: bool
+    same_preprocessing: bool
     """False where the champion preprocesses differently, so that only some measures apply."""
     groups: list[Group]
 
@@ -45,7 +45,12 @@ class Drift:
 
 
 def drift_table(
-    reference: DriftReference, values: pd.DataFrame, sites: pd.Series, *, version: str, whole: bool
+    reference: DriftReference,
+    values: pd.DataFrame,
+    sites: pd.Series,
+    *,
+    version: str,
+    same_preprocessing: bool,
 ) -> Drift:
     """Compare each scan's measures in `values` with the model's reference statistics."""
 
@@ -61,4 +66,4 @@ def drift_table(
     groups = [group("all new scans", values)] if len(values) else []
     if (sites != "").any():
         groups += [group(f"site {site or 'unknown'}", rows) for site, rows in values.groupby(sites)]
-    return Drift(version, whole, groups)
+    return Drift(version, same_preprocessing, groups)

@@ -18,7 +18,7 @@ from neurocae.report import comparison_figures as figures
 from neurocae.report.saving_results import figure_path, table_path
 from neurocae.report.style import save_svg
 from neurocae.report.subsections import Subsection
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 
 _FIGURES = {"penalty_sweep": figures.sweep_figure, "label_curve": figures.label_curve_figure}
 

@@ -4,6 +4,8 @@ import math
 import zlib
 from collections.abc import Mapping
 
+from neurocae.config.network_table import NETWORKS
+
 _TITLES = {"svm": "Linear SVM", "volumes": "Regional volumes", "demographics": "Age and sex"}
 _PHRASES = {
     "svm": "the linear SVM",
@@ -46,19 +48,7 @@ _MODEL_COLOURS = {
     "svm": "#d1691e",
     "demographics": "#7a828a",
     "volumes": "#7b4fa3",
-    "nae": "#1f5fa8",
-    "tcae": "#5c8fd6",
-    "icae": "#0e8fa8",
-    "cae": "#2e8b57",
-    "hosseini": "#b03a48",
-    "korolev": "#d4a017",
-    "rieke": "#8a6d1b",
-    "resnet50v2": "#0b3c6f",
-    "inception_resnet_v2": "#c2479b",
-    "dense_attention": "#6b8e23",
-    "densenet121": "#8d6e63",
-    "resnet18": "#455a64",
-}
+} | {name: entry.colour for name, entry in NETWORKS.items() if entry.colour}
 _CUSTOM_COLOURS = ("#00796b", "#5d4037", "#3949ab", "#ad1457", "#212121")
 
 

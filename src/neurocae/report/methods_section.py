@@ -193,6 +193,3 @@ def _evaluation(
         "with random weights and for agreement between the folds."
     )
     yield f"The analysis used neurocae {code_version()}, with seed {settings.seed}."
-
-
-outside_methods = external_validation_methods  # SHIM

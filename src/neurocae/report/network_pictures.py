@@ -22,7 +22,7 @@ from neurocae.report.brain_figures import (
     slice_axes,
 )
 from neurocae.support.progress import say
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 from neurocae.training.volumes import Volumes
 
 _SCANS_SHOWN = 4

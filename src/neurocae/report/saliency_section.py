@@ -9,9 +9,9 @@ from markupsafe import Markup
 from PIL import Image
 
 from neurocae.cohort.tasks import Task
-from neurocae.explain.verdicts import MAX_RANDOM_CORRELATION
+from neurocae.explain.check_verdicts import MAX_RANDOM_CORRELATION
 from neurocae.report.pages import render
-from neurocae.support.table_files import nan_to_none, read_csv
+from neurocae.support.table_io import nan_to_none, read_csv
 
 _REGIONS_SHOWN = 5
 

@@ -12,7 +12,7 @@ from neurocae.report.curves import reliability_figure, roc_figure
 from neurocae.report.results_page import setting_rows
 from neurocae.report.style import save_svg
 from neurocae.report.task_results import TaskResults
-from neurocae.support.table_files import write_csv
+from neurocae.support.table_io import write_csv
 
 
 def table_path(out: Path, task: str, name: str) -> Path:

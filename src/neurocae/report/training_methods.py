@@ -4,49 +4,25 @@ from collections.abc import Iterator, Sequence
 
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.config import Augment, Fit, Settings
-from neurocae.config.network_table import (
-    NAE_COMPONENTS,
-    NAE_SCALES,
-    TCAE_FWHM_MM,
-    TISSUE_LR_MULTIPLIER,
-)
+from neurocae.config.network_table import NETWORKS, network_entry
 from neurocae.networks.traits import (
     FEATURES_AT_FULL_RATE,
-    follows_dropout_setting,
-    follows_width_setting,
     given_weights,
     pretrains,
-    reads_intensities,
     training_settings,
 )
 from neurocae.report.formatting import capitalised
 from neurocae.support.plurals import counted, listed
 
-_NETWORKS = {
-    "nae": "a normative autoencoder network",
-    "tcae": "a tissue autoencoder network",
-    "cae": "the convolutional autoencoder network of Oh et al. 2019",
-    "icae": "the inception convolutional autoencoder network of Oh et al. 2019",
-    "hosseini": "a stacked convolutional autoencoder network",
-    "korolev": "a residual network",
-    "rieke": "a four-stage convolutional network",
-    "resnet50v2": "ResNet-50 v2",
-    "inception_resnet_v2": "Inception-ResNet-v2",
-    "dense_attention": "a densely connected network with attention",
-    "densenet121": "MONAI's DenseNet-121",
-    "resnet18": "MONAI's ResNet-18",
-}
-
 
 def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     """Describe the networks, their training stages, the optimiser and the augmentation."""
-    names = [f"{_NETWORKS[m]} ({m})" if m in _NETWORKS else m for m in settings.models]
+    names = [f"{NETWORKS[m].title} ({m})" if m in NETWORKS else m for m in settings.models]
     yield f"We trained, in 3D, {listed(names)}."
-    if "nae" in settings.models:
-        yield _normative_autoencoder(settings)
-    if "tcae" in settings.models:
-        yield _tissue_autoencoder(settings)
-    narrowed = [model for model in settings.models if follows_width_setting(model)]
+    for model in settings.models:
+        if describe := network_entry(model).describe:
+            yield describe(settings)
+    narrowed = [model for model in settings.models if network_entry(model).uses_width]
     if narrowed and settings.training.width < 1:
         yield f"In {listed(narrowed)}, {settings.training.width:.0%} of the channels were kept."
     yield from _stages(settings, transferred)
@@ -55,47 +31,12 @@ def training_sentences(settings: Settings, transferred: Sequence[Task]) -> Itera
     yield from _augmentation(settings.augment)
 
 
-def _tissue_maps(settings: Settings) -> str:
-    if settings.preprocess.input == "t1":
-        return "maps of CSF and grey matter, classified by each scan's own intensity levels"
-    return "the grey-matter map"
-
-
-def _normative_autoencoder(settings: Settings) -> str:
-    scales = [f"{fwhm:g} mm" for fwhm, _ in NAE_SCALES]
-    joined = [f"{fwhm:g} mm" for fwhm, bilateral in NAE_SCALES if bilateral]
-    residuals = ""
-    if pretrains("nae", settings):
-        residuals = (
-            f" In each fold, a linear autoencoder of up to {NAE_COMPONENTS} components was solved "
-            "on all training scans, without their labels, and its residuals joined the maps."
-        )
-    start = ""
-    if settings.training.standardise:
-        start = " started from the classes' shrunken centroids, and"
-    return (
-        f"The normative autoencoder read {_tissue_maps(settings)}.{residuals} These were smoothed "
-        f"to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, and read "
-        f"by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base "
-        "learning rate."
-    )
-
-
-def _tissue_autoencoder(settings: Settings) -> str:
-    maps = _tissue_maps(settings)
-    return (
-        f"The tissue autoencoder read {maps}. Two convolutions added a learnt correction, and the "
-        f"result was smoothed to {TCAE_FWHM_MM:g} mm FWHM, averaged over both hemispheres and read "
-        f"by a linear layer. Its classifiers learnt at {TISSUE_LR_MULTIPLIER:.0%} of the base "
-        "learning rate, and its gradient map was taken at the tissue maps."
-    )
-
-
 def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     models, training = settings.models, settings.training
     pretrained = [m for m in models if pretrains(m, settings)]
     given = {m: source for m in models if (source := given_weights(m, settings))}
-    if by_epochs := [model for model in pretrained if model != "nae"]:
+    solved = [m for m in models if network_entry(m).closed_form]
+    if by_epochs := [model for model in pretrained if model not in solved]:
         yield (
             f"In each fold, {_which(by_epochs, settings)} first pretrained as an autoencoder on "
             "all training scans, without their labels, for "
@@ -104,7 +45,7 @@ def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
     for words, imagenet in (("ImageNet weights inflated to 3D", True), ("given weights", False)):
         if started := [m for m, source in given.items() if (source == "imagenet") == imagenet]:
             yield capitalised(f"{_which(started, settings)} initialised with {words}.")
-    if random := [m for m in models if m not in (*pretrained, *given, "nae")]:
+    if random := [m for m in models if m not in (*pretrained, *given, *solved)]:
         yield capitalised(f"{_which(random, settings)} initialised at random.")
     yield f"Classifiers were trained for {_duration(settings.finetune, settings)}."
     for task in transferred:
@@ -153,14 +94,14 @@ def _regularisation(settings: Settings) -> Iterator[str]:
         yield f"The weights had L1 and L2 penalties, whose coefficient was {among(search.penalty)}."
     elif used := [f"an {name} penalty of {_decimal(f)}" for name, f in factors.items() if f]:
         yield f"The weights had {listed(used)}."
-    if dropping := [model for model in models if follows_dropout_setting(model)]:
+    if dropping := [model for model in models if network_entry(model).uses_dropout]:
         subject = capitalised(_which(dropping, settings))
         if searching and search.dropout:
             yield f"{subject} given Gaussian dropout, whose ratio was {among(search.dropout)}."
         elif training.dropout:
             yield f"{subject} given Gaussian dropout of ratio {training.dropout:g}."
     scaled = [model for model in models if training_settings(model, training).standardise]
-    if centred := [model for model in scaled if not reads_intensities(model)]:
+    if centred := [model for model in scaled if not network_entry(model).reads_intensities]:
         where = _where(centred, settings)
         yield capitalised(f"{where}the mean training image was subtracted from the input.")
     if scaled:

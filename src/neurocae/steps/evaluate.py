@@ -13,7 +13,7 @@ import pandas as pd
 from neurocae.cohort.tasks import TASKS, Task
 from neurocae.evaluation import baselines
 from neurocae.evaluation.intervals import bootstrap_seed, point_metrics, summarise
-from neurocae.evaluation.per_class import class_metrics, confusion
+from neurocae.evaluation.metrics import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
@@ -24,8 +24,7 @@ from neurocae.inference.scan_statistics import write_scan_statistics
 from neurocae.preprocessing.scan_cache import regional_volumes
 from neurocae.support.files import write_json
 from neurocae.support.machine import on_every_core
-from neurocae.support.records import read_records
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import read_records, write_csv
 
 
 def evaluate(study: Study, job: Job, work: Work) -> Outcome:

@@ -12,7 +12,7 @@ from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.study import Study
 from neurocae.support.errors import UserError
 from neurocae.support.hashing import derive_seed
-from neurocae.support.records import write_records
+from neurocae.support.table_io import write_records
 from neurocae.training.checkpoint import Checkpoint, History
 from neurocae.training.device import choose_device
 from neurocae.training.fitting import class_numbers, fit_network, score
@@ -49,7 +49,7 @@ def fit_classifier(study: Study, job: Job, work: Work, *, fit: Fit, keep_head: b
             fit=fit,
             settings=settings.model_copy(update={"training": training}),
             seed=derive_seed(seed, name),
-            watch=Callbacks(checkpoint, work.on_scans, on_epoch),
+            callbacks=Callbacks(checkpoint, work.on_scans, on_epoch),
             outer_fold=cases[tested] if name == "fit" else None,
         )
 

@@ -15,14 +15,13 @@ from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.planning import expand
 from neurocae.execution.run_folder import RunFolder, no_usable_scan
 from neurocae.execution.step_table import planned_steps
-from neurocae.networks.traits import outside_inputs
+from neurocae.networks.traits import external_input_digests
 from neurocae.preprocessing.verdicts import reject_misaligned, usable_scans
 from neurocae.support.code_version import code_version, environment_digest
 from neurocae.support.files import write_json, write_text
-from neurocae.support.formats import RUN_FORMAT
+from neurocae.support.format_versions import RUN_FORMAT
 from neurocae.support.hashing import digest, file_digest
-from neurocae.support.records import read_records, to_json, write_records
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import read_records, to_json, write_csv, write_records
 
 _DATA = ["subject", "session", "diagnosis", "date", "age", "sex", "site", "content_hash"]
 
@@ -36,9 +35,9 @@ def check_cohort(cohort: pd.DataFrame, table: Path, settings: Settings) -> None:
 def plan_job(settings: Settings, folder: RunFolder) -> Job:
     manifest = file_digest(folder.root / layout.SCAN_MANIFEST)
     # The plan holds every step's key, so any change of code, library or weights may change it.
-    outside = [outside_inputs(model, settings) for model in settings.models]
+    outside = [external_input_digests(model, settings) for model in settings.models]
     code = code_version(), environment_digest(), outside
-    return Job("plan", digest(manifest, settings.of_the_run(), code), ["preprocess"])
+    return Job("plan", digest(manifest, settings.without_promotion(), code), ["preprocess"])
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:

@@ -21,14 +21,12 @@ from neurocae.preprocessing.scan_cache import (
 )
 from neurocae.preprocessing.sources import LocalScans
 from neurocae.preprocessing.verdicts import judge
-from neurocae.report.quality_page import quality_page
-from neurocae.report.quality_ranking import rank_scans
+from neurocae.report.quality_page import quality_page, rank_scans
 from neurocae.support.code_version import code_digest
 from neurocae.support.files import write_text
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
-from neurocae.support.records import read_records, to_json, write_records
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import read_records, to_json, write_csv, write_records
 
 
 def preprocess(

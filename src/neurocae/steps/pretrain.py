@@ -18,7 +18,7 @@ def pretrain(study: Study, job: Job, work: Work) -> Outcome:
         fit=settings.pretrain,
         settings=settings,
         seed=derive_seed(settings.seed, job.name),
-        watch=Callbacks(checkpoint, work.on_scans, work.on_epoch),
+        callbacks=Callbacks(checkpoint, work.on_scans, work.on_epoch),
     )
     trained.save(work.out / job.name / layout.WEIGHTS)
     return Outcome(curves=history)

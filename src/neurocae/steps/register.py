@@ -7,25 +7,25 @@ from pathlib import Path
 import pandas as pd
 
 from neurocae.cohort.tasks import Task
-from neurocae.evaluation.calibration import Calibration
+from neurocae.evaluation.predictions import Calibration
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.study import Split, Study
 from neurocae.explain.out_of_fold import ScanReader
-from neurocae.inference import files
+from neurocae.inference import model_files
 from neurocae.inference.controls import Controls
-from neurocae.inference.description import Description, preprocessing_code
-from neurocae.inference.drift import Reference
+from neurocae.inference.drift import DriftReference
 from neurocae.inference.model import Model
+from neurocae.inference.model_files import Description
+from neurocae.inference.recognition import Signatures
 from neurocae.inference.scan_maps import save_class_means
 from neurocae.inference.scan_statistics import read_scan_statistics
-from neurocae.inference.signatures import Signatures
 from neurocae.preprocessing.scan_cache import regional_volumes, sketches_of
-from neurocae.report.card import model_card
+from neurocae.report.results_page import model_card
 from neurocae.report.saving_results import figure_path, table_path
-from neurocae.support.code_version import code_version
+from neurocae.support.code_version import code_version, preprocessing_digest
 from neurocae.support.files import read_json, write_text
-from neurocae.support.spreadsheets import read_csv, write_csv
+from neurocae.support.table_io import read_csv, write_csv
 
 
 def register(study: Study, job: Job, work: Work) -> Outcome:
@@ -33,7 +33,7 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
     predictions = read_csv(root / layout.PREDICTIONS)
     holdout = Split.of(study.scans, study.splits, repeat=0, fold=0).holdout
     training = study.scans.drop(holdout.index)
-    reference = Reference.fit(
+    reference = DriftReference.fit(
         *read_scan_statistics(root / layout.EVALUATION, training.index),
         images=study.scans["content_hash"],
     )
@@ -60,7 +60,7 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
             differences=table_path(root, task.name, "differences"),
             reliability=figure_path(root, task.name, "reliability"),
         )
-        write_text(folder / files.CARD, card)
+        write_text(folder / model_files.CARD, card)
     return Outcome()
 
 
@@ -83,7 +83,7 @@ def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
         metrics=study.main_metrics(task),
         data_fingerprint=study.data_fingerprint,
         code_version=code_version(),
-        preprocessing_code=preprocessing_code(),
+        preprocessing_code=preprocessing_digest(),
     ).save(folder)
     return chosen["model"]
 
@@ -92,6 +92,10 @@ def _write_gate_tables(
     task: Task, predictions: pd.DataFrame, holdout: pd.DataFrame, folder: Path
 ) -> None:
     columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]
-    write_csv(folder / files.OUT_OF_FOLD, predictions.loc[predictions["split"] == "cv", columns])
+    write_csv(
+        folder / model_files.OUT_OF_FOLD, predictions.loc[predictions["split"] == "cv", columns]
+    )
     cases = task.cases(holdout)[["subject", "session", "label", "content_hash", "other_ids"]]
-    write_csv(folder / files.HOLDOUT, cases.assign(other_ids=cases["other_ids"].map(json.dumps)))
+    write_csv(
+        folder / model_files.HOLDOUT, cases.assign(other_ids=cases["other_ids"].map(json.dumps))
+    )

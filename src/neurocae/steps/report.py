@@ -8,21 +8,22 @@ from typing import Any
 import pandas as pd
 
 from neurocae.cohort.tasks import TASKS, Task
-from neurocae.evaluation.differences import paired_differences
+from neurocae.config.network_table import network_entry
 from neurocae.evaluation.intervals import bootstrap_seed
-from neurocae.evaluation.per_class import most_probable
+from neurocae.evaluation.metrics import most_probable
+from neurocae.evaluation.model_comparison import paired_differences
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.run_folder import JobManifest
 from neurocae.execution.study import Study
-from neurocae.inference.drift import SCAN_MEASURES, Reference
+from neurocae.inference.drift import SCAN_MEASURES, DriftReference
 from neurocae.inference.scan_statistics import read_scan_statistics
-from neurocae.networks.traits import reads_intensities, tells_sides_apart
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.curves import learning_figure
 from neurocae.report.drift_table import Drift, drift_table
 from neurocae.report.experiment_tables import ExperimentTables
-from neurocae.report.methods import run_methods
+from neurocae.report.methods_section import run_methods
 from neurocae.report.results_page import results_page
 from neurocae.report.saliency_section import drawn_methods, saliency_section
 from neurocae.report.saving_results import figure_path, save_study_tables, save_task_results
@@ -31,8 +32,8 @@ from neurocae.report.subsections import Subsection
 from neurocae.report.task_results import TaskResults
 from neurocae.report.verdict import above_chance, verdict
 from neurocae.support.files import read_json, write_text
-from neurocae.support.spreadsheets import read_csv, write_csv
-lazy from neurocae.inference.description import Description
+from neurocae.support.table_io import read_csv, write_csv
+lazy from neurocae.inference.model_files import Description
 lazy from neurocae.tracking.registry import Registry, model_name
 
 _STAGES = {"pretrain": "Pretraining", "finetune": "Training on", "transfer": "Transfer to"}
@@ -65,7 +66,7 @@ def report(
         verdicts.append(f"**{task.title}.** {headline} {' '.join(it.claim for it in others)}")
         saliency = root / layout.saliency(task.name)
         sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
-        tissues = reads_intensities(result.model)
+        tissues = network_entry(result.model).reads_intensities
         drawn += drawn_methods(saliency)
         sections.append(
             {
@@ -219,14 +220,16 @@ def _drift(study: Study, task: Task, version: str) -> Drift:
     name = model_name(study.settings.name, task.name)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Registry().fetch(name, version, Path(scratch))
-        settings, reference = Description.load(folder).settings, Reference.load(folder)
+        settings, reference = Description.load(folder).settings, DriftReference.load(folder)
     new = study.scans[~study.scans["content_hash"].isin(reference.images)]
     values, thumbnails = read_scan_statistics(study.folder.root / layout.EVALUATION, new.index)
     same_grid = settings.preprocess == study.settings.preprocess and thumbnails.shape[1] == len(
         reference.mean_thumbnail
     )
     if same_grid:
-        values = values.assign(likeness=reference.likeness(thumbnails))
+        values = values.assign(likeness=reference.correlation(thumbnails))
     else:
         values = values.filter(SCAN_MEASURES)
-    return drift_table(reference, values, new["site"], version=version, whole=same_grid)
+    return drift_table(
+        reference, values, new["site"], version=version, same_preprocessing=same_grid
+    )

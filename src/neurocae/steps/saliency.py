@@ -9,24 +9,25 @@ from torch import Tensor
 
 from neurocae.cohort.phantom import planted_region
 from neurocae.cohort.tasks import Task
+from neurocae.config.network_table import network_entry
 from neurocae.config.schema import SaliencyMethod
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.study import Study
-from neurocae.explain.checks import share_within
+from neurocae.explain.attribution import NoSpatialMapsError
+from neurocae.explain.check_verdicts import folds_verdict, randomisation_verdict
+from neurocae.explain.checks import fraction_within
 from neurocae.explain.class_maps import ClassMap, Fold, class_map
-from neurocae.explain.grad_cam import NoSpatialMapsError
+from neurocae.explain.inspection import ERRORS, reconstruction_errors
 from neurocae.explain.methods import Explainer
 from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
-from neurocae.explain.reconstruction import ERRORS, reconstruction_errors
 from neurocae.explain.shrinkage import shrinkage_map
-from neurocae.explain.verdicts import folds_verdict, randomisation_verdict
-from neurocae.networks.traits import reads_intensities, tells_sides_apart
+from neurocae.networks.traits import tells_sides_apart
 from neurocae.report.network_pictures import MapWriter, save_feature_maps, save_reconstructions
 from neurocae.support.files import read_json
 from neurocae.support.hashing import derive_seed
 from neurocae.support.progress import progress, say
-from neurocae.support.spreadsheets import write_csv
+from neurocae.support.table_io import write_csv
 
 _FIGURES = ["fold_agreement", "random_likeness", "planted_share", "planted_share_of_brain"]
 _COLUMNS = ["method", "class", "scans", "randomisation", "folds", *_FIGURES, "left_out"]
@@ -132,7 +133,10 @@ class _TaskMaps:
         network = fold.load(cases, self._grid.device).requires_grad_(False)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
         explainer = Explainer(
-            network, means, self._grid.spacing, reads_tissues=reads_intensities(fold.model)
+            network,
+            means,
+            self._grid.spacing,
+            reads_tissues=network_entry(fold.model).reads_intensities,
         )
         return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
 
@@ -159,6 +163,6 @@ class _TaskMaps:
             "fold_agreement": found.fold_agreement,
         }
         if self._planted is not None:
-            row["planted_share"] = share_within(found.values, self._planted)
-            row["planted_share_of_brain"] = share_within(self._brain, self._planted)
+            row["planted_share"] = fraction_within(found.values, self._planted)
+            row["planted_share_of_brain"] = fraction_within(self._brain, self._planted)
         return row

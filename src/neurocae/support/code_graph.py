@@ -23,7 +23,6 @@ from neurocae.support.syntax import (
 # They move results about, or lead to settings whose values are hashed themselves.
 _PLUMBING = {
     "config.loading",
-    "config.network_names",
     "execution.run_folder",
     "storage.synced_folder",
     "support.code_version",

@@ -101,6 +101,3 @@ def clean_exit() -> Iterator[None]:
 def _exit(message: str, status: int) -> NoReturn:
     say(message)
     sys.exit(status)
-
-
-clean_ending = clean_exit  # SHIM

@@ -39,9 +39,6 @@ def write_array(path: Path, values: np.ndarray) -> None:
     path.write_bytes(buffer.getbuffer())
 
 
-with_none = nan_to_none  # SHIM
-
-
 # Apostrophes before a formula's first character are matched too, so that quoting can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

@@ -123,12 +123,6 @@ def is_absent(error: MlflowException) -> bool:
     return error.error_code == "RESOURCE_DOES_NOT_EXIST"
 
 
-explained = mlflow_errors  # SHIM
-
-
-unrepeated = without_retries  # SHIM
-
-
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),

@@ -112,7 +112,7 @@ class History:
     def champion_number(self) -> str | None:
         return self.champion.number if self.champion else None
 
-    def standing(self, version: Version, rule: Promotion) -> Decision | None:
+    def existing_decision(self, version: Version, rule: Promotion) -> Decision | None:
         """Return the decision that still holds, or None where the gate has to decide anew."""
         last, champion = version.last, self.champion_number
         if version.number == champion:
@@ -131,7 +131,7 @@ class History:
             return last if last.champion == champion and same_rule else None
         return Decision(version=version.number, outcome="refused", reason=reason)
 
-    def bar(self, version: Version) -> str:
+    def blocking_reason(self, version: Version) -> str:
         """Return why the version cannot be promoted whatever its scores, or ""."""
         if self.would_lose_real_data(version):
             return SIMULATED_OVER_REAL
@@ -144,10 +144,7 @@ class History:
     def would_lose_real_data(self, version: Version) -> bool:
         return version.simulated and self.champion is not None and not self.champion.simulated
 
-    def rival(self, version: Version) -> Version | None:
+    def comparable_champion(self, version: Version) -> Version | None:
         """Return the champion to beat. A simulated model is not compared with a real one."""
         comparable = self.champion and self.champion.simulated == version.simulated
         return self.champion if comparable else None
-
-
-users_reason = clean_reason  # SHIM

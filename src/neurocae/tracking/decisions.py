@@ -40,7 +40,7 @@ class DecisionLog:
         return self.registry.require_aliases(self.name).get(CHAMPION)
 
     @mlflow_errors()
-    def enact(self, version: Version, decision: Decision) -> None:
+    def apply(self, version: Version, decision: Decision) -> None:
         """Record the decision, then carry it out: the alias never moves without a record."""
         self.record(version, decision)
         if decision.promoted:
@@ -124,9 +124,3 @@ def decision_lines(history: History) -> list[str]:
         f"{decision.outcome}: {decision.reason}"
         for decision in sorted(decisions, key=lambda decision: decision.time)
     ]
-
-
-row = version_row  # SHIM
-
-
-COLUMNS = VERSION_COLUMNS  # SHIM

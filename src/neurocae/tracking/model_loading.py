@@ -68,6 +68,3 @@ class ModelPoller:
             cause = str(error) if isinstance(error, UserError) else repr(error)
             state = f"Still serving {self.current.name}." if self.current else "Waiting."
             say(f"{cause}\n{state}")
-
-
-Follower = ModelPoller  # SHIM

@@ -127,9 +127,3 @@ def mixed_precision(network: nn.Module, device: torch.device) -> Iterator[None]:
                 hooks.enter_context(module.register_forward_pre_hook(enter))
                 hooks.enter_context(module.register_forward_hook(leave))
         yield
-
-
-borrowed = deterministic_torch  # SHIM
-
-
-send = to_device  # SHIM

@@ -34,7 +34,7 @@ def fit_network(
     fit: Fit,
     settings: Settings,
     seed: int,
-    watch: Callbacks,
+    callbacks: Callbacks,
     outer_fold: pd.DataFrame | None = None,
 ) -> tuple[Trained, History]:
     """Train a classifier of `classes` or, given none, an autoencoder.
@@ -75,8 +75,8 @@ def fit_network(
             history = [
                 {"loss": network.architecture.solve(network, volumes.batches(), len(volumes))}
             ]
-        watch.on_scans(len(volumes))
-        watch.on_epoch(history)
+        callbacks.on_scans(len(volumes))
+        callbacks.on_epoch(history)
         return trained, history
 
     if isinstance(network, Autoencoder):
@@ -90,7 +90,9 @@ def fit_network(
         if outer_fold is not None and fit.epochs:
             unseen = prepared(open_volumes(outer_fold, volumes.device))
             labels = class_numbers(outer_fold, classes)
-            watch = replace(watch, monitor=outer_fold_scores(network, unseen, labels, training))
+            callbacks = replace(
+                callbacks, monitor=outer_fold_scores(network, unseen, labels, training)
+            )
         solved = network.architecture.solve and not (parent and keep_head)
         if solved and isinstance(network, Classifier) and network.scaler:
             initialise_head(network, inputs, class_numbers(scans, classes), training.sparsity)
@@ -102,7 +104,7 @@ def fit_network(
             training=training,
             augmentation=settings.augment,
             seed=seed,
-            callbacks=watch,
+            callbacks=callbacks,
         )
         if isinstance(network, Classifier) and network.scaler and fit.epochs:
             with torch.no_grad():

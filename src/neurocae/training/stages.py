@@ -56,7 +56,7 @@ def classifier_stages(
 
 
 def _chosen_layers(network: Network, settings: Training) -> list[nn.Module]:
-    prefix = f"{network.blueprint.architecture}/"
+    prefix = f"{network.spec.architecture}/"
     names = [name.removeprefix(prefix) for name in settings.unfreeze if name.startswith(prefix)]
     layers = {
         name: layer for name, layer in network.encoder.named_modules() if _weights_of([layer])
@@ -64,7 +64,7 @@ def _chosen_layers(network: Network, settings: Training) -> list[nn.Module]:
     if unknown := set(names) - layers.keys():
         outermost = [name for name in layers if name and "." not in name]
         raise UserError(
-            f"training.unfreeze: {network.blueprint.architecture} has no layer {some_of(unknown)}. "
+            f"training.unfreeze: {network.spec.architecture} has no layer {some_of(unknown)}. "
             f"Choose from {', '.join(outermost)}, or a part of one, as in {list(layers)[-1]}."
         )
     return [layers[name] for name in names] or [network.encoder]

@@ -30,10 +30,10 @@ class Trained:
 
     def save(self, path: Path) -> None:
         header: dict[str, Any] = {
-            "blueprint": asdict(self.network.blueprint),  # The stored name of the spec.
+            "blueprint": asdict(self.network.spec),  # The stored name of the spec.
             "lineage": self.lineage.to_json(),
         }
-        header |= _custom_source(self.network.blueprint)
+        header |= _custom_source(self.network.spec)
         write_tensors(path, self.network.state_dict(), header)
 
     @classmethod

@@ -85,6 +85,3 @@ def _quality(description: str) -> tuple[int, ...]:
     words = _words(description)
     corrections = sum(correction in words for correction in _CORRECTIONS)
     return -corrections, *(bool(re.search(drawback, words)) for drawback in _DRAWBACKS)
-
-
-identify = parse_adni_path  # SHIM

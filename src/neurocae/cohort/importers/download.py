@@ -127,6 +127,3 @@ def _classify_files(folder: Path, names: list[str], download: Download) -> None:
             others.append(name)
     if any(is_dicom(folder / name) for name in others[:_FILES_PROBED] + others[-1:]):
         download.images.append(folder)
-
-
-survey = index_folder  # SHIM

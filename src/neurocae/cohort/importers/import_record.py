@@ -14,7 +14,7 @@ from neurocae.cohort.importers.download import IMAGE_SUFFIX
 from neurocae.cohort.parsing.identifiers import session_key, subject_key
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
-from neurocae.support.formats import require_format
+from neurocae.support.format_versions import require_format
 
 type Row = dict[str, Any]
 """Cells by column, with an absolute path. An empty cell has no entry, or is None in an edit."""
@@ -155,6 +155,3 @@ def read_record(table: Path) -> list[Entry] | None:
 
 def _with_path(row: Row, convert: Callable[[str], str]) -> Row:
     return row | {"path": convert(row["path"])} if "path" in row else row
-
-
-record_of = record_path  # SHIM

@@ -95,9 +95,3 @@ class Imported:
                 reasons = scans["reason"].value_counts().drop("", errors="ignore")
                 lines += [f"  {count}: {reason}" for reason, count in reasons.items()]
         return [*lines, f"left out: {len(self.left_out):,}"]
-
-
-Former = LegacyValues  # SHIM
-
-
-Findings = ImportDraft  # SHIM

@@ -174,9 +174,3 @@ def label_by_user_tables(draft: ImportDraft, download: Download, rules: LabelRul
     scans = [replace(scan, legacy=legacy[scan.path]) for scan in plain.scans]
     left_out = draft.left_out + plain.left_out
     return replace(plain, study=draft.study, scans=scans, left_out=left_out)
-
-
-own_tables = user_tables  # SHIM
-
-
-label_by_own_tables = label_by_user_tables  # SHIM

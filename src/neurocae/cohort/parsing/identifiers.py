@@ -64,12 +64,3 @@ def natural_key(text: str) -> tuple:
     """Return a key that sorts `MR2` before `MR10`."""
     parts = re.split(r"(\d{1,18})", text)
     return tuple(int(part) if place % 2 else part for place, part in enumerate(parts))
-
-
-folded = normalise_text  # SHIM
-
-
-person = canonical_id  # SHIM
-
-
-person_key = subject_key  # SHIM

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from neurocae.cohort.parsing.table_files import QuotingError, Records, candidate_parses
 from neurocae.support.errors import UserError, some_of
-from neurocae.support.spreadsheets import unquote_formula
+from neurocae.support.table_io import unquote_formula
 
 MAX_ROWS = 100_000
 HEADER_WITHIN_ROWS = 50

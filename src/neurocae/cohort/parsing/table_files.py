@@ -162,6 +162,3 @@ def _lines(path: Path, text: str, separator: str) -> Records:
             line = reader.line_num + 1
     except csv.Error as error:
         raise QuotingError(f"{path}, row {line}: {error}. Look for an unclosed quote.") from error
-
-
-readings = candidate_parses  # SHIM

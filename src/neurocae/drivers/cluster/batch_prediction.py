@@ -7,15 +7,14 @@ import pandas as pd
 
 from neurocae.drivers.cluster.workspace import scratch_folder
 from neurocae.inference.listed_scan import with_progress
-from neurocae.inference.listing import table_scans
-from neurocae.inference.recognition import with_other_visits
+from neurocae.inference.recognition import flag_other_visits
+from neurocae.inference.scan_listing import table_scans
 from neurocae.preprocessing.sources import LocalScans, VersionedScans
 from neurocae.storage.git import check_out
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
-from neurocae.support.records import read_records, write_records
-from neurocae.support.spreadsheets import write_csv
-from neurocae.tracking.loading import load_model
+from neurocae.support.table_io import read_records, write_csv, write_records
+from neurocae.tracking.model_loading import load_model
 from neurocae.tracking.registry import Registry
 from neurocae.training.device import use_whole_machine
 
@@ -44,7 +43,7 @@ def gather(shards: Sequence[str], out: str) -> None:
     with scratch_folder():
         table = pd.concat([read_records(Path(shard)) for shard in shards]).sort_values("row")
         # One person's visits may have gone to different shards.
-        table = with_other_visits(table.drop(columns="row"), table["subject"].tolist())
+        table = flag_other_visits(table.drop(columns="row"), table["subject"].tolist())
         write_csv(Path(out), table)
         if not (table["status"] == "ok").any():
             raise UserError(f"No scan is usable. The first: {table['reason'].iloc[0]}")

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from neurocae.cohort.tasks import TASKS
-from neurocae.evaluation.per_class import confusion, most_probable
+from neurocae.evaluation.metrics import confusion, most_probable
 from neurocae.execution import layout
 from neurocae.support.files import read_json
-from neurocae.support.spreadsheets import read_csv
+from neurocae.support.table_io import read_csv
 
 # They are stored as metadata, which has to stay small for any cohort.
 _MOST_POINTS = 100

@@ -27,7 +27,7 @@ from neurocae.support.errors import ServiceError, UserError, without_credentials
 from neurocae.support.files import read_json, write_json, write_text
 from neurocae.support.hashing import digest
 from neurocae.support.progress import say
-from neurocae.support.records import read_records, write_records
+from neurocae.support.table_io import read_records, write_records
 from neurocae.tracking.connection import connect
 from neurocae.tracking.runs import Run
 from neurocae.tracking.tags import DESCRIPTION_TAG, SOURCE_TAG

@@ -15,8 +15,8 @@ from neurocae.drivers.cluster import S3_VARIABLES
 from neurocae.execution.run_folder import RunFolder
 from neurocae.preprocessing.sources import VersionedScans
 from neurocae.storage.remote_cache import open_remote_cache
-from neurocae.support.endings import clean_ending
 from neurocae.support.errors import ServiceError
+from neurocae.support.exits import clean_exit
 from neurocae.tracking.runs import Run
 
 REQUEST = "source/request.json"
@@ -60,7 +60,7 @@ def use_own_s3_settings() -> None:
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder for a task. A failure that we can explain ends it with one message."""
     use_own_s3_settings()
-    with clean_ending(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
+    with clean_exit(), tempfile.TemporaryDirectory(prefix="neurocae-") as folder:
         yield Path(folder).resolve()
 
 

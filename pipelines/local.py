@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from pipelines.commands import run_locally

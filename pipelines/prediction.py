@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from pipelines.definitions import prediction_pipeline

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from pipelines.definitions import training_pipeline, _steps

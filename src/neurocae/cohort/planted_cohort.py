@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.cohort.planting import HealthyHead, plant_cohort, _write

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.config.network_table import NETWORKS

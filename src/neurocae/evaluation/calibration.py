@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.evaluation.predictions import Calibration

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.explain.methods import _PERSONAL_PASSES, personal_map

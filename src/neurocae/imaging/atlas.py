@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.imaging.template import Atlas, load_atlas

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.imaging.normalise import _THREAD_POOLS, single_threaded_blas, Normalised

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.networks.traits import ALLOWED

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.report.results_page import model_card

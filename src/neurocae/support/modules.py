@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.support.syntax import Module, find_module, _is_inert

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.tracking.model_loading import ModelPoller, Follower

@@ -1,3 +1,0 @@
-# SHIM
-# ruff: noqa
-from neurocae.tracking.runs import _system_metrics
