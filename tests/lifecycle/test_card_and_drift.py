@@ -6,7 +6,8 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 from neurocae.config import Promotion
-from neurocae.execution.registration import champions
+from neurocae.execution.registration import _champions
+from neurocae.steps.report import _drift
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
 from neurocae.lifecycle.gate import promote
@@ -97,7 +98,7 @@ def test_a_retraining_report_and_card(registered, trained, workdir):
         "Reliability",
         "Site: &lt;b&gt;new",
         "paired difference",
-        "a selected one",
+        "has selection bias",
     ):
         assert part in card
     assert not re.search(r"\bs\d{3}\b", card)
@@ -107,4 +108,4 @@ def test_an_unreachable_registry_is_not_read_as_no_champion(registered, trained,
     study, parent = Study(RunFolder(trained("good").out)), Run.create(registered.name)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
     with pytest.raises(ServiceError):
-        champions(study, parent)
+        _champions(study, parent)
