@@ -8,9 +8,17 @@ name: neurocae
 seed: 0
 # auto takes CUDA where there is one, else the CPU.
 device: auto
-# null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes.
+# Tasks of your own, as NAME: {column: …, classes: […]}; without classes, a number.
+targets: {}
+# null runs the targets, and ad_vs_nc and pmci_vs_smci where it can; [] only pretrains.
 tasks: null
-# Networks to train, yours as module.Class; the best by cross-validated AUC is registered.
+# Columns of the cohort table that the models use beside the scan, such as mmse or apoe.
+covariates: []
+# Columns, such as age, sex or site, that are regressed out of the features in each fold.
+confounds: []
+# An encoder or a model to start from, with its preprocessing: models:/… or a folder.
+start_from: null
+# Networks to train, yours as module.Class; the best in cross-validation is registered.
 models: [nae]
 # The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md.
 experiments: []
@@ -36,6 +44,8 @@ cv:
   inner_folds: 5
   # Fraction of subjects that nothing is fitted on, chosen by a hash of the ID.
   holdout: 0.2
+  # A column, such as site or family, whose subjects stay together in a fold or the hold-out.
+  group_by: null
 
 pretrain:
   # Passes of the autoencoder over the fold's training scans; 0 trains from scratch.
@@ -88,6 +98,8 @@ training:
   as_published: true
   # Fraction of their published channels that korolev, resnet50v2 and inception_resnet_v2 keep.
   width: 1.0
+  # Early stopping: epochs without a lower loss on inner subjects that end a fit; 0 is off.
+  patience: 0
   # First epochs in which only the head learns, where the encoder is not random.
   head_epochs: 0
   # Layers that learn after them, such as resnet50v2/stages.3; all, in a network not named.
@@ -104,6 +116,8 @@ search:
   dropout: []
   # Values for both training.l1 and training.l2 that the inner folds choose among.
   penalty: []
+  # Learning rates to choose among. Add epochs, or keys of training and augment, likewise.
+  learning_rate: []
 
 augment:
   # Largest rotation about each axis, in degrees.

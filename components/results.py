@@ -66,6 +66,7 @@ def report(
 @component
 def register(
     study: Input[Dataset],
+    pretrained: Input[list[Model]],
     finetuned: Input[list[Model]],
     transferred: Input[list[Model]],
     evaluation: Input[Dataset],
@@ -75,7 +76,7 @@ def register(
     """Register each task's best network as the challenger."""
     from neurocae.drivers.cluster.running import run_step
 
-    inputs = [part.path for part in (study, *finetuned, *transferred, evaluation, results)]
+    inputs = [p.path for p in (study, *pretrained, *finetuned, *transferred, evaluation, results)]
     run_step("register", inputs, models.path)
 
 

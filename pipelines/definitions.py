@@ -102,7 +102,14 @@ def _steps(request: str, platform: Platform, *, promote: bool) -> dsl.PipelineTa
         **fitted(), pretrained=dsl.Collected(pretrained), evaluation=evaluation, maps=maps
     )
     gathered = pods.light(reported).outputs["results"]
-    registered = pods.light(results.register(**fitted(), evaluation=evaluation, results=gathered))
+    registered = pods.light(
+        results.register(
+            **fitted(),
+            pretrained=dsl.Collected(pretrained),
+            evaluation=evaluation,
+            results=gathered,
+        )
+    )
     return pods.heavy(results.promote(study=study)).after(registered) if promote else registered
 
 

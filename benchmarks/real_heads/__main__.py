@@ -95,7 +95,7 @@ def outside(studies: Studies) -> None:
     def probabilities(table: Path) -> pd.Series:
         study = studies.run(table)
         scans = study.with_volumes(study.scans.query("diagnosis == 'AD'")).set_index("subject")
-        return scans["volume"].map(lambda path: model.probabilities(load_volume(path))[0, 0])
+        return scans["volume"].map(lambda path: model.result(load_volume(path))["p_AD"])
 
     before = probabilities(studies.changed("healthy", None))
     print("unchanged", studies.aucs())

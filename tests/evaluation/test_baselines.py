@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 
 from neurocae.evaluation import baselines
-from neurocae.evaluation.baselines import demographics, svm, svm_features
+from neurocae.evaluation.baselines import demographics, gram_matrix, svm, svm_features
 
 LABELS = np.arange(40) % 2
 TRAIN, TEST = np.arange(30), np.arange(30, 40)
@@ -20,7 +20,7 @@ def grey_matter():
 def svm_logits(tmp_path):
     def logits(volumes):
         features = (svm_features(volume, (2, 2, 2)) for volume in volumes)
-        return svm(features, np.arange(40), scratch=tmp_path)(TRAIN, LABELS[TRAIN], TEST)
+        return svm(gram_matrix(features, tmp_path), np.arange(40))(TRAIN, LABELS[TRAIN], TEST)
 
     return logits
 
@@ -56,13 +56,13 @@ def test_the_svm_does_not_favour_the_larger_class(tmp_path, visits):
     subjects = np.repeat(np.arange(len(labels)), visits)
     scans = (people[subjects] + 0.1 * rng.normal(size=(len(subjects), 4000))).astype(np.float32)
     train, test = np.flatnonzero(subjects < 48), np.flatnonzero(subjects >= 48)
-    logits = svm(scans, subjects, scratch=tmp_path)(train, labels[subjects[train]], test)
+    logits = svm(gram_matrix(scans, tmp_path), subjects)(train, labels[subjects[train]], test)
     assert (logits.argmax(1) == labels[subjects[test]]).mean() > 0.9
 
 
 def test_the_svm_can_learn_from_one_subject_of_a_class(tmp_path):
     features = np.array([[0], [1], [1], [0], [1]], np.float32)
-    score = svm(features, np.arange(5), scratch=tmp_path)
+    score = svm(gram_matrix(features, tmp_path), np.arange(5))
     assert list(score(np.arange(3), np.array([0, 1, 1]), np.array([3, 4])).argmax(1)) == [0, 1]
 
 

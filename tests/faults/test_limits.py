@@ -22,7 +22,7 @@ import openpyxl
 from neurocae.cohort.table import read_cohort
 from neurocae.config import load_settings
 from neurocae.imaging.reading import read_scan
-from neurocae.inference.request_body import BadRequestError, scans_in
+from neurocae.inference.server import BadRequestError, scans_in
 from neurocae.support.errors import ScanRejectedError, UserError
 
 readers = {

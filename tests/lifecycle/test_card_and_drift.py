@@ -7,10 +7,10 @@ from sklearn.metrics import brier_score_loss
 
 from neurocae.config import Promotion
 from neurocae.execution.registration import _champions
-from neurocae.steps.report import _drift
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
 from neurocae.lifecycle.gate import promote
+from neurocae.steps.report import _drift
 from neurocae.support.errors import ServiceError
 from neurocae.support.files import read_json
 from neurocae.support.hashing import file_digest

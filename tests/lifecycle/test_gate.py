@@ -80,9 +80,9 @@ def test_each_model_has_its_own_preprocessing_and_meets_nobody_it_has_seen(regis
     crown(registered, champion)
     registered.add(challenger)
     scored = []
-    original = gate_module.pair
+    original = gate_module.pair_aucs
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gate_module, "pair", lambda c, *t: scored.append(t) or original(c, *t))
+        patch.setattr(gate_module, "pair_aucs", lambda c, *t: scored.append(t) or original(c, *t))
         figures = gate(registered).figures
 
     planned = read_table(challenger.folder / "holdout.csv")

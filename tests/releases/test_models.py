@@ -20,7 +20,10 @@ def test_from_the_scan_as_the_release_normalised_it(release, kind):
     recorded = rows[[f"p_{name}" for name in model.description.classes]].to_numpy()
     volumes = [load_volume(release.folder / path) for path in rows["normalised"]]
     for volume, expected in zip(volumes, recorded, strict=True):
-        assert model.probabilities(volume)[0] == pytest.approx(expected, abs=1e-3)
+        result = model.result(volume)
+        assert [result[f"p_{it}"] for it in model.description.classes] == pytest.approx(
+            expected, abs=1e-3
+        )
     assert recorded[:, 0].std() > 0.01  # Or a model that ignored its scan would pass.
 
 

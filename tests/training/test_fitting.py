@@ -148,6 +148,6 @@ def test_training_imports_none_of_the_platforms_libraries():
 def test_the_outer_folds_curves_show_overfitting_and_change_nothing(scans, model):
     misleading = scans[20:].assign(label=scans["label"][20:].map({"AD": "NC", "NC": "AD"}))
     plain, _ = fit(scans[:20], model=model, epochs=3)
-    monitored, history = fit(scans[:20], model=model, epochs=3, outer_fold=misleading)
+    monitored, history = fit(scans[:20], model=model, epochs=3, monitored=misleading)
     assert same_weights(plain.network, monitored.network)
     assert history[-1]["outer_fold_cross_entropy"] > history[-1]["cross_entropy"]

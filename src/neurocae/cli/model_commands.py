@@ -67,6 +67,7 @@ def predict(
         listed = [replace(scan, age=age) for scan in listed]
     use_whole_machine()
     loaded = load_model(model)
+    assert loaded.description.calibration
     classes, thresholds = loaded.description.classes, loaded.description.calibration.thresholds
     limits = ", ".join(
         f"{name} {limit:.2f}" for name, limit in zip(classes, thresholds, strict=True)

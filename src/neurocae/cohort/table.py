@@ -4,11 +4,12 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
+from neurocae.cohort.columns import GIVEN_SPLIT, STANDARD, Kind, heading_of, parse_column
 from neurocae.cohort.parsing import values
 from neurocae.cohort.parsing.dates import parse_dates
 from neurocae.cohort.parsing.identifiers import natural_key, session_key, subject_key
@@ -87,6 +88,42 @@ def read_cohort(path: Path) -> pd.DataFrame:
     return cohort
 
 
+def read_study_cohort(path: Path, wanted: Mapping[str, Kind]) -> tuple[pd.DataFrame, list[str]]:
+    """Read a table to train or test on. Also gives the headings of the columns that are not used.
+
+    It needs no diagnoses. Beside what `read_cohort` gives, it has the `wanted` columns, and
+    `GIVEN_SPLIT` if the table has a split.
+    """
+    further = {key: kind for key, kind in wanted.items() if key not in STANDARD}
+    headings = HEADINGS | {key: (heading_of(key),) for key in further} | {GIVEN_SPLIT: ("split",)}
+    required = ("subject", "path", *wanted)
+    sheet = read_sheet(path, headings, required=required, with_others=True)
+    # A column such as `group` or `label` counts as the diagnosis, unless it is the user's own.
+    own = {sheet.headings[key] for key in wanted}
+    cohort = parse_cohort(sheet, any_diagnosis=sheet.headings.get("diagnosis") in own)
+    for key, kind in wanted.items():
+        if key in further:
+            cohort[key] = parse_column(sheet, key, kind)
+        elif kind == "number" and key != "age":
+            raise UserError(f"The {key} column is not a number. Give its target `classes`.")
+    if GIVEN_SPLIT in sheet.columns:
+        cohort[GIVEN_SPLIT] = sheet.parse(GIVEN_SPLIT, values.split, "")
+        for problem, rows in _on_both_sides(cohort):
+            sheet.add_problem(problem, *rows)
+    require_valid(cohort, sheet)
+    return cohort, [heading for heading in sheet.others if heading != "reason"]
+
+
+def _on_both_sides(cohort: pd.DataFrame) -> Iterator[Contradiction]:
+    filled = cohort[cohort[GIVEN_SPLIT] != ""]
+    mixed = filled[filled.groupby("subject")[GIVEN_SPLIT].transform("nunique") > 1]
+    for subject, rows in mixed.groupby("subject")["row"]:
+        yield (
+            f"{subject!r} is both train and test. Put all of a person's scans on one side.",
+            rows.tolist(),
+        )
+
+
 def require_valid(cohort: pd.DataFrame, sheet: Sheet) -> None:
     """Raise one error for the sheet's bad cells and the rows that contradict each other."""
     for problem, rows in contradictions(cohort):
@@ -94,8 +131,11 @@ def require_valid(cohort: pd.DataFrame, sheet: Sheet) -> None:
     raise_problems(sheet)
 
 
-def parse_cohort(sheet: Sheet) -> pd.DataFrame:
-    """Parse the sheet's cells. Invalid ones are recorded in `sheet.problems`."""
+def parse_cohort(sheet: Sheet, *, any_diagnosis: bool = False) -> pd.DataFrame:
+    """Parse the sheet's cells. Invalid ones are recorded in `sheet.problems`.
+
+    With `any_diagnosis`, one that is not among ours is kept as it is written.
+    """
     folder = sheet.path.parent.resolve()
     subjects = sheet.parse("subject", _subject, "")
     known = set(subjects)
@@ -107,7 +147,9 @@ def parse_cohort(sheet: Sheet) -> pd.DataFrame:
             "path": sheet.parse("path", lambda cell: _absolute(cell, folder), "")
             if "path" in sheet.columns
             else "",
-            "diagnosis": sheet.parse("diagnosis", values.diagnosis, ""),
+            "diagnosis": sheet.parse(
+                "diagnosis", _any_diagnosis if any_diagnosis else values.diagnosis, ""
+            ),
             "date": parse_dates(sheet, "date"),
             "age": sheet.parse("age", values.age, math.nan),
             "sex": sheet.parse("sex", values.sex, ""),
@@ -121,6 +163,13 @@ def parse_cohort(sheet: Sheet) -> pd.DataFrame:
             "simulated": sheet.parse("simulated", values.simulated, False),
         }
     )
+
+
+def _any_diagnosis(cell: str) -> str:
+    try:
+        return values.diagnosis(cell)
+    except ValueError:
+        return cell
 
 
 def _subject(cell: str) -> str:

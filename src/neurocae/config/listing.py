@@ -20,6 +20,7 @@ _KINDS = {
     "boolean": "`true`, `false`",
     "string": "text",
     "null": "`null`",
+    "object": "mapping",
 }
 
 
@@ -47,6 +48,8 @@ def _lines(values: BaseModel, prefix: str, commented_out: Collection[str]) -> It
             yield f"{indent}# {_description(field)}"
             mark = "# " if prefix + name in commented_out else ""
             yield f"{indent}{mark}{name}: {_inline(plain[name])}"
+    for name in values.model_extra or ():
+        yield f"{indent}{name}: {_inline(plain[name])}"
 
 
 def refresh_page(page: Path) -> None:

@@ -3,7 +3,8 @@
 Against a preset, a file that `init` wrote counts only where the user has edited it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def load_settings(
     if not (preset and params):
         return load(Settings, base=base, file=params, overrides=overrides)
     edits, of_preset = _edits(params, asked=preset), _flat_values(load(Settings, base=base))
-    if lost := [key for key, value in edits.items() if value != of_preset[key]]:
+    if lost := [key for key, value in edits.items() if value != of_preset.get(key)]:
         say(f"{params} overrides --preset {preset} in {some_of(lost)}.")
     return load(Settings, base=dict(_migrated(base)) | edits, overrides=overrides)
 
@@ -56,12 +57,14 @@ def stored_settings(stored: Mapping[str, Any], *, source: object) -> Settings:
     """
     known = dict(flatten(Settings().model_dump()))
     values = migration.ADDED | dict(_migrated(stored))
-    if unknown := values.keys() - known.keys():
+    if unknown := {k for k in values.keys() - known.keys() if k not in Settings.optional_keys(k)}:
         problem = f"{source} has settings that this neurocae does not know: {some_of(unknown)}."
         if any(key.startswith("preprocess.") for key in unknown):
             raise UserError(f"{problem} Its scans cannot be prepared alike. Upgrade neurocae.")
         say(f"{problem} They are ignored; prediction does not depend on them.")
-    return Settings.model_validate(_nest({key: values[key] for key in values.keys() - unknown}))
+    return Settings.model_validate(
+        _nest({key: value for key, value in values.items() if key not in unknown})
+    )
 
 
 def load[Schema: BaseModel](
@@ -79,28 +82,40 @@ def load[Schema: BaseModel](
 
     values = dict(flatten(schema().model_dump(mode="json")))
     defaults, sources = dict(values), dict.fromkeys(values, "defaults")
+    optional_keys: Callable[[str], list[str]] = getattr(schema, "optional_keys", lambda key: [])
     for source, layer in layers:
         given = set()
         for key, value in _migrated(layer):
             if key in given:
                 raise UserError(f"{source}: {key} is given twice. Remove one.")
-            if key in values:
+            known = list(dict.fromkeys([*values, *optional_keys(key)]))
+            if key in known:
                 given.add(key)
-                values[key], sources[key] = _undo_yaml_typing(value, defaults[key]), source
-            elif value is not None or not any(known.startswith(f"{key}.") for known in values):
+                values[key], sources[key] = _undo_yaml_typing(value, defaults.get(key)), source
+            elif value is not None or not any(name.startswith(f"{key}.") for name in known):
                 # What passes is a section whose lines are all commented out.
-                raise UserError(f"{source}: {unknown_setting(key, list(values))}")
+                raise UserError(f"{source}: {unknown_setting(key, known)}")
     try:
         return schema.model_validate(_nest(values))
     except ValidationError as error:
         problems: dict[str, str] = {}
         for problem in error.errors():
-            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-            cause = problem.get("ctx", {}).get("error", problem["msg"])  # Our validators' own.
-            if key == "name":
-                cause = "Use up to 63 letters (A-Z), digits, dots, dashes and underscores"
-            problems.setdefault(key, f"{sources[key]}: {key} cannot be {values[key]!r}. {cause}.")
+            key = ".".join(it for it in problem["loc"] if isinstance(it, str) and it != "[key]")
+            problems.setdefault(key, _explain(key, problem, values, sources))
         raise UserError("\n".join(problems.values())) from None
+
+
+def _explain(key: str, problem: Any, values: Mapping[str, Any], sources: dict[str, str]) -> str:
+    """Word one of pydantic's errors, which may concern a value or a whole section."""
+    cause = problem.get("ctx", {}).get("error", problem["msg"])  # Our validators' own.
+    if key == "name":
+        cause = "Use up to 63 letters (A-Z), digits, dots, dashes and underscores"
+    if key in values:
+        return f"{sources[key]}: {key} cannot be {values[key]!r}. {cause}."
+    if problem["type"] == "missing":
+        return f"{key} is missing. Set it to the column's heading in the cohort table."
+    given = (sources[name] for name in reversed(sources) if name.startswith(f"{key}."))
+    return f"{next(given)}: {key} is not valid. {cause}."
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -116,7 +131,8 @@ def _migrated(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Flatten the values, and migrate their keys to the current names."""
     for key, value in flatten(values):
         if (current := migration.current_key(key)) is not None:
-            yield current, value
+            # As in `tasks`, the case of a target's name does not matter.
+            yield current.lower() if current.startswith("targets.") else current, value
 
 
 def _flat_values(settings: Settings) -> dict[str, Any]:
@@ -166,8 +182,8 @@ def _undo_yaml_typing(value: Any, default: Any) -> Any:
 def _nest(values: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, value in values.items():
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
+        *sections, name = key.split(".")
+        reduce(lambda inner, section: inner.setdefault(section, {}), sections, nested)[name] = value
     return nested
 
 

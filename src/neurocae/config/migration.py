@@ -12,7 +12,16 @@ RENAMED: dict[str, str] = {}
 REMOVED: frozenset[str] = frozenset()
 """Keys that no longer have any effect."""
 
-ADDED: dict[str, Any] = {"preprocess.brain_mask": False, "ablation.labels": [10, 20, 40, 80]}
+ADDED: dict[str, Any] = {
+    "preprocess.brain_mask": False,
+    "ablation.labels": [10, 20, 40, 80],
+    "covariates": [],
+    "confounds": [],
+    "start_from": None,
+    "cv.group_by": None,
+    "training.patience": 0,
+    "search.learning_rate": [],
+}
 """A newer key → the value that does what was done before there was such a key."""
 
 DEFAULTS: dict[str, dict[str, Any]] = {

@@ -1,23 +1,26 @@
 """Every setting, with its default and meaning. `params.yaml` and the docs are made from this."""
 
-from typing import Annotated, Any, Literal, get_args, get_origin
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     ConfigDict,
     Field,
+    ValidationError,
     ValidationInfo,
     create_model,
     field_validator,
+    model_validator,
 )
 
 from neurocae.config.network_table import layer_name, network_name, networks_with
+from neurocae.config.section import Section
+from neurocae.config.targets import BUILT_IN_TARGETS, Heading, Target, TargetName
 from neurocae.support.plurals import listed
 
-TaskName = Literal[
-    "ad_vs_nc", "pmci_vs_nc", "smci_vs_nc", "pmci_vs_ad", "smci_vs_ad", "pmci_vs_smci", "ad_mci_nc"
-]
 NetworkName = Annotated[str, AfterValidator(network_name)]
 LayerName = Annotated[str, AfterValidator(layer_name)]
 Experiment = Literal[
@@ -37,33 +40,12 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 Penalty = Annotated[float, Field(ge=0)]
 
 
-type Changes = dict[str, dict[str, Any]]
-"""Section → setting → the value that replaces the run's."""
+type Changes = dict[str, Any]
+"""Values that replace the run's, nested as in `params.yaml`."""
 
 
 def _networks(flag: str) -> str:
     return listed(networks_with(flag))
-
-
-class Section(BaseModel):
-    """The base of every group of settings: frozen, and strict about unknown keys."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _split_lists(cls, value: object, about: ValidationInfo) -> object:
-        kind = cls.model_fields[str(about.field_name)].annotation
-        if tuple not in map(get_origin, (kind, *get_args(kind))):
-            return value
-        if not isinstance(value, str):
-            return [value] if isinstance(value, int | float) else value
-        parts = [part.strip() for part in value.split(",")]
-        if about.field_name not in ("shape", "labels") and any(part.isdigit() for part in parts):
-            raise ValueError("That may be a decimal comma. Write points and brackets: [0, 0.5]")
-        return parts
 
 
 class Preprocess(Section):
@@ -101,6 +83,8 @@ class CrossValidation(Section):
     """Inner folds that choose among the values under `search`; under 2, nothing is searched."""
     holdout: float = Field(default=0.2, ge=0, lt=1)
     """Fraction of subjects that nothing is fitted on, chosen by a hash of the ID."""
+    group_by: Heading | None = None
+    """A column, such as site or family, whose subjects stay together in a fold or the hold-out."""
 
 
 class Fit(Section):
@@ -176,6 +160,8 @@ class Training(Section):
         le=1,
         description=f"Fraction of their published channels that {_networks('uses_width')} keep.",
     )
+    patience: int = Field(default=0, ge=0)
+    """Early stopping: epochs without a lower loss on inner subjects that end a fit; 0 is off."""
     head_epochs: int = Field(default=0, ge=0)
     """First epochs in which only the head learns, where the encoder is not random."""
     unfreeze: tuple[LayerName, ...] = ()
@@ -191,13 +177,6 @@ _WEIGHTS: dict[str, Any] = {
 
 class Weights(create_model("Weights", __base__=Section, **_WEIGHTS)):  # type: ignore[misc]
     """One setting for each network in the table that has ImageNet weights."""
-
-
-class Search(Section):
-    dropout: tuple[Dropout, ...] = ()
-    """Values of training.dropout that the inner folds choose among."""
-    penalty: tuple[Penalty, ...] = ()
-    """Values for both training.l1 and training.l2 that the inner folds choose among."""
 
 
 class Augment(Section):
@@ -217,6 +196,60 @@ class Augment(Section):
     @property
     def changes_scans(self) -> bool:
         return any(self.model_dump().values())
+
+
+VALIDATION_FOLDS = 5
+"""Inner folds for combining with covariates. Early stopping watches the first of them."""
+
+# These shape the network, which has to fit the one that it starts from.
+_FIXED = ("width", "standardise", "as_published", "memory_gb", "unfreeze", "patience")
+SEARCHABLE: dict[str, tuple[str, type[Section]]] = {
+    name: (section, schema)
+    for section, schema in (("fit", Finetune), ("training", Training), ("augment", Augment))
+    for name in schema.model_fields
+    if name not in _FIXED
+}
+"""Each setting that `search` takes, with its section. `fit` is finetune or transfer."""
+_MOST_CANDIDATES = 1000
+
+
+class Search(Section):
+    """Lists of values to choose among. Beside these fields it takes any of `SEARCHABLE`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    dropout: tuple[Dropout, ...] = ()
+    """Values of training.dropout that the inner folds choose among."""
+    penalty: tuple[Penalty, ...] = ()
+    """Values for both training.l1 and training.l2 that the inner folds choose among."""
+    learning_rate: tuple[Annotated[float, Field(gt=0)], ...] = ()
+    """Learning rates to choose among. Add epochs, or keys of training and augment, likewise."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _validate_other_settings(cls, given: dict[str, Any]) -> dict[str, Any]:
+        values = dict(given)
+        for name in given.keys() - cls.model_fields.keys():
+            listing = given[name] if isinstance(given[name], list | tuple) else [given[name]]
+            try:
+                values[name] = [getattr(SEARCHABLE[name][1](**{name: it}), name) for it in listing]
+            except ValidationError as error:
+                raise ValueError(
+                    f"Give search.{name} a list in brackets. {error.errors()[0]['msg']}"
+                ) from None
+        return values
+
+    @model_validator(mode="after")
+    def _is_small_enough(self) -> Self:
+        if math.prod(map(len, self.lists().values())) > _MOST_CANDIDATES:
+            raise ValueError(f"That makes over {_MOST_CANDIDATES} combinations")
+        return self
+
+    def lists(self) -> dict[str, Sequence[Any]]:
+        """The settings that have values to choose among, in a fixed order."""
+        declared = [(name, getattr(self, name)) for name in type(self).model_fields]
+        others = sorted((self.model_extra or {}).items())
+        return {name: values for name, values in [*declared, *others] if values}
 
 
 class Ablation(Section):
@@ -266,10 +299,18 @@ class Settings(Section):
     """Every random draw derives from it. It does not move the hold-out."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """auto takes CUDA where there is one, else the CPU."""
-    tasks: tuple[TaskName, ...] | None = Field(default=None, min_length=1)
-    """null runs ad_vs_nc and pmci_vs_smci, each where the cohort has its classes."""
+    targets: dict[TargetName, Target] = Field(default={})
+    """Tasks of your own, as NAME: {column: …, classes: […]}; without classes, a number."""
+    tasks: tuple[str, ...] | None = None
+    """null runs the targets, and ad_vs_nc and pmci_vs_smci where it can; [] only pretrains."""
+    covariates: tuple[Heading, ...] = ()
+    """Columns of the cohort table that the models use beside the scan, such as mmse or apoe."""
+    confounds: tuple[Heading, ...] = ()
+    """Columns, such as age, sex or site, that are regressed out of the features in each fold."""
+    start_from: str | None = Field(default=None, min_length=1)
+    """An encoder or a model to start from, with its preprocessing: models:/… or a folder."""
     models: tuple[NetworkName, ...] = Field(default=("nae",), min_length=1)
-    """Networks to train, yours as module.Class; the best by cross-validated AUC is registered."""
+    """Networks to train, yours as module.Class; the best in cross-validation is registered."""
     experiments: tuple[Experiment, ...] = ()
     """The paper's experiments to add, such as pretraining or shrinkage: see docs/papers.md."""
     preprocess: Preprocess = Preprocess()
@@ -297,21 +338,55 @@ class Settings(Section):
             return list(dict.fromkeys(name if "." in name else name.lower() for name in given))
         return names
 
+    @field_validator("targets")
+    @classmethod
+    def _sources_exist(cls, targets: dict[str, Target]) -> dict[str, Target]:
+        known = BUILT_IN_TARGETS | targets
+        sources = [name for name, target in known.items() if not target.transfer_from]
+        if any(it.transfer_from not in (None, *sources) for it in known.values()):
+            raise ValueError(f"Choose transfer_from from {', '.join(sources)}")
+        return targets
+
+    @field_validator("tasks")
+    @classmethod
+    def _tasks_exist(cls, tasks: tuple[str, ...] | None, about: ValidationInfo) -> Any:
+        known = BUILT_IN_TARGETS | about.data.get("targets", {})
+        if "targets" in about.data and not known.keys() >= set(tasks or ()):
+            raise ValueError(f"Choose from {', '.join(known)}, or add it under targets")
+        return tasks
+
     def changed(self, changes: Changes) -> "Settings":
-        """Return a validated copy with some values replaced."""
-        old = {name: getattr(self, name) for name in changes}
-        return self.model_copy(
-            update={name: type(it)(**dict(it) | changes[name]) for name, it in old.items()}
-        )
+        """Return a copy with some values replaced. Those in a section are validated."""
+        update = dict(changes)
+        for name, values in changes.items():
+            if isinstance(section := getattr(self, name), Section):
+                update[name] = type(section)(**dict(section) | values)
+        return self.model_copy(update=update)
 
     def without_promotion(self) -> dict[str, Any]:
         """Dump all settings but `promotion`, which judges a run and does not affect it."""
         return self.model_dump(mode="json", exclude={"promotion"})
 
-    def candidates(self) -> list[Training]:
+    def candidates(self, step: str = "finetune") -> list[Changes]:
         """List the grid that the inner folds choose from; empty where nothing is searched."""
-        if self.cv.inner_folds < 2 or not (self.search.dropout or self.search.penalty):
+        lists = self.search.lists()
+        if self.cv.inner_folds < 2 or not lists:
             return []
-        dropouts = [{"dropout": ratio} for ratio in self.search.dropout] or [{}]
-        penalties = [{"l1": factor, "l2": factor} for factor in self.search.penalty] or [{}]
-        return [self.training.model_copy(update=a | b) for a in dropouts for b in penalties]
+        grid = []
+        for values in product(*lists.values()):
+            changes: Changes = {}
+            for searched, value in zip(lists, values, strict=True):
+                for name in ("l1", "l2") if searched == "penalty" else (searched,):
+                    section = SEARCHABLE[name][0]
+                    changes.setdefault(step if section == "fit" else section, {})[name] = value
+            grid.append(changes)
+        return grid
+
+    @classmethod
+    def optional_keys(cls, key: str) -> list[str]:
+        """List the valid keys beside `key` that exist only once they are set."""
+        section, _, rest = key.partition(".")
+        if section == "targets":
+            name = rest.partition(".")[0] or "NAME"
+            return [f"targets.{name}.{field}" for field in Target.model_fields]
+        return [f"search.{name}" for name in SEARCHABLE] if section == "search" else []

@@ -1,12 +1,13 @@
-"""The baselines: an SVM on grey matter, and regressions on regional volumes and on age and sex.
+"""The baselines: linear models on grey matter, regional volumes, age and sex, and covariates.
 
 Each is a function from training rows, their labels and test rows to logits, so it can fit only on
-the training rows.
+the training rows. Labels are class numbers, or floats for a regression, whose one logit is its
+prediction. `confounds` has the columns to regress out, in the same rows as the features.
 """
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -15,13 +16,16 @@ import pandas as pd
 from scipy import ndimage
 from scipy.special import softmax
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from neurocae.cohort.splits import stratified_folds
+from neurocae.cohort.tasks import Task
+from neurocae.networks.table_inputs import encode_inputs, fit_inputs, slopes_operator
+from neurocae.support.ridge import ridge_coefficients
 
 type Baseline = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -37,6 +41,25 @@ _INNER_FOLDS = 5
 _BLOCK_SIZE = 256
 
 
+def for_task(
+    task: Task, scans: pd.DataFrame, volumes_ml: pd.DataFrame, gram: np.ndarray | None = None
+) -> dict[str, Baseline]:
+    """Make the baselines that these scans allow. All are adjusted for the task's confounds."""
+    confounds = scans[list(task.confounds)] if task.confounds else None
+    found = {
+        "ridge" if task.is_regression else "svm": (
+            None if gram is None else svm(gram, scans["subject"].to_numpy(str), confounds)
+        ),
+        "volumes": volumes(volumes_ml, confounds),
+        "demographics": demographics(scans, confounds, without=(task.column, *task.confounds)),
+        "covariates": covariates(scans[list(task.covariates)], confounds)
+        if task.covariates
+        else None,
+        "mean": mean_label if task.is_regression else None,
+    }
+    return {name: baseline for name, baseline in found.items() if baseline}
+
+
 def svm_features(grey_matter: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     """Smooth, downsample and flatten a grey-matter map.
 
@@ -47,32 +70,54 @@ def svm_features(grey_matter: np.ndarray, spacing: Sequence[float]) -> np.ndarra
     return grey_matter.ravel().astype(np.float32)
 
 
-def svm(features: Iterable[np.ndarray], subjects: np.ndarray, *, scratch: Path) -> Baseline:
-    """Make the linear SVM from each scan's `svm_features`, which are buffered in `scratch`."""
-    gram = _gram_matrix(features, scratch)
+def svm(gram: np.ndarray, subjects: np.ndarray, confounds: pd.DataFrame | None = None) -> Baseline:
+    """Make a linear SVM or, for numbers, a ridge regression, from the scans' `gram_matrix`."""
 
     def fit_and_score(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
         within = gram[np.ix_(train, train)].astype(float)
+        across = gram[np.ix_(test, train)].astype(float)
+        known, new = _encoded(confounds, train, test)
+        if known.size or _are_numbers(labels):
+            # Regressing features on the confounds is linear, so it can be done on their products.
+            operator, mean = slopes_operator(known), 1 / len(train)
+            residuals = np.eye(len(train)) - mean - known @ operator
+            across = (across - (mean + new @ operator) @ within) @ residuals.T
+            within = residuals @ within @ residuals.T
+        if _are_numbers(labels):
+            coefficients = ridge_coefficients(within, labels, known, subjects[train])
+            return (across @ coefficients + labels.mean())[:, None]
         variance = max(within.diagonal().mean() - within.mean(), 1e-12)
         classifier = SVC(kernel="precomputed", C=_SVM_C, class_weight="balanced", tol=1e-6)
         within /= variance
-        across = gram[np.ix_(test, train)].astype(float) / variance
-        logits = _per_class(classifier.fit(within, labels).decision_function(across))
+        logits = _per_class(classifier.fit(within, labels).decision_function(across / variance))
         return logits - _midpoint(classifier, within, labels, subjects[train])
 
     return fit_and_score
 
 
-def demographics(scans: pd.DataFrame) -> Baseline | None:
-    """Make a logistic regression on age and sex; None if both are constant or missing."""
-    features = np.column_stack([scans["age"], scans["sex"].map({"F": 0, "M": 1})]).astype(float)
-    if pd.DataFrame(features).nunique().max() < 2:
+def mean_label(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The baseline that a regression has to beat first: the training subjects' mean."""
+    return np.full((len(test), 1), labels.mean())
+
+
+def demographics(
+    scans: pd.DataFrame, confounds: pd.DataFrame | None = None, *, without: Collection[str] = ()
+) -> Baseline | None:
+    """Make a linear model of age and sex, less those `without`; None if nothing varies."""
+    factors = pd.DataFrame({"age": scans["age"], "sex": scans["sex"].map({"F": 0, "M": 1})})
+    factors = factors.astype(float).drop(columns=list(without), errors="ignore")
+    if not (factors.nunique() > 1).any():
         return None
-    return _logistic_regression(features)
+    return _linear_baseline(lambda train, test: _rows(factors.to_numpy(), train, test), confounds)
 
 
-def volumes(volumes_ml: pd.DataFrame) -> Baseline | None:
-    """Make a logistic regression on regional volumes, as fractions of the intracranial volume.
+def covariates(columns: pd.DataFrame, confounds: pd.DataFrame | None = None) -> Baseline:
+    """Make a linear model of the covariates alone."""
+    return _linear_baseline(partial(_encoded, columns), confounds)
+
+
+def volumes(volumes_ml: pd.DataFrame, confounds: pd.DataFrame | None = None) -> Baseline | None:
+    """Make a linear model of regional volumes, as fractions of the intracranial volume.
 
     Returns None unless every scan has them, which requires whole brains.
     """
@@ -80,19 +125,78 @@ def volumes(volumes_ml: pd.DataFrame) -> Baseline | None:
     if np.isnan(known).any():
         return None
     # Ventricles vary tenfold, so without the logarithm the few largest would dominate.
-    return _logistic_regression(np.log(known[:, :-1] / known[:, -1:] + 1e-6))
+    return _linear_baseline(partial(_rows, np.log(known[:, :-1] / known[:, -1:] + 1e-6)), confounds)
 
 
-def _logistic_regression(features: np.ndarray) -> Baseline:
+def linear_model(features: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Fit a logistic or a ridge regression on a few features. Gives the function to logits."""
+    last = Ridge() if _are_numbers(labels) else LogisticRegression(class_weight="balanced")
+    model = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler(), last)
+    model.fit(features, labels)
+    if _are_numbers(labels):
+        return lambda rows: model.predict(rows)[:, None]
+    return lambda rows: _per_class(model.decision_function(rows))
+
+
+def combining_layer(
+    outputs: np.ndarray, covariates: np.ndarray, confounds: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit a linear model of a network's outputs and the covariates, less their confounds' part.
+
+    Gives the weight and bias of one layer that reads all three, side by side.
+    """
+    centred = confounds - confounds.mean(axis=0)
+    slopes = slopes_operator(centred) @ covariates
+    ends = np.cumsum([outputs.shape[1], covariates.shape[1]])
+
+    def features(rows: np.ndarray) -> np.ndarray:
+        own, given, removed = np.hsplit(rows, ends)
+        return np.hstack([own, given - removed @ slopes])
+
+    rows = np.hstack([outputs, covariates, confounds])
+    model = linear_model(features(rows), labels)
+    bias = model(features(np.zeros((1, rows.shape[1]))))
+    return (model(features(np.eye(rows.shape[1]))) - bias).T, bias[0]
+
+
+def _linear_baseline(
+    features: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    confounds: pd.DataFrame | None,
+) -> Baseline:
     def fit_and_score(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndarray:
-        model = make_pipeline(
-            SimpleImputer(keep_empty_features=True),
-            StandardScaler(),
-            LogisticRegression(class_weight="balanced"),
-        )
-        return _per_class(model.fit(features[train], labels).decision_function(features[test]))
+        (fitted, scored), (known, new) = features(train, test), _encoded(confounds, train, test)
+        if known.size:
+            imputer = SimpleImputer(keep_empty_features=True).fit(fitted)
+            fitted, scored = imputer.transform(fitted), imputer.transform(scored)
+            slopes = slopes_operator(known) @ fitted
+            fitted, scored = fitted - known @ slopes, scored - new @ slopes
+        return linear_model(fitted, labels)(scored)
 
     return fit_and_score
+
+
+def _rows(values: np.ndarray, train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return values[train], values[test]
+
+
+def _encoded(
+    columns: pd.DataFrame | None, train: np.ndarray, test: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn table columns into numbers for both sides, by the training rows' statistics."""
+    if columns is None:
+        return np.zeros((len(train), 0)), np.zeros((len(test), 0))
+    inputs = fit_inputs(columns.iloc[train], list(columns))
+    return encode_inputs(inputs, columns.iloc[train]), encode_inputs(inputs, columns.iloc[test])
+
+
+def _are_numbers(labels: np.ndarray) -> bool:
+    return labels.dtype.kind == "f"
+
+
+def label_array(cases: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
+    """Give the labels as a baseline takes them."""
+    labels = cases["label"]
+    return pd.Index(classes).get_indexer(labels) if classes else labels.to_numpy(float)
 
 
 @cache
@@ -102,8 +206,8 @@ def _downsampling_matrix(side: int, mm: float) -> np.ndarray:
     return smooth[:: max(1, round(_SAMPLE_MM / mm))].copy()
 
 
-def _gram_matrix(features: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
-    """Compute the dot product of each pair of scans, with only two blocks of scans in memory.
+def gram_matrix(features: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
+    """Compute the dot product of each pair of scans, with two blocks of `svm_features` in memory.
 
     Nothing is fitted here, so all folds can use it. The first scan is subtracted from every scan to
     preserve float32 precision; an SVM with an intercept is invariant to that shift.

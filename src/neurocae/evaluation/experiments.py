@@ -7,7 +7,7 @@ from neurocae.config import Settings
 from neurocae.config.schema import Changes
 from neurocae.networks.traits import given_weights, pretrains
 
-_NO_SEARCH: Changes = {"search": {"dropout": [], "penalty": []}}
+NO_SEARCH: Changes = {"cv": {"inner_folds": 0}}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,11 @@ def ablated_models(settings: Settings) -> list[str]:
 def _pretraining(model: str, settings: Settings, transferred: bool) -> Iterator[Row]:
     # Transfer would be a second difference between the two.
     direct = Arm(model, "untransferred", transfers=False) if transferred else Arm(model)
-    if pretrains(model, settings):
+    if settings.start_from:
+        scratch = {"start_from": None, "pretrain": {"epochs": 0}}
+        yield Row(Arm(model, "scratch", scratch, transfers=False), "scratch")
+        yield Row(direct, "given weights")
+    elif pretrains(model, settings):
         yield Row(Arm(model, "scratch", {"pretrain": {"epochs": 0}}, transfers=False), "scratch")
         yield Row(direct, "autoencoder")
     else:
@@ -84,7 +88,7 @@ def _label_curve(model: str, settings: Settings, transferred: bool) -> Iterator[
         for count in sorted(set(settings.ablation.labels)):
             variant = "-".join(filter(None, [row.arm.variant, f"labels_{count}"]))
             # Inner folds of so few subjects could not choose anything.
-            changes = row.arm.changes | _NO_SEARCH
+            changes = row.arm.changes | NO_SEARCH
             yield Row(replace(row.arm, variant=variant, changes=changes, labels=count), row.method)
         yield row
 
@@ -117,4 +121,4 @@ def _regularised(model: str, dropout: float, l1: float, l2: float) -> Arm:
     """Make an arm named after its values, so that its seed is the same in every experiment."""
     values = {"dropout": float(dropout), "l1": float(l1), "l2": float(l2)}
     variant = "-".join(f"{name}_{value}" for name, value in values.items() if value)
-    return Arm(model, variant or "unregularised", {"training": values} | _NO_SEARCH)
+    return Arm(model, variant or "unregularised", {"training": values} | NO_SEARCH)

@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
-from neurocae.evaluation.metrics import weighted_brier, weighted_metrics
+from neurocae.evaluation.metrics import weighted_brier, weighted_errors, weighted_metrics
 from neurocae.support.hashing import derive_seed
 
 _Z_SQUARED = norm.ppf(0.975) ** 2
@@ -73,8 +73,13 @@ def bootstrap_seed(seed: int, task: Task) -> int:
 
 
 def summarise(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -> Summary:
-    """Give `{metric: {value, low, high, sd}}` for one model's predictions on one split."""
+    """Give `{metric: {value, low, high, sd}}` for one model's predictions on one split.
+
+    Here and below, no `classes` means a regression, whose `label` and `prediction` are numbers.
+    """
     summary = intervals(bootstrap(predictions, classes, seed=seed))
+    if not classes:
+        return summary
     counts = predictions.drop_duplicates("subject")["label"].value_counts()
     return _with_score_intervals(summary, counts.reindex(classes, fill_value=0).to_numpy())
 
@@ -88,8 +93,9 @@ def bootstrap(predictions: pd.DataFrame, classes: Sequence[str], *, seed: int) -
     subjects = predictions.drop_duplicates("subject").set_index("subject")["label"].sort_index()
     rng = np.random.default_rng(seed)
     weights = np.ones((1 + SAMPLES, len(subjects)))
-    for label in classes:
-        if size := int((members := (subjects == label).to_numpy()).sum()):
+    strata = [(subjects == label).to_numpy() for label in classes] or [np.ones(len(subjects), bool)]
+    for members in strata:
+        if size := int(members.sum()):
             weights[1:, members] = rng.multinomial(size, np.full(size, 1 / size), SAMPLES)
 
     folds = [
@@ -131,6 +137,9 @@ def as_columns(summary: Summary, metrics: Sequence[str]) -> dict[str, float]:
 def _metrics(
     predictions: pd.DataFrame, classes: Sequence[str], weights: np.ndarray
 ) -> dict[str, np.ndarray]:
+    if not classes:
+        values = predictions[["label", "prediction"]].to_numpy(float)
+        return weighted_errors(values[:, 0], values[:, 1], weights)
     labels = pd.Index(classes).get_indexer(predictions["label"])
     probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
     predicted = pd.Index(classes).get_indexer(predictions["prediction"])

@@ -1,4 +1,4 @@
-"""Classification metrics and the confusion matrix.
+"""Metrics of classification and regression, and the confusion matrix.
 
 Metrics take case weights, so that all bootstrap samples are computed in one matrix product.
 """
@@ -32,6 +32,19 @@ def weighted_metrics(
         }
 
 
+def weighted_errors(
+    labels: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Compute a regression's metrics for each row of `weights`; R² is NaN if labels are equal."""
+    errors, centred = predicted - labels, labels - labels.mean()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        fractions = weights / weights.sum(axis=1, keepdims=True)
+        squared = fractions @ errors**2
+        variance = fractions @ centred**2 - (fractions @ centred) ** 2
+        r2 = np.where(variance > 1e-9 * centred.var(), 1 - squared / variance, np.nan)
+    return {"mae": fractions @ np.abs(errors), "rmse": np.sqrt(squared), "r2": r2}
+
+
 def auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """Compute the ROC AUC, with class 0 positive, or one-vs-rest for more than two classes."""
     equal = np.ones((1, len(labels)))
@@ -63,7 +76,9 @@ def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.nd
 
 
 def most_probable(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
-    """Add the column `prediction`, the most probable class. `predictions.csv` lacks it."""
+    """Set `prediction` to the most probable class. Without classes, make it and `label` numbers."""
+    if not classes:
+        return predictions.astype({"label": float, "prediction": float})
     probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(float)
     return predictions.assign(prediction=np.array(classes)[probabilities.argmax(axis=1)])
 

@@ -11,7 +11,7 @@ from neurocae.evaluation.baselines import FOLDS, demographic_probabilities
 from neurocae.evaluation.intervals import as_columns, bootstrap, intervals
 from neurocae.evaluation.predictions import probability_columns
 
-BASELINES = ("svm", "volumes", "demographics")
+BASELINES = ("svm", "ridge", "volumes", "demographics", "covariates", "mean")
 _COMPARED = ("auc", "balanced_accuracy")
 
 
@@ -21,19 +21,20 @@ def paired_differences(
     """Subtract each other model's metrics from those of `model`, with a paired bootstrap.
 
     `predictions` are from one split, with the same subjects for each model. Returns the columns
-    `model, against, auc, auc_low, auc_high…`.
+    `model, against, auc, auc_low, auc_high…`, or `mae…` for a regression.
     """
+    compared = _COMPARED if classes else ("mae", "rmse")
     draws = {
         name: bootstrap(rows, classes, seed=seed)
         for name, rows in predictions.groupby("model", sort=False)
     }
     rows = []
     for other in (name for name in draws if name != model):
-        differences = {metric: draws[model][metric] - draws[other][metric] for metric in _COMPARED}
+        differences = {metric: draws[model][metric] - draws[other][metric] for metric in compared}
         rows.append(
-            {"model": model, "against": other} | as_columns(intervals(differences), _COMPARED)
+            {"model": model, "against": other} | as_columns(intervals(differences), compared)
         )
-    return pd.DataFrame(rows, columns=["model", "against", *as_columns({}, _COMPARED)])
+    return pd.DataFrame(rows, columns=["model", "against", *as_columns({}, compared)])
 
 
 def unpaired_difference(

@@ -78,6 +78,15 @@ def predictions_from_logits(
     return pd.concat(parts, ignore_index=True).astype({"fold": str}), calibration
 
 
+def predictions_from_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Do as `predictions_from_logits` for a regression, whose one logit is the prediction."""
+    rows = table.drop(columns="logits").assign(prediction=_logits(table)[:, 0])
+    cv, holdout = rows[rows["split"] == "cv"], rows[rows["split"] == HOLDOUT]
+    means = holdout.groupby("subject")["prediction"].transform("mean")
+    ensemble = holdout.assign(prediction=means, fold=HOLDOUT).drop_duplicates("subject")
+    return pd.concat([cv.astype({"fold": str}), ensemble], ignore_index=True)
+
+
 def probability_columns(probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
     """Split cases × classes into the columns `p_<class>`."""
     return {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}

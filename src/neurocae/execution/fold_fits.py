@@ -5,14 +5,17 @@ from typing import Any
 
 import pandas as pd
 
+from neurocae.cohort.columns import column_key, heading_of
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import for_cache_key
 from neurocae.config.network_table import NETWORKS, network_entry
-from neurocae.evaluation.experiments import Arm
+from neurocae.config.schema import VALIDATION_FOLDS
+from neurocae.evaluation.experiments import NO_SEARCH, Arm
 from neurocae.execution.job import Job
 from neurocae.execution.step_table import STEPS
 from neurocae.execution.study import Split
+from neurocae.networks.table_inputs import fit_inputs
 from neurocae.networks.traits import pretraining_passes, pretrains
 from neurocae.support.code_version import result_digest
 from neurocae.support.errors import UserError
@@ -23,10 +26,14 @@ from neurocae.support.table_io import to_json
 _NOT_IN_A_FIT = (
     # No fit reads these.
     "name", "device", "tasks", "models", "experiments", "ablation", "saliency", "shrinkage",
-    "promotion",
+    "promotion", "targets",
     # The key has what comes of these: the scans, the split, the candidates and the given weights.
     "preprocess", "cv.folds", "cv.repeats", "cv.holdout", "cv.inner_folds", "search", "weights",
+    "cv.group_by", "covariates", "confounds", "start_from",
 )  # fmt: skip
+
+START = "start_from"
+_SUBJECTS_PER_CATEGORY = 3
 
 
 class FoldFits:
@@ -35,7 +42,8 @@ class FoldFits:
     ) -> None:
         """`place` has the repeat and the fold.
 
-        `external_inputs` has, for each network, the hashes of its given weights or its own source.
+        `external_inputs` has, for each network, the hashes of its given weights or its own source;
+        under `START`, that of the `start_from` model.
         """
         self._split, self._place, self._settings = split, place, settings
         self._external_inputs = external_inputs
@@ -60,24 +68,43 @@ class FoldFits:
             scored = self._classifier("finetune", task, arm, settings, parents)
         scored.scores.append(arm.name)
 
+    def add_encoder(self, model: str) -> None:
+        """Plan an autoencoder that no task follows."""
+        self._autoencoder(Arm(model), self._settings)
+
     def _autoencoder(self, arm: Arm, settings: Settings) -> Job:
         scans = len(self._split.train) * pretraining_passes(arm.model, settings)
         # Only a classifier's loss has the penalties, so a sweep of them needs one autoencoder.
-        key_parts = _fit_settings(settings, "pretrain", "training.l1", "training.l2")
+        key_parts = _fit_settings(
+            settings, "pretrain", "training.l1", "training.l2", "training.patience"
+        )
         job = replace(self._place, step="pretrain", scans=scans)
         return self._shared_job(job, arm, [], key_parts, self._all_scans)
 
     def _classifier(
         self, step: str, task: Task, arm: Arm, settings: Settings, parents: list[Job]
     ) -> Job:
+        if task.is_regression and network_entry(arm.model).closed_form:  # It has no epochs to tune.
+            arm = replace(arm, changes=arm.changes | NO_SEARCH | {"training": {"patience": 0}})
+            settings = self._settings.changed(arm.changes)
         count, data = self._task_data(task, arm.labels)
         epochs, inner_folds = getattr(settings, step).epochs, settings.cv.inner_folds
-        candidates = len(settings.candidates()) if epochs else 0
-        searched = candidates and (settings.search.model_dump(), inner_folds)
-        scans = count * epochs * (1 + candidates * (inner_folds - 1))
-        job = replace(self._place, step=step, task=task.name, scans=scans, labels=arm.labels)
-        job = replace(job, inner_fits=candidates * inner_folds)
-        return self._shared_job(job, arm, parents, _fit_settings(settings, step), searched, data)
+        candidates = settings.candidates(step) if epochs else []
+        # Each kind of inner fit: how many there are, and in how many folds.
+        inner = [
+            (len(candidates) * inner_folds, max(1, inner_folds)),
+            (int(bool(settings.training.patience and epochs)), VALIDATION_FOLDS),
+            (VALIDATION_FOLDS if task.covariates else 0, VALIDATION_FOLDS),
+        ]
+        passes = 1 + sum(fits * (folds - 1) / folds for fits, folds in inner)
+        job = replace(self._place, step=step, task=task.name, labels=arm.labels)
+        job = replace(
+            job, scans=round(count * epochs * passes), inner_fits=sum(n for n, _ in inner)
+        )
+        searched = candidates and (candidates, inner_folds)
+        start = settings.start_from and (self._external_inputs[START], settings.transfer.keep_head)
+        key_parts = _fit_settings(settings, step), searched, data, start
+        return self._shared_job(job, arm, parents, *key_parts)
 
     def _shared_job(self, job: Job, arm: Arm, parents: list[Job], *key_parts: Any) -> Job:
         """The first arm that needs a fit gives it its name, and so its seed."""
@@ -95,21 +122,44 @@ class FoldFits:
             train = self._split.labelled(task, place, seed=self._settings.seed)
             if labels is None:
                 self._require_every_class(task, train, cases[cases["split"] == "cv"])
-            parts = [to_json(part[["subject", "key", "label"]]) for part in (train, cases)]
-            self._data[task, labels] = len(train), digest(parts, list(cases["split"]))
+            group = self._settings.cv.group_by
+            columns = [
+                "subject",
+                "key",
+                "label",
+                *task.inputs,
+                *([column_key(group)] if group else []),
+            ]
+            parts = [to_json(part[list(dict.fromkeys(columns))]) for part in (train, cases)]
+            roles = task.classes, task.covariates, task.confounds, list(cases["split"])
+            self._data[task, labels] = len(train), digest(parts, roles)
         return self._data[task, labels]
 
     def _require_every_class(self, task: Task, train: pd.DataFrame, test: pd.DataFrame) -> None:
-        needed = self._settings.cv.inner_folds if self._settings.candidates() else 1
-        for name in task.classes:
-            trained_on = (task.cases(train)["label"] == name).sum()
-            if trained_on < needed or name not in set(test["label"]):
-                counts = {"cv.folds": self._settings.cv.folds, "cv.inner_folds": needed}
-                lowerable = " or ".join(key for key, count in counts.items() if count > 2)
-                fix = f"Add subjects, or lower {lowerable}" if lowerable else "Add subjects"
+        settings, labels = self._settings, task.cases(train)["label"]
+        inner_folds = settings.cv.inner_folds if settings.candidates() else 1
+        needed = max(inner_folds, 2 if settings.training.patience or task.covariates else 1)
+        short = [
+            name
+            for name in task.classes
+            if (labels == name).sum() < needed or name not in set(test["label"])
+        ]
+        if task.is_regression and (len(labels) < 2 * needed or test.empty):
+            short = ["labelled subjects"]
+        if short:
+            counts = {"cv.folds": settings.cv.folds, "cv.inner_folds": inner_folds}
+            lowerable = " or ".join(key for key, count in counts.items() if count > 2)
+            fix = f"Add subjects, or lower {lowerable}" if lowerable else "Add subjects"
+            raise UserError(
+                f"The cohort has too few subjects: fold {self._place.fold} of {task.name} is "
+                f"short of {short[0]}. {fix}."
+            )
+        for column in fit_inputs(train, task.inputs):
+            if len(column.categories) > max(2, len(labels) / _SUBJECTS_PER_CATEGORY):
                 raise UserError(
-                    f"The cohort has too few subjects: fold {self._place.fold} of {task.name} is "
-                    f"short of {name}. {fix}."
+                    f"The column {heading_of(column.column)} has {len(column.categories)} "
+                    f"categories, too many for {len(labels)} training subjects. Merge some, or "
+                    "take it out of covariates and confounds."
                 )
 
 

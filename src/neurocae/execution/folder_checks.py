@@ -12,6 +12,7 @@ from neurocae.execution import layout
 from neurocae.execution.run_folder import WORK, RunFolder, in_the_way
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.files import remove_partial_files
+from neurocae.support.progress import say
 from neurocae.support.table_io import read_records
 
 EXTERNAL_JOB = "outside"
@@ -79,13 +80,48 @@ def require_no_lost_verdicts(cohort: pd.DataFrame, folder: RunFolder) -> None:
 
 
 @contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """Lock the run folder, and remove what a killed run left half-written."""
+def locked(out: Path, *, beside_folds: bool = False) -> Iterator[None]:
+    """Lock the run folder, and remove what a killed run left half-written.
+
+    With `beside_folds` it waits for the lock, and lets processes of `--fold` go on training.
+    """
+    lock = FileLock(out / "cache" / "lock")
+    busy = UserError(f"Another run is using {out}. Wait, or choose another --out.")
     claim_cache(RunFolder(out))
     try:
-        with FileLock(out / "cache" / "lock", timeout=0):
+        lock.acquire(timeout=0)
+    except Timeout:
+        if not beside_folds:
+            raise busy from None
+        say(f"Waiting for another run, which is using {out}.")
+        lock.acquire()
+    try:
+        if not running_folds(out):
             for place in ("cache/", "cache/scans/*/", f"{WORK}/*/", "receipts/**/"):
                 remove_partial_files(out, within=place)
+        elif not beside_folds:
+            raise busy
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def fold_lock(out: Path, fold: int) -> Iterator[None]:
+    """Mark a fold as training. Take it while the folder is `locked`."""
+    try:
+        with FileLock(out / "cache" / f"fold-{fold}.lock", timeout=0):
             yield
     except Timeout:
-        raise UserError(f"Another run is using {out}. Wait, or choose another --out.") from None
+        raise UserError(f"Another process is training fold {fold} in {out}.") from None
+
+
+def running_folds(out: Path) -> bool:
+    """Whether any process holds a `fold_lock`. Ask while the folder is `locked`."""
+    try:
+        for path in out.glob("cache/fold-*.lock"):
+            with FileLock(path, timeout=0):
+                pass
+    except Timeout:
+        return True
+    return False

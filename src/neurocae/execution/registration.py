@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from neurocae.config.targets import ENCODER
 from neurocae.execution import layout
 from neurocae.execution.study import Study
 from neurocae.support.progress import say
@@ -18,15 +19,15 @@ def publish(study: Study, run: Run) -> None:
     """
     registry = Registry()
     trial = os.environ.get("DVC_EXP_NAME")  # `dvc exp run` sets it, also with --temp and --queue.
-    for task in study.tasks:
-        name = model_name(study.settings.name, task.name)
-        folder = study.folder.root / layout.model(task.name)
+    for task in [task.name for task in study.tasks] or [ENCODER]:
+        name = model_name(study.settings.name, task)
+        folder = study.folder.root / layout.model(task)
         version = registry.register(name, folder, run, trial=trial)
         say(f"{name} is registered as version {version}.")
         if trial:
             say(
                 f"A DVC experiment does not take the alias {CHALLENGER}. To put it to the gate: "
-                f"neurocae promote {task.name} --version {version}"
+                f"neurocae promote {task} --version {version}"
             )
 
 

@@ -39,11 +39,11 @@ def run_job(
 
 
 def run_planned(
-    job: Job, study: Study, parent: Run, on_scans: Callable[[int], None] = lambda scans: None
+    job: Job, study: Study, parent: Run | None, on_scans: Callable[[int], None] = lambda scans: None
 ) -> JobManifest:
     """Run one of the plan's jobs, as its entry in the table of steps says."""
     step = STEPS[job.step]
-    context = step.context(study, parent) if step.context else {}
+    context = step.context(study, parent) if step.context and parent else {}
     if context:
         job = replace(job, key=digest(job.key, context))
 
@@ -56,7 +56,7 @@ def run_planned(
         return getattr(import_module(step.module), step.name)(study, job, work, **context)
 
     manifest = run_job(job, action, study.folder, parent=parent, on_scans=on_scans)
-    if step.after:
+    if step.after and parent:
         step.after(study, parent)
     return manifest
 

@@ -32,6 +32,8 @@ class Step:
     """Whether it fits networks in each fold, as `fold_fits.py` plans. Others have a single job."""
     needs: tuple[str, ...] = ()
     """The earlier steps, after `plan`, whose outputs a single job reads."""
+    needs_labels: bool = True
+    """False gives it a job also in a study that only pretrains an encoder."""
     reads: KeyParts | None = None
     """Picks the settings and scan columns that go into its job's key. By default all do."""
     context: Hook[dict[str, Any]] | None = None
@@ -45,6 +47,7 @@ class Step:
 
 
 def _evaluate_reads(settings: Settings, scans: pd.DataFrame) -> tuple[Any, ...]:
+    # The labels, covariates and confounds are in the keys of the fits.
     return settings.models, settings.seed, scans[["subject", "key", "diagnosis", "age", "sex"]]
 
 
@@ -61,11 +64,16 @@ _IN_ORDER = (
         "Split the subjects, list the jobs and estimate their time.",
         ("plan", layout.SPLITS),
     ),
-    Step("pretrain", "Train each fold's autoencoder.", ("pretrain",), per_fold=True),
-    Step("finetune", "Train each fold's classifiers.", ("finetune",), per_fold=True),
+    Step(
+        "pretrain",
+        "Train each fold's autoencoder or, on a cohort without labels, one encoder.",
+        ("pretrain",),
+        per_fold=True,
+    ),
+    Step("finetune", "Train each fold's network for each task.", ("finetune",), per_fold=True),
     Step(
         "transfer",
-        "Train pMCI vs sMCI from the AD vs NC classifiers.",
+        "Train a task from another's networks, as pMCI vs sMCI from AD vs NC.",
         ("transfer",),
         per_fold=True,
     ),
@@ -94,7 +102,8 @@ _IN_ORDER = (
         "register",
         "Register each task's best network as the challenger.",
         ("models",),
-        needs=("finetune", "transfer", "evaluate", "report"),
+        needs=("pretrain", "finetune", "transfer", "evaluate", "report"),
+        needs_labels=False,
         after=lambda study, run: publish(study, run),
     ),
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurocae.cohort.splits import HOLDOUT
-from neurocae.cohort.tasks import TASKS, Task
+from neurocae.cohort.tasks import Task, tasks_of
 from neurocae.config import Settings, stored_settings
 from neurocae.execution import layout
 from neurocae.execution.job import Job
@@ -47,7 +47,8 @@ class Split:
             return scans
         rng = np.random.default_rng(derive_seed(seed, "labels", task.name, job.repeat, job.fold))
         subjects = task.cases(self.train).sample(frac=1, random_state=rng)
-        classes = subjects.groupby("label")["subject"]
+        strata = subjects["label"].isna() if task.is_regression else subjects["label"]
+        classes = subjects.groupby(strata)["subject"]
         rank = (classes.cumcount() / classes.transform("size")).where(classes.cumcount() > 1, 0)
         drawn = subjects.loc[rank.sort_values(kind="stable").index[: job.labels], "subject"]
         return scans[scans["subject"].isin(drawn)]
@@ -66,7 +67,7 @@ class Study:
         plan = read_json(folder.root / layout.PLAN)
         require_format(plan, RUN_FORMAT, source=folder.root / layout.PLAN)
         self.settings = stored_settings(plan["settings"], source=folder.root / layout.PLAN)
-        self.tasks = [TASKS[name] for name in plan["tasks"]]
+        self.tasks = [self.task(name) for name in plan["tasks"]]
         self.notes: list[str] = plan["notes"]
         self.data_fingerprint: str = plan["data_fingerprint"]
         self.jobs = [Job(**fields) for fields in plan["jobs"]]
@@ -76,6 +77,10 @@ class Study:
     @cached_property
     def splits(self) -> pd.DataFrame:
         return read_csv(self.folder.root / layout.SPLITS).astype({"repeat": int})
+
+    def task(self, name: str) -> Task:
+        """Look up any task that the settings know, such as the source of a transfer."""
+        return tasks_of(self.settings)[name]
 
     def settings_of(self, job: Job) -> Settings:
         return self.settings.changed(job.changes)

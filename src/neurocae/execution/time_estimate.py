@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import nibabel as nib
 
-from neurocae.cohort.tasks import TASKS
 from neurocae.config.network_table import network_entry
 from neurocae.execution.job import Job
 from neurocae.execution.study import Study
@@ -74,17 +73,19 @@ def duration(seconds: float) -> str:
 def _seconds_per_scan(study: Study, model: str, autoencoder: bool) -> float:
     """Time the second of two real training steps; the first also sets things up."""
     settings = study.settings
-    job = next(job for job in study.jobs if job.task)
-    task = TASKS[job.task]
+    job = next(job for job in study.jobs if job.is_fit and (autoencoder or job.task))
+    scans, classes = study.split(job).train, tuple[str, ...]()
+    if not autoencoder:
+        scans, classes = (task := study.task(job.task)).labelled(scans), task.outputs
     size = max(2, min(settings.training.batch_size, _STEP_VOXELS // _voxels(study)))
-    scans = study.with_volumes(task.labelled(study.split(job).train).iloc[:size])
+    scans = study.with_volumes(scans.iloc[:size])
     ends: list[float] = []
     fit = settings.pretrain if autoencoder else settings.finetune
     while len(ends) < 2:  # An autoencoder that is solved has one pass, and so is fitted twice.
         fit_network(
             model,
             scans,
-            classes=() if autoencoder else task.classes,
+            classes=classes,
             fit=fit.model_copy(update={"epochs": 2}),
             settings=settings.changed({"training": {"head_epochs": 0}}),  # The slower stage.
             seed=settings.seed,

@@ -52,14 +52,14 @@ class ScanReader:
 
     def class_means(self, task: Task, scans: pd.DataFrame) -> torch.Tensor:
         """Compute each class's mean scan (classes × grid), counting each subject once."""
-        cases = task.cases(scans)
-        return torch.stack([self.mean(cases[cases["label"] == name]) for name in task.classes])
+        cases = task.map_cases(scans)
+        return torch.stack([self.mean(cases[cases["label"] == name]) for name in task.map_classes])
 
     def training_means(self, task: Task, folds: Sequence[FoldNetwork]) -> list[torch.Tensor]:
         """Compute `class_means` of each fold's training set in one repeat, reading a scan once."""
-        tests = [task.cases(fold.test) for fold in folds]
+        tests = [task.map_cases(fold.test) for fold in folds]
         means = torch.stack([self.class_means(task, cases) for cases in tests])
-        counts = [[(cases["label"] == name).sum() for name in task.classes] for cases in tests]
+        counts = [[(cases["label"] == name).sum() for name in task.map_classes] for cases in tests]
         weights = means.new_tensor(counts)[..., None, None, None]
         others = ([other is not fold for other in folds] for fold in folds)
         return [(means[rest] * weights[rest]).sum(0) / weights[rest].sum(0) for rest in others]

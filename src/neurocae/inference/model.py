@@ -1,12 +1,12 @@
 """A trained model with its preprocessing and calibration: raw scan in, probability out."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, reduce
 from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from neurocae.inference.listed_scan import ListedScan, printable
 from neurocae.inference.model_files import Description
 from neurocae.inference.recognition import Signatures, TrainingScans, flag_other_visits
 from neurocae.inference.scan_maps import ClassMeans, ScanMaps
+from neurocae.networks.assembly import Classifier
 from neurocae.support.code_version import preprocessing_digest
 from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
@@ -139,9 +140,7 @@ class Model:
         if reason or not scan:
             row |= {"status": "rejected", "reason": reason, "prediction": "", "trained_on": ""}
             return ScoredScan(listed, row, scan)
-        classes = self.description.classes
-        probabilities = self.probabilities(scan.volume)
-        predicted = int(self.description.calibration.decide(probabilities)[0])
+        result = self.result(scan.volume)
         known = self._training_scans.recognise(scan, listed, name_subjects=name_subjects)
         warnings = [
             known.reason,
@@ -151,8 +150,9 @@ class Model:
             self.reference.warning(as_stored(scan.volume), scan.measures),
         ]
         row |= {"status": "ok", "reason": " ".join(filter(None, warnings))}
-        row |= {"prediction": classes[predicted], "trained_on": known.trained_on}
-        row |= probability_columns(probabilities[0], classes)
+        row |= result | {"trained_on": known.trained_on}
+        classes = self.description.classes
+        predicted = classes.index(result["prediction"]) if classes else 0
         saliency = cache(partial(self.maps.draw, scan, self._tensor(scan.volume), predicted))
         return ScoredScan(listed, row, scan, saliency)
 
@@ -202,15 +202,22 @@ class Model:
         mean = self._class_means.require().mean(dim=0).numpy()
         return MeanScan(mean, np.array(self._networks[0].spec.spacing))
 
-    def probabilities(self, volume: np.ndarray) -> np.ndarray:
-        """Compute one row of calibrated probabilities for a preprocessed scan."""
+    def result(self, volume: np.ndarray, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Score a preprocessed scan: `prediction` and, from a classifier, each `p_<class>`.
+
+        `values` has the task's `inputs`, as in a cohort's row: numbers as floats, others as text.
+        """
+        task, calibration = self.description.target, self.description.calibration
+        row = pd.DataFrame([{column: (values or {})[column] for column in task.inputs}], index=[0])
         with deterministic_torch(self._device):
-            logits = self._mean_logits(self._tensor(volume))
-        return self.description.calibration.probabilities(logits.cpu().numpy())
+            scans, networks = self._tensor(volume), cast(list[Classifier], self._networks)
+            outputs = torch.stack([it.predict(scans, row) for it in networks]).mean(dim=0)
+        if calibration is None:
+            return {"prediction": outputs.item()}
+        probabilities = calibration.probabilities(outputs.cpu().numpy())
+        predicted = task.classes[calibration.decide(probabilities)[0]]
+        return {"prediction": predicted} | probability_columns(probabilities[0], task.classes)
 
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
         voxels = torch.from_numpy(np.ascontiguousarray(as_stored(volume)))
         return voxels[None, None].to(self._device)
-
-    def _mean_logits(self, scans: torch.Tensor) -> torch.Tensor:
-        return torch.stack([network(scans) for network in self._networks]).mean(dim=0)

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from neurocae.cohort.tasks import Task, tasks_of
 from neurocae.config import Settings, stored_settings
+from neurocae.config.targets import ENCODER
 from neurocae.evaluation.predictions import Calibration
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
@@ -29,10 +31,12 @@ class Description(BaseModel):
     format: int = MODEL_FORMAT
     task: str
     classes: tuple[str, ...]
+    """None for a regression or an encoder."""
     architecture: str
     networks: tuple[str, ...]
     """File names of the ensemble's members."""
-    calibration: Calibration
+    calibration: Calibration | None
+    """Only a classifier has one."""
     skull_stripped: tuple[bool, ...]
     """The kinds of scan that it was trained on, and so accepts."""
     simulated: bool
@@ -43,6 +47,21 @@ class Description(BaseModel):
     code_version: str
     preprocessing_code: str
     """A hash of the code and the libraries that made the training scans."""
+
+    @property
+    def is_encoder(self) -> bool:
+        """Whether it was only pretrained, and so gives features but no prediction."""
+        return self.task == ENCODER
+
+    @property
+    def target(self) -> Task:
+        """The task that it was trained for. Raises for an encoder, which has none."""
+        if self.is_encoder:
+            raise UserError(
+                "This model is an encoder, which predicts nothing. Use it with `neurocae embed`, "
+                "or train on labels with --set start_from=MODEL."
+            )
+        return tasks_of(self.settings)[self.task]
 
     def save(self, folder: Path) -> None:
         write_json(folder / DESCRIPTION, self.model_dump(mode="json"))

@@ -5,7 +5,7 @@ its sketch. That keeps the correlations between scans, and is far too short to g
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -36,6 +36,8 @@ class Signatures:
     mean: np.ndarray
     directions: np.ndarray
     """Each scan's signature less the mean, at unit length."""
+    inherited: tuple[Signatures, ...] = ()
+    """Those of the models that it was started from, each with its own mean."""
 
     @classmethod
     def of(cls, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> Self:
@@ -45,22 +47,36 @@ class Signatures:
 
     def matches(self, subjects: Iterable[str], sketches: Iterable[np.ndarray]) -> pd.DataFrame:
         """Tabulate `subject, known, correlation` of pairs that may be one person, best first."""
-        subjects = list(subjects)
+        subjects, projected = list(subjects), _projected(sketches)
         found: list[tuple[str, str, float]] = []
-        if subjects and len(set(self.subjects)) > TOO_FEW_SUBJECTS:
-            theirs = _unit_length(_projected(sketches) - self.mean)
-            found = list(similar_pairs(subjects, theirs, self.subjects, self.directions))
+        for part in self._parts():
+            if subjects and len(set(part.subjects)) > TOO_FEW_SUBJECTS:
+                theirs = _unit_length(projected - part.mean)
+                found += similar_pairs(subjects, theirs, part.subjects, part.directions)
         table = pd.DataFrame(found, columns=["subject", "known", "correlation"])
         return table.sort_values("correlation", ascending=False, kind="stable")
 
-    def save(self, folder: Path) -> None:
-        tensors = {
-            "mean": torch.from_numpy(self.mean),
-            "directions": torch.from_numpy(self.directions).half(),
-        }
-        write_tensors(
-            folder / model_files.SIGNATURES, tensors, {"subjects": self.subjects.tolist()}
+    @property
+    def all_subjects(self) -> set[str]:
+        return {subject for part in self._parts() for subject in part.subjects}
+
+    def renamed(self, prefix: str) -> tuple[Signatures, ...]:
+        """Give these and the inherited signatures, with a prefix before every subject's ID."""
+        return tuple(
+            Signatures(prefix + it.subjects, it.mean, it.directions) for it in self._parts()
         )
+
+    def _parts(self) -> list[Signatures]:
+        return [self, *self.inherited]
+
+    def save(self, folder: Path) -> None:
+        tensors, header = {}, {}
+        for number, part in enumerate(self._parts()):
+            end = f".{number}" if number else ""
+            tensors[f"mean{end}"] = torch.from_numpy(part.mean)
+            tensors[f"directions{end}"] = torch.from_numpy(part.directions).half()
+            header[f"subjects{end}"] = part.subjects.tolist()
+        write_tensors(folder / model_files.SIGNATURES, tensors, header)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -72,8 +88,15 @@ class Signatures:
             tensors, header = read_tensors(path)
         except SafetensorError:
             raise UserError(f"{path} is damaged. Copy the model again.") from None
-        mean, directions = (tensors[name].float().numpy() for name in ("mean", "directions"))
-        return cls(np.array(header["subjects"], object), mean, directions)
+        own, *inherited = (
+            cls(
+                np.array(header[f"subjects{end}"], object),
+                tensors[f"mean{end}"].float().numpy(),
+                tensors[f"directions{end}"].float().numpy(),
+            )
+            for end in ["", *(f".{number}" for number in range(1, len(tensors) // 2))]
+        )
+        return replace(own, inherited=tuple(inherited))
 
 
 def _projected(sketches: Iterable[np.ndarray]) -> np.ndarray:

@@ -75,7 +75,9 @@ class ScanMaps:
         self._networks, self._class_means, self._description = networks, class_means, description
         self._sides = tells_sides_apart(description.architecture, description.settings)
         classes = description.classes
-        by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
+        by_severity = [max(1, len(classes) - 1), 0]
+        if classes and set(classes) <= set(DIAGNOSES):
+            by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
         self.controls, self._most_severe = by_severity[0], by_severity[-1]
 
     def checked(self, methods: Iterable[str] | str) -> list[str]:

@@ -21,7 +21,13 @@ _THUMBNAILS = "thumbnails.npy"
 
 
 def write_scan_statistics(cache: SyncedFolder, scans: pd.DataFrame, folder: Path) -> None:
-    """Write each scan's statistics and thumbnail into `folder`, in the order of `scans`."""
+    table, thumbnails = scan_statistics(cache, scans)
+    write_records(folder / _STATISTICS, table)
+    write_array(folder / _THUMBNAILS, thumbnails)
+
+
+def scan_statistics(cache: SyncedFolder, scans: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Measure each scan's statistics and thumbnail, in the order of `scans`."""
     records = records_of(cache, scans)
 
     def measure(scan: Any) -> tuple[dict[str, float], np.ndarray]:
@@ -30,8 +36,7 @@ def write_scan_statistics(cache: SyncedFolder, scans: pd.DataFrame, folder: Path
 
     measured = on_every_core(measure, with_volumes(cache, scans).itertuples())
     rows, thumbnails = zip(*measured, strict=True)
-    write_records(folder / _STATISTICS, pd.DataFrame(list(rows)))
-    write_array(folder / _THUMBNAILS, np.stack(thumbnails))
+    return pd.DataFrame(list(rows)), np.stack(thumbnails)
 
 
 def read_scan_statistics(folder: Path, rows: pd.Index) -> tuple[pd.DataFrame, np.ndarray]:

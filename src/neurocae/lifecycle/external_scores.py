@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from neurocae.cohort.duplicates import Rescan
-from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation import baselines
 from neurocae.evaluation.baselines import cross_validated
 from neurocae.evaluation.intervals import EXTERNAL
@@ -49,7 +48,10 @@ def score_scans(
                 if not objection:
                     rescanned.append(scan.Index)
             elif scan.subject not in probabilities:
-                probabilities[scan.subject] = model.probabilities(volume)[0]
+                result = model.result(volume, manifest.loc[scan.Index])
+                probabilities[scan.subject] = [
+                    result[f"p_{it}"] for it in model.description.classes
+                ]
                 measured = statistics(volume, read_record(folder, scan.key)["measures"])
                 likeness = float(model.reference.correlation(thumbnail(volume)))
                 scan_statistics[scan.Index] = measured | {"likeness": likeness}
@@ -77,7 +79,8 @@ def _rescan_reason(match: Any) -> str:
 def external_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame:
     """The model's rows under `name`, then the baselines'; with `prediction`."""
     description = model.description
-    task = TASKS[description.task]
+    task = description.target
+    assert description.calibration
     cases = task.cases(scored.cohort.scans)
 
     def rows(model: str, probabilities: np.ndarray, decided: np.ndarray) -> pd.DataFrame:

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from neurocae.cohort.table import require_scans
-from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation.intervals import EXTERNAL, bootstrap_seed, summarise
 from neurocae.evaluation.model_comparison import paired_differences
 from neurocae.execution import layout
 from neurocae.execution.folder_checks import EXTERNAL_JOB, locked
 from neurocae.execution.job import Job
 from neurocae.execution.run_folder import WORK, JobManifest, RunFolder
+from neurocae.inference.cohort_recognition import recognised
 from neurocae.inference.model import Model
 from neurocae.lifecycle import external_checks
 from neurocae.lifecycle.external_scores import Scored, external_predictions, score_scans
-from neurocae.lifecycle.holdout import recognised
 from neurocae.report.drift_table import drift_table
 from neurocae.report.methods_section import external_validation_methods
 from neurocae.report.results_page import results_page
@@ -36,7 +35,7 @@ def validate_externally(
     folder, job = RunFolder(out), Job(EXTERNAL_JOB, "")
     external_checks.require_own_folder(folder)
     scans, model = local_scans(table, out), load_model(source, device=device)
-    task, listed = TASKS[model.description.task], scans.cohort
+    task, listed = model.description.target, scans.cohort
     external_checks.require_signatures(model, source)
     external_checks.require_classes(listed, task, scans.table)
     scans.cohort = listed.loc[task.labelled(listed).index]
@@ -49,7 +48,7 @@ def validate_externally(
             folder.commit(job, staged, JobManifest("", {}))
         preprocess_cohort(scans, model.description.settings.preprocess, folder, mixed=True)
         manifest = read_records(out / layout.SCAN_MANIFEST)
-        matches = recognised(model, manifest, folder)
+        matches = recognised(model.signatures, manifest, folder)
         external_checks.require_new_images(manifest, model.lineage, matches, scans.table)
         scored = score_scans(model, manifest, matches, folder)
         external_checks.require_usable_classes(scored.cohort, task, scans.table)
@@ -67,7 +66,7 @@ def validate_externally(
 
 def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
     description, cases = model.description, scored.cohort.scans
-    task, name = TASKS[description.task], description.architecture
+    task, name = description.target, description.architecture
     predictions = external_predictions(model, name, scored)
     seed = bootstrap_seed(description.settings.seed, task)
     metrics = {

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from neurocae.cohort.table import in_visit_order
-from neurocae.cohort.tasks import TASKS
 from neurocae.config.schema import Promotion
 from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.evaluation.model_comparison import CompleteCases, complete_cases, pair_aucs
@@ -165,7 +164,7 @@ def _complete_cases(
     description: Description, out_of_fold: pd.DataFrame, cohort: pd.DataFrame
 ) -> CompleteCases | None:
     """Compare with the age-and-sex baseline. Those come from the table: a model holds none."""
-    task = TASKS[description.task]
+    task = description.target
     visits = task.labelled(in_visit_order(cohort[cohort["qc"] != "rejected"]))
     cases = visits.drop_duplicates(["subject", "label"])  # A first visit may have been unusable.
     seed = bootstrap_seed(description.settings.seed, task)

@@ -6,41 +6,23 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.duplicates import SAME_IMAGE, TOO_FEW_SUBJECTS
+from neurocae.cohort.duplicates import TOO_FEW_SUBJECTS
 from neurocae.cohort.table import in_visit_order
-from neurocae.evaluation.predictions import probability_columns
 from neurocae.execution.run_folder import RunFolder
 from neurocae.imaging.stored import load_volume
 from neurocae.inference import model_files
+from neurocae.inference.cohort_recognition import recognised
 from neurocae.inference.model import Model
 from neurocae.preprocessing.cache_filling import fill_cache
-from neurocae.preprocessing.scan_cache import VOLUME, cached, records_of, sketches_of
+from neurocae.preprocessing.scan_cache import VOLUME, cached, records_of
 from neurocae.preprocessing.sources import LocalScans
 from neurocae.preprocessing.verdicts import judge
 from neurocae.support.errors import UserError, some_of
 
 
-def recognised(model: Model, scans: pd.DataFrame, folder: RunFolder) -> pd.DataFrame:
-    """Find the subjects whom the model knows from its training, under another ID.
-
-    Gives `subject, known, correlation, same_image`, where `known` is the most similar one.
-    Scans that quality control rejected count too, as they tell who the subject is.
-    """
-    if model.signatures is None:
-        return pd.DataFrame(columns=["subject", "known", "correlation", "same_image"])
-    imaged = [key for key, record in records_of(folder, scans).items() if record["sizes"]]
-    scans = scans[scans["key"].isin(imaged)]
-    matches = model.signatures.matches(scans["subject"], sketches_of(folder, scans))
-    matches["same_image"] = matches["correlation"] >= SAME_IMAGE
-    others = scans.explode("distinct_from")
-    distinct = set(zip(others["subject"], others["distinct_from"], strict=True))
-    denied = pd.MultiIndex.from_frame(matches[["subject", "known"]]).isin(distinct)
-    return matches[matches["same_image"] | ~denied].drop_duplicates("subject")
-
-
 def require_signatures(model: Model, name: str) -> None:
     """Stop where a training subject under a new ID could pass for a hold-out subject."""
-    signed = set(model.signatures.subjects) if model.signatures else set()
+    signed = model.signatures.all_subjects if model.signatures else set()
     if not signed >= model.lineage.subjects:
         cause = f"its {model_files.SIGNATURES} is missing or incomplete. Restore that file"
     elif len(signed) <= TOO_FEW_SUBJECTS:
@@ -66,7 +48,11 @@ def score_holdout(
     cases = _find(models[0], planned[~seen], source, folder)
     prepared = [(model, _preprocessed(model, cases.index, source, folder)) for model in models]
     # Renamed, and scanned or exported anew, a training subject has neither their ID nor a hash.
-    renamed = {name for pair in prepared for name in recognised(*pair, folder)["subject"]}
+    renamed = {
+        name
+        for model, scans in prepared
+        for name in recognised(model.signatures, scans, folder)["subject"]
+    }
     cases = cases[~cases["subject"].isin(renamed)]
     tables = [_predict(model, scans.loc[cases.index], cases, folder) for model, scans in prepared]
     scored = set.intersection(*(set(table["subject"]) for table in tables))
@@ -106,7 +92,7 @@ def _predict(
         volume = load_volume(folder.root / cached(scan.key, VOLUME))
         if not model.rejection_reason(volume, skull_stripped=scan.skull_stripped):
             case = {"repeat": 0, "subject": scan.subject, "label": cases.at[scan.Index, "label"]}
-            rows.append(case | probability_columns(model.probabilities(volume)[0], classes))
+            rows.append(case | model.result(volume, scans.loc[scan.Index]))
     return pd.DataFrame(rows, columns=["repeat", "subject", "label", *(f"p_{c}" for c in classes)])
 
 

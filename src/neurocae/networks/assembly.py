@@ -2,15 +2,17 @@
 
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from neurocae.config.network_table import network_entry
 from neurocae.networks.standardisation import FeatureScaler, MeanImage
+from neurocae.networks.table_inputs import TableInput, encode_inputs, width
 
 type ReconstructionLoss = Callable[[Autoencoder, Tensor], Tensor]
 type PretrainingStages = list[tuple[ReconstructionLoss, Sequence[nn.Module]]]
@@ -62,12 +64,18 @@ class NetworkSpec:
     dropout: float
     standardise: bool
     classes: tuple[str, ...] = ()
-    """In output order; none for an autoencoder."""
+    """In output order. An autoencoder has none, and a regression one: its task's name."""
     width: float = 1.0
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
     """The voxel size in millimetres."""
     grey_matter: bool = False
     """Whether the scans come as grey-matter maps."""
+    confounds: tuple[TableInput, ...] = ()
+    covariates: tuple[TableInput, ...] = ()
+
+    @property
+    def is_regression(self) -> bool:
+        return len(self.classes) == 1
 
     def build(self) -> "Network":
         network = Classifier(self) if self.classes else Autoencoder(self)
@@ -122,7 +130,11 @@ class Autoencoder(Network):
 
 
 class Classifier(Network):
-    """An encoder with a head that scores the classes."""
+    """An encoder with a head that scores the classes, or predicts a number."""
+
+    confound_slopes: Tensor
+    target_scale: Tensor
+    """The training labels' mean and standard deviation. The head predicts standard scores."""
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
@@ -130,6 +142,12 @@ class Classifier(Network):
         self.summarise = self.architecture.summarise  # If a module, it follows `.to(device)`.
         self.scaler = FeatureScaler(features) if spec.standardise else None
         self.head = self.architecture.head(features, len(spec.classes))
+        if spec.confounds:
+            self.register_buffer("confound_slopes", torch.zeros(width(spec.confounds), features))
+        if spec.is_regression:
+            self.register_buffer("target_scale", torch.tensor([0.0, 1.0]))
+        if spec.covariates:
+            self.combiner = _combiner(spec)
         if self.scaler:
             # Random weights on thousands of unit-variance features would be noise to unlearn.
             nn.init.zeros_(self.readout)
@@ -149,9 +167,46 @@ class Classifier(Network):
     def features(self, scans: Tensor) -> Tensor:
         return self.summarise(self.encode(scans))
 
+    def take_head(self, source: "Network") -> None:
+        """Copy all of a network's weights, but not what it has measured on its table."""
+        own = "confound_slopes", "target_scale", "combiner"
+        shared = {k: v for k, v in source.state_dict().items() if not k.startswith(own)}
+        self.load_state_dict(self.state_dict() | shared)
+
     def forward(self, scans: Tensor) -> Tensor:
-        """Return the class logits."""
-        return self.read(self.features(scans))
+        """Return the logits or the number from the scan alone, at average confounds."""
+        return self._in_units(self.read(self.features(scans)))
+
+    def predict(self, scans: Tensor, table: pd.DataFrame) -> Tensor:
+        """Return the logits or the number, given the scans' rows with the spec's columns."""
+        confounds, covariates = (
+            torch.tensor(encode_inputs(inputs, table), dtype=torch.float32).to(scans.device)
+            for inputs in (self.spec.confounds, self.spec.covariates)
+        )
+        outputs = self._in_units(self.read(self.adjusted(self.features(scans), confounds)))
+        if not self.spec.covariates:
+            return outputs
+        return self.combiner(torch.cat([outputs, covariates, confounds], dim=1))
+
+    def add_covariates(self, inputs: tuple[TableInput, ...], weight: Tensor, bias: Tensor) -> None:
+        """Add a last layer, over the outputs, the covariates and the confounds in that order."""
+        self.spec = replace(self.spec, covariates=inputs)
+        self.combiner = _combiner(self.spec).to(self.readout.device)
+        self.combiner.load_state_dict({"weight": weight, "bias": bias})
+
+    def adjusted(self, features: Tensor, confounds: Tensor) -> Tensor:
+        """Subtract from the features what the confounds predict of them."""
+        return features - confounds @ self.confound_slopes if self.spec.confounds else features
+
+    def _in_units(self, outputs: Tensor) -> Tensor:
+        if not self.spec.is_regression:
+            return outputs
+        return outputs * self.target_scale[1] + self.target_scale[0]
 
     def read(self, features: Tensor) -> Tensor:
         return self.head(self.scaler(features) if self.scaler else features)
+
+
+def _combiner(spec: NetworkSpec) -> nn.Linear:
+    columns = width(spec.covariates) + width(spec.confounds)
+    return nn.Linear(len(spec.classes) + columns, len(spec.classes))

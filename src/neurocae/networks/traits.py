@@ -20,7 +20,8 @@ ALLOWED = "NEUROCAE_ALLOW_NETWORKS"
 
 
 def pretrains(name: str, settings: Settings) -> bool:
-    return network_entry(name).has_autoencoder and settings.pretrain.epochs > 0
+    has_autoencoder = network_entry(name).has_autoencoder
+    return has_autoencoder and settings.pretrain.epochs > 0 and not settings.start_from
 
 
 def pretraining_passes(name: str, settings: Settings) -> int:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
+from neurocae.cohort.columns import STANDARD, Kind, heading_of, wanted_columns
 from neurocae.cohort.importers import import_study
-from neurocae.cohort.table import read_cohort
-from neurocae.config import Preprocess
+from neurocae.cohort.parsing.sheet import read_sheet
+from neurocae.cohort.table import HEADINGS, parse_cohort, read_study_cohort
+from neurocae.config import Preprocess, Settings
 from neurocae.imaging.reading import scan_files
 from neurocae.preprocessing.cache_filling import scan_key
 from neurocae.storage.git import check_out, checkout_around, clone_address, committed_head
@@ -21,10 +25,11 @@ from neurocae.storage.origin import (
     check_out_pinned,
     pin_files,
 )
-from neurocae.support.errors import ScanRejectedError
+from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import file_digest, file_stamp
 from neurocae.support.machine import in_threads
+from neurocae.support.plurals import listed
 from neurocae.support.progress import say
 lazy from neurocae.storage.versioned_data import (
     VersionedData,  # DVC is slow to import.
@@ -42,12 +47,38 @@ class LocalScans:
         self.table = table / "cohort.csv" if (table / "cohort.csv").exists() else table
         self._memo = memo
         self._known_hashes: dict[str, str] = {}
+        self._wanted: dict[str, Kind] = {}
+        self.unused_columns: list[str] = []
+
+    def for_settings(self, settings: Settings) -> Self:
+        """Have `cohort` read the columns that the settings name: targets, covariates and so on."""
+        if (wanted := wanted_columns(settings)) != self._wanted:
+            self._wanted = wanted
+            vars(self).pop("cohort", None)
+        return self
+
+    @cached_property
+    def cohort(self) -> pd.DataFrame:
+        """One row for each scan. It is read when first asked for."""
+        if not self.table.is_dir():
+            cohort, self.unused_columns = read_study_cohort(self.table, self._wanted)
+            return cohort
+        if further := [heading_of(key) for key in self._wanted if key not in STANDARD]:
+            raise UserError(
+                f"{self.table} is a folder, and the settings name the column {listed(further)}. "
+                "Make a table with `neurocae import`, see that it has them, and give that."
+            )
+        imported = import_study(self.table)
+        say("\n".join(imported.summary()))
+        return imported.cohort.drop(columns="reason")
+
+    def _paths(self) -> list[Path]:
+        """The scans' paths. Unlike `cohort`, they do not depend on the settings."""
         if self.table.is_dir():
-            imported = import_study(self.table)
-            say("\n".join(imported.summary()))
-            self.cohort = imported.cohort.drop(columns="reason")
-        else:
-            self.cohort = read_cohort(self.table)
+            return list(map(Path, self.cohort["path"]))
+        headings = {name: HEADINGS[name] for name in ("subject", "path")}
+        sheet = read_sheet(self.table, headings, required=list(headings))
+        return [Path(path) for path in parse_cohort(sheet)["path"] if path]
 
     @property
     def origin(self) -> dict[str, str]:
@@ -113,7 +144,7 @@ class VersionedScans(LocalScans):
         self._data.fetch([self.checkout / table])
         super().__init__(self.checkout / table)
 
-        self._hashes = self._data.hashes_near(map(Path, self.cohort["path"]))
+        self._hashes = self._data.hashes_near(self._paths())
         for file in self._hashes.keys() - {self.table}:
             file.parent.mkdir(parents=True, exist_ok=True)
             # DICOM is known by its content, and one file of it brings its neighbours along.

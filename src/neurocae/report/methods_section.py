@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 
-from neurocae.cohort.tasks import TASKS, Task
+from neurocae.cohort.tasks import Task
 from neurocae.config import CrossValidation, Preprocess, Settings
 from neurocae.evaluation.baselines import FOLDS, SMOOTHING_FWHM_MM
 from neurocae.evaluation.intervals import SAMPLES
@@ -56,7 +56,7 @@ def external_validation_methods(
     description: Description, cohort: Cohort, *, model: str, baselines: Collection[str]
 ) -> list[str]:
     """Write an external validation's paragraphs on the data and the evaluation."""
-    task, simulated = TASKS[description.task], bool(cohort.scans["simulated"].any())
+    task, simulated = description.target, bool(cohort.scans["simulated"].any())
     data = [
         *_data(description.settings.preprocess, cohort, simulated=simulated),
         "This preprocessing was the same as for the model's training data.",

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from neurocae.cohort.tasks import TASKS
 from neurocae.config import Settings
 from neurocae.config.loading import flatten
 from neurocae.evaluation.metrics import most_probable
@@ -59,7 +58,7 @@ def model_card(
     `predictions` are this model's, on both splits. `differences` and `reliability` are files that
     the report step wrote.
     """
-    task = TASKS[description.task]
+    task = description.target
     result = TaskResults(
         task=task,
         model=predictions["model"].iloc[0],

@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from neurocae.cohort.tasks import TASKS
 from neurocae.imaging.normalise import Normalised
 from neurocae.imaging.overlay import overlay_jpeg
 from neurocae.inference.model import Model, ScoredScan
@@ -28,7 +27,7 @@ def write_scan_page(model: Model, out: Path, scored: ScoredScan) -> Path:
             row=scored.row,
             age=scored.listed.age,
             description=description,
-            task=TASKS[description.task],
+            task=description.target,
             simulated=description.simulated,
             overlay=overlay if scan else None,
             masked=scan and scan.masked,

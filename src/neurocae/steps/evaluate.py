@@ -10,11 +10,12 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.tasks import TASKS, Task
+from neurocae.cohort.tasks import Task
+from neurocae.config import Settings
 from neurocae.evaluation import baselines
 from neurocae.evaluation.intervals import bootstrap_seed, point_metrics, summarise
 from neurocae.evaluation.metrics import class_metrics, confusion
-from neurocae.evaluation.predictions import predictions_from_logits
+from neurocae.evaluation.predictions import predictions_from_logits, predictions_from_numbers
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.study import Study
@@ -28,12 +29,9 @@ from neurocae.support.table_io import read_records, write_csv
 
 
 def evaluate(study: Study, job: Job, work: Work) -> Outcome:
-    scans = study.scans[study.scans["diagnosis"] != ""]
-    others = {
-        "svm": _svm(study, scans, work),
-        "volumes": baselines.volumes(regional_volumes(study.folder, scans)),
-        "demographics": baselines.demographics(scans),
-    }
+    labelled = [task.labels(study.scans).notna() for task in study.tasks]
+    scans = study.scans[(study.scans["diagnosis"] != "") | np.any(labelled, axis=0)]
+    gram, volumes = _gram_matrix(study, scans, work), regional_volumes(study.folder, scans)
     tables, folds = [], []
     metrics: dict[str, Any] = {task.name: {} for task in study.tasks}
     selection: dict[str, Any] = {}
@@ -42,13 +40,16 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
             model: _network_logits(study, task, model)
             for model in [*study.settings.models, *study.variants(task)]
         }
-        for model, baseline in others.items():
-            if baseline:
-                logits[model] = _baseline_logits(study, task, baseline, scans)
+        for model, baseline in baselines.for_task(task, scans, volumes, gram).items():
+            logits[model] = _baseline_logits(study, task, baseline, scans)
 
-        calibrations = {}
+        calibrations: dict[str, Any] = {}
         for model, per_fold in logits.items():
-            table, calibrations[model] = predictions_from_logits(pd.concat(per_fold), task.classes)
+            if task.is_regression:
+                table = predictions_from_numbers(pd.concat(per_fold))
+            else:
+                table, calibration = predictions_from_logits(pd.concat(per_fold), task.classes)
+                calibrations[model] = asdict(calibration)
             tables.append(table.assign(task=task.name, model=model))
             seed = bootstrap_seed(study.settings.seed, task)
             metrics[task.name][model] = {
@@ -61,22 +62,22 @@ def evaluate(study: Study, job: Job, work: Work) -> Outcome:
                 for (repeat, fold), rows in table.groupby(["repeat", "fold"])
             ]
         # The hold-out never chooses, and an experiment's arm is never chosen.
-        cv_auc = {m: metrics[task.name][m]["cv"]["auc"]["value"] for m in study.settings.models}
-        best = max(cv_auc, key=cv_auc.__getitem__)
-        selection[task.name] = {"model": best, "calibration": asdict(calibrations[best])}
+        merits = {
+            model: task.merit(metrics[task.name][model]["cv"][task.metric]["value"])
+            for model in study.settings.models
+        }
+        best = max(merits, key=merits.__getitem__)
+        selection[task.name] = {"model": best, "calibration": calibrations.get(best)}
 
     predictions = pd.concat(tables, ignore_index=True)
-    columns = ["task", "model", "split", "repeat", "fold", "subject", "label"]
-    write_csv(
-        work.out / layout.PREDICTIONS, predictions[columns].join(predictions.filter(regex="^p_"))
-    )
+    write_csv(work.out / layout.PREDICTIONS, _for_users(predictions, study.tasks))
     write_csv(work.out / layout.FOLDS, pd.DataFrame(folds))
-    write_csv(work.out / layout.CLASSES, _per_class(predictions))
+    write_csv(work.out / layout.CLASSES, _per_class(predictions, study.tasks))
     write_json(work.out / layout.METRICS, metrics)
     write_json(work.out / layout.SELECTION, selection)
     summary = {
-        task: _summary(models, selection[task]["model"], networks=len(study.settings.models))
-        for task, models in metrics.items()
+        task.name: _summary(task, metrics[task.name], selection[task.name]["model"], study.settings)
+        for task in study.tasks
     }
     write_json(work.out / layout.SUMMARY, summary)
     write_scan_statistics(study.folder, study.scans, work.out / layout.EVALUATION)
@@ -101,14 +102,14 @@ def _baseline_logits(
         train, cases = task.labelled(split.train), split.cases(task)
         logits = baseline(
             scans.index.get_indexer(train.index),
-            pd.Index(task.classes).get_indexer(train["label"]),
+            baselines.label_array(train, task.classes),
             scans.index.get_indexer(cases.index),
         )
         table = cases[["split", "subject", "label"]].assign(logits=logits.tolist())
         yield table.assign(repeat=fit.repeat, fold=fit.fold)
 
 
-def _svm(study: Study, scans: pd.DataFrame, work: Work) -> baselines.Baseline:
+def _gram_matrix(study: Study, scans: pd.DataFrame, work: Work) -> np.ndarray:
     preprocess = study.settings.preprocess
     paths = study.with_volumes(scans)["volume"].tolist()
     spacing = nib.affines.voxel_sizes(nib.Nifti1Image.from_filename(paths[0]).affine)
@@ -120,25 +121,42 @@ def _svm(study: Study, scans: pd.DataFrame, work: Work) -> baselines.Baseline:
         return baselines.svm_features(volume, spacing)
 
     with closing(on_every_core(features, paths)) as rows:
-        return baselines.svm(rows, scans["subject"].to_numpy(), scratch=work.checkpoints)
+        return baselines.gram_matrix(rows, work.checkpoints)
 
 
-def _per_class(predictions: pd.DataFrame) -> pd.DataFrame:
+def _for_users(predictions: pd.DataFrame, tasks: list[Task]) -> pd.DataFrame:
+    """Select the columns of `predictions.csv`. Only a regression's rows have a `prediction`."""
+    columns = ["task", "model", "split", "repeat", "fold", "subject", "label"]
+    table = predictions[columns].join(predictions.filter(regex="^p_"))
+    is_number = predictions["task"].isin([task.name for task in tasks if task.is_regression])
+    return (
+        table.assign(prediction=predictions["prediction"][is_number]) if is_number.any() else table
+    )
+
+
+def _per_class(predictions: pd.DataFrame, tasks: list[Task]) -> pd.DataFrame:
+    classes, levels = {task.name: task.classes for task in tasks}, ["task", "model", "split"]
     tables = {
-        (task, *rest): class_metrics(confusion(rows, TASKS[task].classes), TASKS[task].classes)
-        for (task, *rest), rows in predictions.groupby(["task", "model", "split"], sort=False)
+        (task, *rest): class_metrics(confusion(rows, classes[task]), classes[task])
+        for (task, *rest), rows in predictions.groupby(levels, sort=False)
+        if classes[task]
     }
-    return pd.concat(tables, names=["task", "model", "split"]).droplevel(-1).reset_index()
+    if not tables:
+        return pd.DataFrame(columns=[*levels, "class"])
+    return pd.concat(tables, names=levels).droplevel(-1).reset_index()
 
 
-def _summary(models: dict[str, Any], chosen: str, *, networks: int) -> dict[str, float]:
+def _summary(
+    task: Task, models: dict[str, Any], chosen: str, settings: Settings
+) -> dict[str, float]:
     """The few figures by which runs are compared. Those of the chosen network carry no model."""
-    summary = {}
+    summary, main = {}, task.metric
     for split, scores in models[chosen].items():
-        if auc := scores.get("auc"):
-            summary[f"{split}_auc"] = auc["value"]
-            summary |= {f"{split}_auc_{end}": auc[end] for end in ("low", "high")}
-    for metric in ("balanced_accuracy", "sensitivity", "specificity"):
-        summary[f"cv_{metric}"] = models[chosen]["cv"][metric]["value"]
-    others = [model for model in models if model != chosen or networks > 1]
-    return summary | {f"{model}/cv_auc": models[model]["cv"]["auc"]["value"] for model in others}
+        if figure := scores.get(main):
+            summary[f"{split}_{main}"] = figure["value"]
+            summary |= {f"{split}_{main}_{end}": figure[end] for end in ("low", "high")}
+    for metric in ("balanced_accuracy", "sensitivity", "specificity", "rmse", "r2"):
+        if figure := models[chosen]["cv"].get(metric):
+            summary[f"cv_{metric}"] = figure["value"]
+    others = [model for model in models if model != chosen or len(settings.models) > 1]
+    return summary | {f"{model}/cv_{main}": models[model]["cv"][main]["value"] for model in others}

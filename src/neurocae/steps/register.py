@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from neurocae.cohort.tasks import Task
-from neurocae.evaluation.predictions import Calibration
+from neurocae.config.targets import ENCODER
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.study import Split, Study
@@ -19,7 +21,7 @@ from neurocae.inference.model import Model
 from neurocae.inference.model_files import Description
 from neurocae.inference.recognition import Signatures
 from neurocae.inference.scan_maps import save_class_means
-from neurocae.inference.scan_statistics import read_scan_statistics
+from neurocae.inference.scan_statistics import read_scan_statistics, scan_statistics
 from neurocae.preprocessing.scan_cache import regional_volumes, sketches_of
 from neurocae.report.results_page import model_card
 from neurocae.report.saving_results import figure_path, table_path
@@ -29,31 +31,43 @@ from neurocae.support.table_io import read_csv, write_csv
 
 
 def register(study: Study, job: Job, work: Work) -> Outcome:
+    if study.tasks:
+        _write_models(study, work.out)
+    else:
+        _write_encoder(study, work.out / layout.model(ENCODER))
+    return Outcome()
+
+
+def _write_models(study: Study, out: Path) -> None:
     root = study.folder.root
-    predictions = read_csv(root / layout.PREDICTIONS)
+    predictions, selection = read_csv(root / layout.PREDICTIONS), read_json(root / layout.SELECTION)
     holdout = Split.of(study.scans, study.splits, repeat=0, fold=0).holdout
     training = study.scans.drop(holdout.index)
-    reference = DriftReference.fit(
-        *read_scan_statistics(root / layout.EVALUATION, training.index),
-        images=study.scans["content_hash"],
-    )
+    statistics = read_scan_statistics(root / layout.EVALUATION, training.index)
+    reference = DriftReference.fit(*statistics, images=study.scans["content_hash"])
     controls = Controls.of(training, regional_volumes(study.folder, training))
     reader = ScanReader(study.folder, study.settings.device)
     for task in study.tasks:
-        folder = work.out / layout.model(task.name)
+        folder, chosen = out / layout.model(task.name), selection[task.name]
         reference.save(folder)
         controls.save(folder)
         save_class_means(folder, reader.class_means(task, training))
-        architecture = _write_ensemble(study, task, folder)
-        chosen = (predictions["task"] == task.name) & (predictions["model"] == architecture)
-        _write_gate_tables(task, predictions[chosen], holdout, folder)
-
-        model = Model(folder, device="cpu")  # A folder that does not load is never registered.
-        seen = study.scans[model.lineage.has_seen(study.scans)]
-        Signatures.of(seen["subject"], sketches_of(study.folder, seen)).save(folder)
+        model = _write_ensemble(
+            study,
+            study.fits(task, chosen["model"], repeat=0),
+            folder,
+            task=task.name,
+            classes=task.classes,
+            calibration=chosen["calibration"],
+            metrics=study.main_metrics(task),
+        )
+        own = predictions[
+            (predictions["task"] == task.name) & (predictions["model"] == chosen["model"])
+        ]
+        _write_gate_tables(task, own, holdout, folder)
         card = model_card(
             model.description,
-            predictions[chosen],
+            own,
             scans=study.scans,
             excluded=read_csv(root / layout.EXCLUDED),
             lineage=model.lineage,
@@ -61,37 +75,46 @@ def register(study: Study, job: Job, work: Work) -> Outcome:
             reliability=figure_path(root, task.name, "reliability"),
         )
         write_text(folder / model_files.CARD, card)
-    return Outcome()
 
 
-def _write_ensemble(study: Study, task: Task, folder: Path) -> str:
-    """Copy the chosen network's folds into `folder` and describe them. Gives its name."""
-    root = study.folder.root
-    chosen = read_json(root / layout.SELECTION)[task.name]
-    fits = {f"fold-{f.fold}.safetensors": f for f in study.fits(task, chosen["model"], repeat=0)}
-    for name, fit in fits.items():
+def _write_encoder(study: Study, folder: Path) -> None:
+    fits = [job for job in study.jobs if job.is_fit]
+    training = study.split(fits[0]).train
+    statistics = scan_statistics(study.folder, training)
+    DriftReference.fit(*statistics, images=study.scans["content_hash"]).save(folder)
+    save_class_means(folder, ScanReader(study.folder, study.settings.device).mean(training)[None])
+    _write_ensemble(study, fits, folder, task=ENCODER, classes=(), calibration=None, metrics={})
+
+
+def _write_ensemble(study: Study, fits: list[Job], folder: Path, **description: Any) -> Model:
+    """Copy the fits' networks into `folder`, with their description and signatures."""
+    root, networks = study.folder.root, {f"fold-{fit.fold}.safetensors": fit for fit in fits}
+    for name, fit in networks.items():
         shutil.copyfile(root / fit.name / layout.WEIGHTS, folder / name)
     Description(
-        task=task.name,
-        classes=task.classes,
-        architecture=chosen["model"],
-        networks=tuple(fits),
-        calibration=Calibration(**chosen["calibration"]),
+        architecture=fits[0].model,
+        networks=tuple(networks),
         skull_stripped=tuple(sorted(set(study.scans["skull_stripped"].tolist()))),
         simulated=study.simulated,
         settings=study.settings,
-        metrics=study.main_metrics(task),
         data_fingerprint=study.data_fingerprint,
         code_version=code_version(),
         preprocessing_code=preprocessing_digest(),
+        **description,
     ).save(folder)
-    return chosen["model"]
+    model = Model(folder, device="cpu")  # A folder that does not load is never registered.
+    seen = study.scans[model.lineage.has_seen(study.scans)]
+    start = Signatures.load(root / layout.START) if study.settings.start_from else None
+    signatures = Signatures.of(seen["subject"], sketches_of(study.folder, seen))
+    replace(signatures, inherited=start.renamed("") if start else ()).save(folder)
+    return model
 
 
 def _write_gate_tables(
     task: Task, predictions: pd.DataFrame, holdout: pd.DataFrame, folder: Path
 ) -> None:
-    columns = ["repeat", "fold", "subject", "label", *(f"p_{name}" for name in task.classes)]
+    scores = [f"p_{name}" for name in task.classes] or ["prediction"]
+    columns = ["repeat", "fold", "subject", "label", *scores]
     write_csv(
         folder / model_files.OUT_OF_FOLD, predictions.loc[predictions["split"] == "cv", columns]
     )

@@ -18,6 +18,10 @@ class LeakError(UserError):
     """A subject would be both learnt from and tested on."""
 
 
+class DivergedError(UserError):
+    """A fit's loss or weights are no longer finite."""
+
+
 class ServiceError(UserError):
     """MLflow, S3 or git failed, or gave back something damaged."""
 

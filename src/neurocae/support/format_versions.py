@@ -5,8 +5,10 @@ from typing import Any
 
 from neurocae.support.errors import UserError
 
-RUN_FORMAT = 1
-MODEL_FORMAT = 1
+# Format 2 only adds to format 1: targets, table columns as inputs, encoders and inherited
+# signatures. So format 1 needs no migration.
+RUN_FORMAT = 2
+MODEL_FORMAT = 2
 
 
 def require_format(content: Mapping[str, Any], newest: int, *, source: object) -> None:

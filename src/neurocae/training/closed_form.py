@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from neurocae.config import Augment
 from neurocae.networks.assembly import Classifier, Network
+from neurocae.support.ridge import ridge_coefficients
+from neurocae.training.examples import Examples
 from neurocae.training.volumes import Volumes
 
 # As a fraction of the best feature's t statistic. If that is low, a fixed one would keep nothing.
@@ -50,9 +52,7 @@ def cached_tissue_maps(
 
 
 @torch.no_grad()
-def initialise_head(
-    network: Classifier, volumes: Volumes, labels: np.ndarray, threshold: float
-) -> None:
+def initialise_head(network: Classifier, examples: Examples, threshold: float) -> None:
     """Set a linear head's weights by nearest shrunken centroids (Tibshirani et al. 2002).
 
     With dozens of subjects and tens of thousands of features, a few noisy steps would not find the
@@ -62,14 +62,15 @@ def initialise_head(
     """
     scaler, layer = network.scaler, network.head[0]
     assert scaler and isinstance(layer, nn.Linear)
-    members = torch.eye(layer.out_features, device=volumes.device)[labels]
+    labels = examples.labels
+    members = torch.eye(layer.out_features, device=examples.volumes.device)[labels]
     sizes = members.sum(dim=0)[:, None]
 
     def standardised() -> Iterator[Tensor]:
-        return map(scaler, map(network.features, volumes.batches()))
+        return map(scaler, examples.features(network))
 
     network.eval()
-    scaler.measure(map(network.features, volumes.batches()))
+    scaler.measure(examples.features(network))
     centroids, done = torch.zeros_like(layer.weight), 0
     for features in standardised():
         centroids += members[done : (done := done + len(features))].T @ features / sizes
@@ -81,3 +82,20 @@ def initialise_head(
     layer.weight.copy_(weights / scores.std().clamp(min=1e-9))
     # Halfway between the classes, however rare one of them is.
     layer.bias.copy_(-layer.weight @ centroids.mean(dim=0))
+
+
+@torch.no_grad()
+def solve_regression(network: Classifier, examples: Examples) -> float:
+    """Set a linear head's weights by ridge regression. Gives the training scans' squared error."""
+    layer = network.eval().head[0]
+    assert isinstance(layer, nn.Linear)
+    features = torch.cat(list(examples.features(network)))
+    if network.scaler:
+        network.scaler.measure(features.split(64))
+        features = network.scaler(features)
+    mean = features.mean(dim=0)
+    gram = (features.sub_(mean) @ features.T).double().cpu().numpy()
+    coefficients = ridge_coefficients(gram, examples.labels, examples.confounds, examples.subjects)
+    layer.weight.copy_(features.new_tensor(coefficients) @ features)
+    layer.bias.copy_(-layer.weight @ mean)
+    return float(np.square(gram @ coefficients - examples.labels).mean())

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from neurocae.config import Augment, Fit, Training
-from neurocae.support.errors import UserError
+from neurocae.support.errors import DivergedError
 from neurocae.support.hashing import derive_seed
 from neurocae.training.augmentation import augment
 from neurocae.training.batching import (
@@ -47,8 +47,13 @@ def train(
     augmentation: Augment,
     seed: int,
     callbacks: Callbacks,
+    before_epoch: Callable[[], None] = lambda: None,
+    stop: Callable[[History], bool] = lambda history: False,
 ) -> History:
-    """Train the network in place, and return each epoch's mean values."""
+    """Train the network in place, and return each epoch's mean values.
+
+    `stop` ends the fit before `fit.epochs`, which still sets the learning-rate schedule.
+    """
     network = trained.network
     in_batches = MicroBatches(training.batch_size)
     batches = len(in_batches.split(range(len(volumes))))
@@ -101,17 +106,21 @@ def train(
         return totals
 
     for epoch in range(len(history), fit.epochs):
+        if history and stop(history):
+            break
+        before_epoch()
         with mixed_precision(network, volumes.device):
             totals = take_steps(epoch)
         history.append({name: total.item() / len(volumes) for name, total in totals.items()})
         # The epoch's last step comes after its last loss, and must not reach a checkpoint unseen.
         if not math.isfinite(history[-1]["loss"]) or not _all_finite(trainable):
-            raise UserError(
+            raise DivergedError(
                 f"The loss diverged in epoch {epoch + 1}. "
                 f"Lower the learning_rate of this step from {fit.learning_rate}."
             )
         history[-1] |= callbacks.monitor()
-        if callbacks.checkpoint and (callbacks.checkpoint.due or len(history) == fit.epochs):
+        is_last = len(history) == fit.epochs or stop(history)
+        if callbacks.checkpoint and (callbacks.checkpoint.due or is_last):
             callbacks.checkpoint.save(trained, optimiser.method, history)
         callbacks.on_epoch(history)
 

@@ -12,7 +12,7 @@ from neurocae.config import Training
 from neurocae.networks.assembly import Autoencoder, Classifier, Network, ReconstructionLoss
 from neurocae.networks.standardisation import FeatureScaler
 from neurocae.training.device import to_device
-from neurocae.training.volumes import Volumes
+from neurocae.training.examples import Examples
 
 type Values = dict[str, Tensor]
 type Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
@@ -20,6 +20,13 @@ type Objective = Callable[[Network, Iterable[Tensor], Sequence[int]], Values]
 
 Only a classifier's micro-batch may have several chunks: see `batching.encoder_chunks`.
 """
+
+
+CROSS_ENTROPY = "cross_entropy"
+SQUARED_ERROR = "squared_error"
+"""Of standard scores, so that 1 is the error of always predicting the mean."""
+MONITORED = "outer_fold_"
+"""The prefix of the curves on the monitored scans."""
 
 
 def reconstruction(loss: ReconstructionLoss) -> Objective:
@@ -32,37 +39,45 @@ def reconstruction(loss: ReconstructionLoss) -> Objective:
     return objective
 
 
-def classification(labels: np.ndarray, settings: Training, device: torch.device) -> Objective:
-    """Make the objective of a classifier: cross-entropy plus L1 and L2 on trainable kernels."""
-    counts = np.bincount(labels)
-    balance = len(labels) / (len(counts) * counts[labels]) if settings.class_weights else 1
-    weights = (np.ones(len(labels)) * balance).astype(np.float32)
+def supervised(examples: Examples, settings: Training) -> Objective:
+    """Make the objective of cross-entropy or squared error, plus L1 and L2 on trainable kernels."""
+    labels, device = examples.labels, examples.volumes.device
+    weights = np.ones(len(labels), np.float32)
+    if settings.class_weights and labels.dtype.kind == "i":
+        counts = np.bincount(labels)
+        weights = (len(labels) / (len(counts) * counts[labels])).astype(np.float32)
 
     def objective(network: Network, chunks: Iterable[Tensor], indices: Sequence[int]) -> Values:
         classifier, target = cast(Classifier, network), to_device(labels[indices], device)
         features = torch.cat([classifier.features(scans) for scans in chunks])
+        if network.spec.confounds:
+            features = classifier.adjusted(features, to_device(examples.confounds[indices], device))
         scores = classifier.read(features)
-        errors = functional.cross_entropy(scores, target, reduction="none")
-        entropy = (errors * to_device(weights[indices], device)).mean()
+        if network.spec.is_regression:
+            error = functional.mse_loss(scores[:, 0], target)
+            curves = {SQUARED_ERROR: error}
+        else:
+            errors = functional.cross_entropy(scores, target, reduction="none")
+            error = (errors * to_device(weights[indices], device)).mean()
+            curves = {CROSS_ENTROPY: error, "accuracy": (scores.argmax(1) == target).float().mean()}
         penalty = sum(
             settings.l1 * kernel.abs().sum() + settings.l2 * kernel.square().sum()
             for kernel in network.parameters()
             if kernel.ndim > 1 and kernel.requires_grad and (settings.l1 or settings.l2)
         )
-        accuracy = (scores.argmax(1) == target).float().mean()
-        return {"loss": entropy + penalty, "cross_entropy": entropy, "accuracy": accuracy}
+        return {"loss": error + penalty} | curves
 
     return objective
 
 
-def outer_fold_scores(
-    network: Network, volumes: Volumes, labels: np.ndarray, settings: Training
+def monitored_scores(
+    network: Network, examples: Examples, settings: Training
 ) -> Callable[[], dict[str, float]]:
-    """Make a function that scores the outer fold between epochs, to show overfitting.
+    """Make a function that scores unseen scans between epochs, to show overfitting.
 
-    Nothing is chosen on its values. It changes no weight or statistic, and draws no random number.
+    It changes no weight or statistic, and draws no random number.
     """
-    objective = classification(labels, settings, volumes.device)
+    objective, volumes = supervised(examples, settings), examples.volumes
 
     @torch.no_grad()
     def scores() -> dict[str, float]:
@@ -72,6 +87,6 @@ def outer_fold_scores(
             layer.training = isinstance(layer, FeatureScaler)
         values = objective(network, volumes.batches(), range(len(volumes)))
         network.train()
-        return {f"outer_fold_{name}": values[name].item() for name in ("cross_entropy", "accuracy")}
+        return {MONITORED + name: value.item() for name, value in values.items() if name != "loss"}
 
     return scores

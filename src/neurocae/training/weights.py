@@ -68,8 +68,13 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """Read the tensors and the header that `write_tensors` wrote."""
+    header = read_header(path)
+    with safe_open(path, "pt") as file:
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+
+
+def read_header(path: Path) -> dict[str, Any]:
     with safe_open(path, "pt") as file:
         header = json.loads(file.metadata()["neurocae"])
-        require_format(header, MODEL_FORMAT, source=path)
-        return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+    require_format(header, MODEL_FORMAT, source=path)
+    return header

@@ -134,6 +134,9 @@ def _column_indices(header: list[str], headings: Headings) -> dict[str, list[int
     for column, names in headings.items():
         if spelling := next((name for name in map(_normalised, names) if name in found), None):
             indices[column] = found[spelling]
+            if len(names) == 1:  # A name that the user gave tells "tau (CSF)" from "tau (PET)".
+                exact = [i for i in found[spelling] if trimmed(header[i]).casefold() == names[0]]
+                indices[column] = exact or found[spelling]
     return indices
 
 

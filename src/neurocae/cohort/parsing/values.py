@@ -30,6 +30,7 @@ _DIAGNOSIS_WORDS = _synonyms(
 )
 _SEXES = _synonyms(F="f female woman w", M="m male man") | dict.fromkeys([*"oux", "other"], "")
 _VERDICTS = _synonyms(ok="ok pass passed accept accepted", rejected="rejected reject fail failed")
+_SPLITS = _synonyms(train="train training", test="test testing holdout heldout")
 _BOOLEANS = _synonyms(yes="true yes y t 1", no="false no n f 0")
 
 
@@ -64,6 +65,10 @@ def sex(cell: str) -> str:
 
 def verdict(cell: str) -> str:
     return _look_up(cell, _VERDICTS, what="qc verdict", allowed="ok or rejected")
+
+
+def split(cell: str) -> str:
+    return _look_up(cell, _SPLITS, what="split", allowed="train or test")
 
 
 def simulated(cell: str) -> bool:

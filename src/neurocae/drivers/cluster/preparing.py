@@ -13,6 +13,7 @@ from neurocae.execution.job import Job, Outcome, Work
 from neurocae.execution.parent_run import describe
 from neurocae.execution.run_folder import RunFolder, manifest_name
 from neurocae.execution.runner import run_job
+from neurocae.execution.start_model import with_start_model
 from neurocae.execution.study import Study
 from neurocae.execution.time_estimate import count_fits
 from neurocae.preprocessing.cache_filling import fill_cache
@@ -57,7 +58,8 @@ def resolve(
             source = VersionedScans(
                 repository, commit, cohort, checkout=root / "study", cloned=True
             )
-            check_cohort(source.cohort, Path(cohort), settings)
+            settings = with_start_model(settings, out=None)
+            check_cohort(source.for_settings(settings), settings, name=Path(cohort))
         except UserError as error:
             _record_failure(settings, error)
             raise

@@ -31,7 +31,8 @@ class Request(BaseModel):
     settings: Settings
 
     def scans(self, *, checkout: Path) -> VersionedScans:
-        return VersionedScans(self.repository, self.commit, self.cohort, checkout=checkout)
+        source = VersionedScans(self.repository, self.commit, self.cohort, checkout=checkout)
+        return source.for_settings(self.settings)
 
 
 @dataclass(frozen=True)
