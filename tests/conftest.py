@@ -9,6 +9,7 @@ from hypothesis import settings
 
 lazy from neurocae.cli.app import main
 lazy from tests.cohorts import blob_cohort, run
+lazy from tests.questions import AMYLOID, SCORE, question_cohort
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -84,3 +85,13 @@ def neurocae(workdir, monkeypatch, capsys):
         return stopped.value.code, capsys.readouterr().err
 
     return call
+
+
+@pytest.fixture(scope="session")
+def answered(tmp_path_factory):
+    """One whole run of a number and two classes of the user's own, for tests that only read it."""
+    folder = tmp_path_factory.mktemp("answered")
+    with contextlib.chdir(folder):
+        table = question_cohort(folder / "data")
+        out = run(table, folder / "out", SCORE, *AMYLOID)
+        return SimpleNamespace(folder=folder, table=table, out=out)
