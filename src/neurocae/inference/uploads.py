@@ -12,15 +12,33 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from neurocae.cohort.columns import heading_of
 from neurocae.imaging import dicom, image_files
 from neurocae.imaging.image_files import MGH_VERSION
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
+from neurocae.inference.model_files import Description
 from neurocae.support.table_io import nan_to_none
 
 MAX_VOXELS = image_files.LARGEST_HEAD  # Files on disk may be larger: they are the user's own.
 _MAX_UNPACKED = 8 * MAX_VOXELS + 2**20
 _TOO_LARGE = f"The image is too large: an upload may have {MAX_VOXELS // 10**6} million voxels."
+
+type Column = tuple[str, str, bool]
+"""A name, an MLflow type, and whether it is required."""
+
+
+def pyfunc_columns(description: Description) -> tuple[list[Column], list[Column]]:
+    """List the input and the output columns of a model's MLflow signature."""
+    inputs = [("scan", "binary", True)]
+    outputs = [("status", "string", True), ("reason", "string", True)]
+    if description.is_encoder:  # The number of its features depends on the network.
+        return inputs, outputs
+    task = description.target
+    inputs += [(heading_of(key), "string", False) for key in task.inputs]
+    outputs.append(("prediction", "string" if task.classes else "double", bool(task.classes)))
+    outputs += [(f"p_{name}", "double", False) for name in task.classes]
+    return inputs, [*outputs, ("trained_on", "string", True)]
 
 
 def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
