@@ -77,7 +77,7 @@ def models() -> None:
     if not found:
         say("No model is registered. Use the folder with mlflow.db, or set MLFLOW_TRACKING_URI.")
     for name, history in found:
-        table = Table(*decisions.VERSION_COLUMNS, box=None, pad_edge=False)
+        table = Table(*decisions.version_columns(history), box=None, pad_edge=False)
         for version in history.versions.values():
             table.add_row(*decisions.version_row(history, version))
         out.print(name, style="bold")

@@ -84,9 +84,6 @@ def _version(stored: ModelVersion) -> Version:
     )
 
 
-VERSION_COLUMNS = ("version", "aliases", "network", "cv AUC", "hold-out AUC", "data", "decision")
-
-
 def histories() -> Iterator[tuple[str, History]]:
     """Yield each of our registered models with its history. A shared server may hold others."""
     for name in Registry().names():
@@ -94,8 +91,23 @@ def histories() -> Iterator[tuple[str, History]]:
             yield name, history
 
 
+def version_columns(history: History) -> tuple[str, ...]:
+    """Return the headings of a model's table in `neurocae models`."""
+    return "version", "aliases", "network", *_score_columns(history).values(), "data", "decision"
+
+
+def _score_columns(history: History) -> dict[str, str]:
+    """Map tags to headings, for the metrics that any version has. An encoder has none."""
+    return {
+        f"{split}_{metric}": f"{title} {metric.upper()}"
+        for metric in ("auc", "mae")
+        if any(f"cv_{metric}" in version.tags for version in history.versions.values())
+        for split, title in (("cv", "cv"), ("holdout", "hold-out"))
+    }
+
+
 def version_row(history: History, version: Version) -> tuple[str, ...]:
-    """Return a version's cells under `VERSION_COLUMNS`, for `neurocae models`."""
+    """Return a version's cells under `version_columns`."""
     tags = version.tags
     aliases = sorted(alias for alias, number in history.aliases.items() if number == version.number)
     data = f"fingerprint {tags[DATA_FINGERPRINT_TAG][:6]}"
@@ -107,8 +119,7 @@ def version_row(history: History, version: Version) -> tuple[str, ...]:
         version.number,
         ", ".join(aliases),
         tags["architecture"],
-        tags["cv_auc"],
-        tags.get("holdout_auc", "–"),
+        *(tags.get(tag, "–") for tag in _score_columns(history)),
         data,
         version.last.outcome if version.last else "–",
     )

@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import warnings
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from mlflow.types import ColSpec, Schema
 
 from neurocae.inference import model_files
 from neurocae.inference.model_files import Description
+from neurocae.inference.uploads import pyfunc_columns
 from neurocae.support.code_version import PACKAGE
 from neurocae.tracking.runs import Run
 from neurocae.tracking.tags import NUMBER_TAG
@@ -41,10 +41,9 @@ def log_model(
         run.experiment, title, run.id, params={"model": name, "network": description.architecture}
     )
     with tempfile.TemporaryDirectory() as scratch:
-        inside = _save_pyfunc(folder, description.classes, target := Path(scratch, "model"))
-        shutil.copy(
-            folder / model_files.CARD, target
-        )  # At the top, as no link can lead into a folder.
+        inside = _save_pyfunc(folder, description, target := Path(scratch, "model"))
+        if not description.is_encoder:  # At the top, as no link can lead into a folder.
+            shutil.copy(folder / model_files.CARD, target)
         client.log_model_artifacts(logged.model_id, str(target))
     client.finalize_logged_model(logged.model_id, "READY")
     outputs = client.get_run(run.id).outputs
@@ -58,11 +57,12 @@ def link_to(logged: LoggedModel) -> str:
     return f"#/experiments/{logged.experiment_id}/models/{logged.model_id}/artifacts"
 
 
-def _save_pyfunc(folder: Path, classes: Sequence[str], target: Path) -> str:
+def _save_pyfunc(folder: Path, description: Description, target: Path) -> str:
     """Save the folder as a pyfunc model at `target`, and return the folder's path inside it."""
-    outputs = [ColSpec("string", name) for name in ("status", "reason", "prediction")]
-    outputs += [ColSpec("double", f"p_{name}", required=False) for name in classes]
-    outputs.append(ColSpec("string", "trained_on"))
+    inputs, outputs = (
+        Schema([ColSpec(kind, name, required=required) for name, kind, required in columns])
+        for columns in pyfunc_columns(description)
+    )
     # The warnings are advice on input examples, and an example would be a patient's scan.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         code = Path(scratch) / PACKAGE.name
@@ -72,7 +72,7 @@ def _save_pyfunc(folder: Path, classes: Sequence[str], target: Path) -> str:
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"model": str(folder)},
             code_paths=[str(code)],
-            signature=ModelSignature(Schema([ColSpec("binary", "scan")]), Schema(list(outputs))),
+            signature=ModelSignature(inputs, outputs),
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
         )
     return _remove_local_paths(target)

@@ -14,7 +14,6 @@ from mlflow.exceptions import MlflowException, RestException
 from neurocae.inference.model_files import Description
 from neurocae.storage.origin import ORIGIN_TAGS
 from neurocae.support.errors import UserError, some_of
-from neurocae.support.hashing import digest, file_digest
 from neurocae.support.progress import say
 from neurocae.tracking.connection import (
     connect,
@@ -25,13 +24,8 @@ from neurocae.tracking.connection import (
 )
 from neurocae.tracking.registry_pages import model_page, version_page
 from neurocae.tracking.runs import Run
-from neurocae.tracking.tags import (
-    CODE_VERSION_TAG,
-    DATA_FINGERPRINT_TAG,
-    FOLDER_TAG,
-    RECIPE_TAG,
-    WEIGHTS_TAG,
-)
+from neurocae.tracking.tags import FOLDER_TAG
+from neurocae.tracking.version_tags import model_tags
 lazy from neurocae.tracking.flavour import link_to, log_model  # mlflow.pyfunc is slow to import.
 
 CHALLENGER = "challenger"
@@ -168,19 +162,9 @@ class Registry:
     ) -> str:
         # Every file is in place before the version exists, so none is ever half-made.
         logged, inside = log_model(self._client, name, folder, description, run)
-        scores = description.metrics[description.architecture]
-        settings = description.settings.model_dump(exclude={"device", "promotion", "tasks"})
         tags = {
-            "architecture": description.architecture,
-            "simulated": str(description.simulated).lower(),
-            **{
-                f"{s}_auc": f"{scores[s]['auc']['value']:.3f}" for s in scores if "auc" in scores[s]
-            },
+            **model_tags(folder, description),
             FOLDER_TAG: inside,
-            RECIPE_TAG: digest(description.data_fingerprint, settings),
-            WEIGHTS_TAG: digest([file_digest(folder / file) for file in description.networks]),
-            DATA_FINGERPRINT_TAG: description.data_fingerprint,
-            CODE_VERSION_TAG: description.code_version,
             **{tag: run.tags[tag] for tag in ORIGIN_TAGS if tag in run.tags},
             **({_TRIAL_TAG: trial} if trial else {}),
         }
