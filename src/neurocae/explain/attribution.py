@@ -23,6 +23,11 @@ def batch_size(scan: Tensor) -> int:
     return min(32, max(2, _BATCH_VOXELS // scan.numel()))
 
 
+def class_scores(outputs: Tensor) -> Tensor:
+    """Give a logit for each of a task's `map_classes`: a regression's y counts as y and -y."""
+    return torch.cat([outputs, -outputs], dim=1) if outputs.shape[1] == 1 else outputs
+
+
 def margin(logits: Tensor, target: int) -> Tensor:
     """Subtract the other classes' mean logit from the target's, as a common shift has no effect."""
     return logits[:, target] - mean_of_others(logits.T, target)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.attribution import (
+    class_scores,
     grad_cam,
     gradient,
     gradient_at_tissues,
@@ -47,10 +48,10 @@ class Explainer:
         """Compute signed attributions, shaped like the scans. An ensemble's are their mean."""
 
         def target_margin(images: Tensor) -> Tensor:
-            return margin(self.network(images), target)
+            return margin(class_scores(self.network(images)), target)
 
         def target_logit(images: Tensor) -> Tensor:
-            return self.network(images)[:, target]
+            return class_scores(self.network(images))[:, target]
 
         if method == "gradient" and self.reads_tissues:
             return gradient_at_tissues(self.network, target_logit, scans)
@@ -102,8 +103,13 @@ def smoothed(total: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
 
 def as_map(values: np.ndarray) -> np.ndarray:
     """Keep the evidence for the class (the positive values), as a fraction of the peak."""
-    positive = values.clip(min=0)
-    return positive / positive.max() if positive.max() > 0 else positive
+    return as_signed_map(values.clip(min=0))
+
+
+def as_signed_map(values: np.ndarray) -> np.ndarray:
+    """Give the values as a fraction of the largest, of either sign."""
+    peak = np.abs(values).max()
+    return values / peak if peak > 0 else values
 
 
 _PERSONAL_PASSES = 128
@@ -127,7 +133,7 @@ def personal_map(
     """
 
     def log_odds(scans: Tensor) -> Tensor:
-        logits = network(scans)
+        logits = class_scores(network(scans))
         return logits[:, disease] - logits[:, control]
 
     # A layer that classifies tissue would mistake the mean's blur for grey matter.

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
+from scipy.stats import percentileofscore
 
 from neurocae.cohort.tasks import Task
 from neurocae.networks.assembly import Network
@@ -34,6 +36,17 @@ class FoldNetwork:
         trained.lineage.require_unseen(scans, role="out-of-fold cases")
         return trained.network
 
+    def map_cases(self, task: Task) -> pd.DataFrame:
+        """Give the test cases, each with a `label` of the task's `map_classes`.
+
+        A number is high or low among the training subjects: a fold may hold one site, or one scan.
+        """
+        cases = task.cases(self.test)
+        if not task.is_regression:
+            return cases
+        ranks = percentileofscore(task.cases(self.train)["label"], cases["label"], kind="mean")
+        return cases.assign(label=np.where(ranks > 50, *task.map_classes))
+
 
 class ScanReader:
     """Reads normalised scans from a run folder's cache onto a device."""
@@ -57,9 +70,20 @@ class ScanReader:
 
     def training_means(self, task: Task, folds: Sequence[FoldNetwork]) -> list[torch.Tensor]:
         """Compute `class_means` of each fold's training set in one repeat, reading a scan once."""
-        tests = [task.map_cases(fold.test) for fold in folds]
-        means = torch.stack([self.class_means(task, cases) for cases in tests])
-        counts = [[(cases["label"] == name).sum() for name in task.map_classes] for cases in tests]
-        weights = means.new_tensor(counts)[..., None, None, None]
-        others = ([other is not fold for other in folds] for fold in folds)
-        return [(means[rest] * weights[rest]).sum(0) / weights[rest].sum(0) for rest in others]
+        labels = pd.concat([task.map_cases(fold.train)["label"] for fold in folds], axis=1)
+        codes = labels.apply(lambda it: pd.Index(task.map_classes).get_indexer(it)).to_numpy()
+        scans = pd.concat([fold.train for fold in folds])
+        scans = scans[~scans.index.duplicated()].loc[labels.index]
+        totals: dict[tuple[int, int], torch.Tensor] = {}
+        # Scans that are in the same class in every fold, or out of it alike, are summed together.
+        for pattern in np.unique(codes, axis=0):
+            group = scans[(codes == pattern).all(axis=1)]
+            total = self.mean(group) * len(group)
+            for place in enumerate(pattern.tolist()):
+                if place[1] >= 0:
+                    totals[place] = totals.get(place, 0) + total
+        classes = range(len(task.map_classes))
+        return [
+            torch.stack([totals[fold, code] / int((own == code).sum()) for code in classes])
+            for fold, own in enumerate(codes.T)
+        ]

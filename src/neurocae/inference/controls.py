@@ -32,7 +32,7 @@ class Controls:
 
     table: pd.DataFrame
     """A row for each subject, with no ID. Empty for slabs, and for a model of 0.1.0."""
-    of_like_age: bool = False
+    age_matched: bool = False
 
     @classmethod
     def of(cls, scans: pd.DataFrame, volumes: pd.DataFrame) -> Self:
@@ -69,7 +69,7 @@ class Controls:
         if age is None or (gaps := (self.table["age"] - age).abs().dropna()).empty:
             return self
         window = max(_AGE_WINDOW_YEARS, gaps.nsmallest(_MIN_CONTROLS).max())
-        return type(self)(self.table.loc[gaps.index[gaps <= window]], of_like_age=True)
+        return type(self)(self.table.loc[gaps.index[gaps <= window]], age_matched=True)
 
     def compare(self, volumes: Mapping[str, float]) -> pd.DataFrame:
         """Tabulate each region's `ml`, and the controls' `median_ml` and `percentile`.

@@ -101,7 +101,7 @@ def _colour_bar(canvas: Axes, text: str) -> None:
 
 
 def _text(canvas: Axes, text: str, x: float, y: float, side: str) -> None:
-    canvas.text(x, y, text, color="white", fontsize=11, ha=side, va="center")
+    canvas.text(x, y, text, color="white", fontsize=11, ha=side, va="center", parse_math=False)
 
 
 def feature_figure(layers: Mapping[int, np.ndarray], *, aspect: float, simulated: bool) -> Figure:

@@ -1,5 +1,6 @@
 """Write the saliency step's maps and figures."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,16 @@ from neurocae.support.table_io import write_csv
 from neurocae.training.volumes import Volumes
 
 _SCANS_SHOWN = 4
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9](\.?[A-Za-z0-9_-])*")
+# The names of other maps, and those that Windows keeps for devices.
+_TAKEN_NAME = re.compile(r"class-\d|shrinkage|(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def map_file_stem(name: str, number: int) -> str:
+    """Name a class's map: by the class where that is safe, and else by its number, from 1."""
+    if _PLAIN_NAME.fullmatch(name) and not _TAKEN_NAME.match(name):
+        return name
+    return "-".join(["class", str(number), *re.findall(r"[A-Za-z0-9]+", name)])
 
 
 @dataclass(frozen=True)
@@ -50,8 +61,8 @@ class MapWriter:
     ) -> None:
         """Write each class's map, an overlay of all, and the first class's atlas regions."""
         write_csv(folder / "regions.csv", self._regions(next(iter(maps.values())), affine))
-        for name, values in maps.items():
-            _save_map(folder / f"{name}.nii.gz", values, affine)
+        for number, (name, values) in enumerate(maps.items(), start=1):
+            _save_map(folder / f"{map_file_stem(name, number)}.nii.gz", values, affine)
         figure = saliency_figure(maps, background, affine, simulated=self.simulated)
         save_picture(figure, folder / "overlay")
 

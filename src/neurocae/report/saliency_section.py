@@ -11,7 +11,7 @@ from PIL import Image
 from neurocae.cohort.tasks import Task
 from neurocae.explain.check_verdicts import MAX_RANDOM_CORRELATION
 from neurocae.report.pages import render
-from neurocae.support.table_io import nan_to_none, read_csv
+from neurocae.support.table_io import nan_to_none, read_csv, unquote_formula
 
 _REGIONS_SHOWN = 5
 
@@ -30,7 +30,7 @@ def saliency_section(
     `sides`: the network distinguishes left from right. `tissues`: it reads tissue maps. `learnt`:
     it is shown to beat chance.
     """
-    checks = pd.read_csv(folder / "checks.csv")
+    checks = _read_checks(folder)
     drawn = checks[checks["left_out"].isna()]
     methods = [
         {
@@ -57,8 +57,13 @@ def saliency_section(
 
 def drawn_methods(folder: Path) -> list[str]:
     """List the methods that gave maps. Grad-CAM is skipped for a network without 3D maps."""
-    checks = pd.read_csv(folder / "checks.csv")
+    checks = _read_checks(folder)
     return checks.loc[checks["left_out"].isna(), "method"].tolist()
+
+
+def _read_checks(folder: Path) -> pd.DataFrame:
+    """Read `checks.csv`, in which a class such as `01` or `NA` stays text."""
+    return pd.read_csv(folder / "checks.csv", converters={"class": unquote_formula})
 
 
 def _embedded(picture: Path) -> str:

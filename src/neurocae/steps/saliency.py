@@ -129,7 +129,7 @@ class _TaskMaps:
     def _fold(self, fold: FoldNetwork, means: Tensor) -> Fold:
         study, task = self._study, self._task
         seed = derive_seed(study.settings.seed, "saliency", task.name, fold.fold)
-        cases = task.cases(fold.test).sample(frac=1, random_state=np.random.default_rng(seed))
+        cases = fold.map_cases(task).sample(frac=1, random_state=np.random.default_rng(seed))
         network = fold.load(cases, self._grid.device).requires_grad_(False)
         paths = study.with_volumes(cases).groupby("label")["volume"].agg(list)
         explainer = Explainer(
@@ -138,10 +138,11 @@ class _TaskMaps:
             self._grid.spacing,
             reads_tissues=network_entry(fold.model).reads_intensities,
         )
-        return Fold(explainer, self._grid.device, seed, [paths[name] for name in task.classes])
+        scans = [paths.get(name, []) for name in task.map_classes]
+        return Fold(explainer, self._grid.device, seed, scans)
 
     def _write_method(self, method: SaliencyMethod, folder: Path) -> list[dict[str, object]]:
-        study, classes, affine = self._study, self._task.classes, self._grid.affine
+        study, classes, affine = self._study, self._task.map_classes, self._grid.affine
         title, sample = f"saliency {self._task.name} {method}", study.settings.saliency.scans
         with progress(title, total=len(classes) * len(self._folds)) as advance:
             maps = {
