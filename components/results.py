@@ -21,11 +21,11 @@ def evaluate(
     inputs = [part.path for part in (study, *finetuned, *transferred)]
     for name, value in run_step("evaluate", inputs, evaluation.path).items():
         metrics.log_metric(name, value)
-    charts = Charts.of(evaluation.path)
-    roc_and_confusion.log_confusion_matrix(charts.classes, charts.confusion)
-    roc_and_confusion.log_roc_curve(
-        charts.false_positive_rates, charts.true_positive_rates, charts.thresholds
-    )
+    if charts := Charts.of(study.path, evaluation.path):
+        roc_and_confusion.log_confusion_matrix(charts.classes, charts.confusion)
+        roc_and_confusion.log_roc_curve(
+            charts.false_positive_rates, charts.true_positive_rates, charts.thresholds
+        )
 
 
 @component

@@ -83,7 +83,7 @@ def planted_by_labels(studies: Studies) -> None:
 def _show(studies: Studies, name: str, table: Path) -> None:
     studies.run(table, [*_QUICK_MAPS, "experiments=pretraining"], until="register")
     regions = pd.read_csv(studies.keep(name) / "saliency/ad_vs_nc/regions.csv")["region"]
-    print(name, studies.aucs(), "most salient:", *regions[:4], flush=True)
+    print(name, studies.scores(), "most salient:", *regions[:4], flush=True)
 
 
 def outside(studies: Studies) -> None:
@@ -98,21 +98,31 @@ def outside(studies: Studies) -> None:
         return scans["volume"].map(lambda path: model.result(load_volume(path))["p_AD"])
 
     before = probabilities(studies.changed("healthy", None))
-    print("unchanged", studies.aucs())
+    print("unchanged", studies.scores())
     for name, change in ixi.OUTSIDE_THE_BRAIN.items():
         moved = (probabilities(studies.changed(name, change)) - before).abs()
-        print(name, studies.aucs(), f"moved by {moved.mean():.3f} in {moved.count()}", flush=True)
+        print(name, studies.scores(), f"moved by {moved.mean():.3f} in {moved.count()}", flush=True)
 
 
 def age(studies: Studies) -> None:
-    """Real atrophy, which shrinks and shifts the brain as no planted disease does."""
-    people = pd.read_csv(studies.data / "ixi/people.csv").dropna(subset="age")
-    older = people["age"] > people["age"].median()
-    people["path"] = [studies.data / "ixi" / path for path in people["path"]]
-    people = people[["subject", "path"]].assign(diagnosis=np.where(older, "AD", "NC"))
-    people.to_csv(table := studies.work / "age.csv", index=False)
-    studies.run(table)
-    print("older against younger", studies.aucs(), flush=True)
+    """Regress on age: real atrophy, which shrinks and shifts the brain as no planted one does."""
+    for seed in range(3):
+        studies.run(studies.people(), ["targets.age.column=age", "tasks=age", f"seed={seed}"])
+        for metric in ("mae", "r2"):
+            print(f"age, seed {seed}, {metric}", studies.scores("age", metric), flush=True)
+
+
+def confound(studies: Studies) -> None:
+    """Classify a label that is only a noisy copy of age, before and after adjusting for age."""
+    for seed in range(5):
+
+        def noisy_copy(people: pd.DataFrame, seed: int = seed) -> np.ndarray:
+            noisy = people["age"] + np.random.default_rng(seed).normal(0, 10, len(people))
+            return np.where(noisy > noisy.median(), "AD", "NC")
+
+        for confounds in ("[]", "[age]"):
+            studies.run(studies.people(diagnosis=noisy_copy), [f"confounds={confounds}"])
+            print(f"draw {seed}, confounds {confounds}", studies.scores(), flush=True)
 
 
 def labels(studies: Studies) -> None:
@@ -136,7 +146,7 @@ def slabs(studies: Studies) -> None:
     for seed in range(3):
         settings = [*_SLABS, "models=nae,tcae", "cv.repeats=3", f"seed={seed}"]
         studies.run(studies.slabs("oasis1-slabs"), settings)
-        print(f"slabs, seed {seed}", studies.aucs(), flush=True)
+        print(f"slabs, seed {seed}", studies.scores(), flush=True)
 
 
 def networks(studies: Studies) -> None:
@@ -144,15 +154,15 @@ def networks(studies: Studies) -> None:
     compared = ["models=nae,icae,resnet18", "experiments=pretraining"]
     compared += ["cv.folds=3", "finetune.epochs=6"]
     studies.run(studies.slabs("oasis1-slabs"), [*compared, *_SLABS])
-    print("slabs", studies.aucs(), flush=True)
+    print("slabs", studies.scores(), flush=True)
     table = studies.simulated("hippocampus", DISEASES["hippocampus"])
     studies.run(table, [*compared, "preprocess.shape=[48,64,48]"])
-    print("planted", studies.aucs(), flush=True)
+    print("planted", studies.scores(), flush=True)
 
 
 def main() -> None:
-    listed = masks, volumes, planted, planted_by_labels, outside, age, labels, slabs, networks
-    sections = {section.__name__: section for section in listed}
+    listed = masks, volumes, planted, planted_by_labels, outside, age, confound, labels, slabs
+    sections = {section.__name__: section for section in (*listed, networks)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

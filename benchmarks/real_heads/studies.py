@@ -1,10 +1,11 @@
 """Cohorts made of the real data, and runs on them. One run folder serves all, for its cache."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,13 @@ class Studies:
             plant_cohort(folder, heads, disease, seed=0)
         return table
 
+    def people(self, **columns: Callable[[pd.DataFrame], Any]) -> Path:
+        """Write a table of IXI's heads that have an age, with further columns made from it."""
+        people = pd.read_csv(self.data / "ixi/people.csv").dropna(subset="age")
+        people["path"] = [self.data / "ixi" / path for path in people["path"]]
+        people.assign(**columns).to_csv(table := self.work / "people.csv", index=False)
+        return table
+
     def slabs(self, *folders: str) -> Path:
         tables = []
         for folder in folders:
@@ -72,11 +80,11 @@ class Studies:
         run_steps(local_scans(table, self.out), self.out, settings, until=until)
         return Study(RunFolder(self.out))
 
-    def aucs(self) -> dict[str, str]:
-        """Format the last run's AUC for each arm and baseline."""
+    def scores(self, task: str = "ad_vs_nc", metric: str = "auc") -> dict[str, str]:
+        """Format the last run's AUC, or another metric, for each arm and baseline."""
         return {
-            model: "{value:.3f} ({low:.2f}–{high:.2f})".format(**splits["cv"]["auc"])
-            for model, splits in read_json(self.out / "metrics.json")["ad_vs_nc"].items()
+            model: "{value:.3f} ({low:.2f}–{high:.2f})".format(**splits["cv"][metric])
+            for model, splits in read_json(self.out / "metrics.json")[task].items()
         }
 
     def keep(self, name: str) -> Path:

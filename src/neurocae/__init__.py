@@ -1,17 +1,46 @@
 """From T1 MRI scans and a diagnosis table to a registered, explained Alzheimer's classifier."""
 
+import json
 import os
 import random
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from neurocae.execution.results import Results
     from neurocae.inference.model import Model
 
 # Patient data stays put: the libraries' telemetry is off unless the user has turned it on.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+
+
+def run(
+    cohort: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    preset: str | None = None,
+    params: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> "Results":
+    """`neurocae run`: bring the folder `out` up to date, and give its tables.
+
+    Further keywords are settings, nested as in `params.yaml`: `cv={"folds": 3}`. They override
+    `params`, by default `params.yaml` if there is one, which overrides the `preset`.
+    """
+    from neurocae.cli.options import read_settings
+    from neurocae.drivers.local import run_steps
+    from neurocae.execution.results import Results
+    from neurocae.steps.preprocess import local_scans
+
+    overrides = [
+        f"{key}={json.dumps(value, default=str, ensure_ascii=False)}"
+        for key, value in settings.items()
+    ]
+    chosen, folder = read_settings(preset, Path(params) if params else None, overrides), Path(out)
+    run_steps(local_scans(Path(cohort), folder), folder, chosen)
+    return Results.read(folder)
 
 
 def load_model(source: str | os.PathLike[str], *, device: str = "auto") -> "Model":

@@ -56,7 +56,8 @@ def test_our_s3_key_replaces_the_launchers_in_our_process_alone(monkeypatch):
 
 def test_the_charts_are_those_of_the_predictions(workdir):
     table = blob_cohort(workdir / "data", subjects=40, diagnoses=("NC", "AD"), effect=0.1)
-    charts = Charts.of(str(out := run(table, workdir / "out", until="evaluate")))
+    out = run(table, workdir / "out", until="evaluate")
+    charts = Charts.of(str(out), str(out))
     rows = read_table(out / "predictions.csv").query("model == 'nae' and split == 'cv'")
     ill, scores = rows["label"] == "AD", rows["p_AD"].astype(float)
     area = np.trapezoid(charts.true_positive_rates, charts.false_positive_rates)

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from neurocae.cohort.tasks import TASKS
 from neurocae.evaluation.metrics import confusion, most_probable
 from neurocae.execution import layout
+from neurocae.execution.run_folder import RunFolder
+from neurocae.execution.study import Study
 from neurocae.support.files import read_json
 from neurocae.support.table_io import read_csv
 
@@ -19,7 +20,7 @@ _MOST_POINTS = 100
 
 @dataclass(frozen=True)
 class Charts:
-    """The first task's confusion matrix and ROC curve, over the first repeat's pooled folds."""
+    """The first classifier's confusion matrix and ROC curve, pooled over the first repeat."""
 
     classes: list[str]
     confusion: list[list[int]]
@@ -29,9 +30,13 @@ class Charts:
     true_positive_rates: list[float]
 
     @classmethod
-    def of(cls, evaluation: str) -> Self:
-        name, chosen = next(iter(read_json(Path(evaluation, layout.SELECTION)).items()))
-        classes, table = TASKS[name].classes, read_csv(Path(evaluation, layout.PREDICTIONS))
+    def of(cls, plan: str, evaluation: str) -> Self | None:
+        """Give None for a study with no classifier."""
+        task = next((it for it in Study(RunFolder(Path(plan))).tasks if it.classes), None)
+        if task is None:
+            return None
+        name, chosen = task.name, read_json(Path(evaluation, layout.SELECTION))[task.name]
+        classes, table = task.classes, read_csv(Path(evaluation, layout.PREDICTIONS))
         wanted = {"task": name, "model": chosen["model"], "split": "cv", "repeat": "0"}
         rows = table[table[list(wanted)].eq(list(wanted.values())).all(axis="columns")]
         rows = most_probable(rows.astype({f"p_{it}": float for it in classes}), classes)

@@ -48,7 +48,10 @@ def group_of(fit: Job, folds: int) -> int:
 
 
 def copy_report(results: str, page: str) -> None:
-    shutil.copyfile(Path(results, layout.REPORT), page)
+    if (report := Path(results, layout.REPORT)).exists():
+        shutil.copyfile(report, page)
+    else:
+        Path(page).write_text("This study only pretrains an encoder, and so has no report.")
 
 
 def gate(plan: str) -> dict[str, str]:
