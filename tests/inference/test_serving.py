@@ -133,7 +133,7 @@ def test_a_busy_server_says_so_and_recovers(server):
     ],
 )
 def test_mlflows_json_forms(body):
-    assert scans_in(body, "application/json; charset=utf-8") == [b"a"]
+    assert [it["scan"] for it in scans_in(body, "application/json; charset=utf-8")] == [b"a"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The commands that score scans: `predict`, `volumes`, `test` and `serve`."""
+"""The commands that score scans: `predict`, `embed`, `volumes`, `test` and `serve`."""
 
 import math
 import socket
@@ -10,14 +10,18 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import pandas as pd
 lazy import uvicorn
 
 from neurocae.cli.options import Host, ModelSource, Orientation, Port, Scans
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
+lazy from neurocae.cohort.columns import column_key
 lazy from neurocae.execution import layout
-lazy from neurocae.inference.listed_scan import with_progress
-lazy from neurocae.inference.scan_listing import list_scans
+lazy from neurocae.inference.listed_scan import ListedScan, with_progress
+lazy from neurocae.inference.model import Model
+lazy from neurocae.inference.model_files import Description
+lazy from neurocae.inference.scan_listing import Wanted, list_scans
 lazy from neurocae.inference.scan_volumes import volume_table
 lazy from neurocae.inference.server import Service
 lazy from neurocae.lifecycle.external_validation import validate_externally
@@ -45,49 +49,120 @@ def predict(
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write a printable page for each scan.")
     ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="A covariate or confound of the model, for the scans whose table lacks it: "
+            "MMSE=24. Repeatable.",
+        ),
+    ] = None,
     age: Annotated[
         float | None,
         typer.Option(
-            min=0, max=120, help="With --report: one scan's age in years. A table has its column."
+            min=0,
+            max=120,
+            help="One scan's age in years, for --report or a model that needs it. A table has its "
+            "column.",
         ),
     ] = None,
     orientation: Orientation = None,
 ) -> None:
-    """Print each scan's class probabilities as CSV."""
+    """Print each scan's prediction as CSV: its class and probabilities, or a number."""
     for option, folder in (("--saliency", saliency), ("--report", report)):
         if folder and folder.is_file():
             raise UserError(f"{option} {folder} is a file. Give a folder.")
-    listed = list_scans(scans, orientation=orientation, ages=bool(report))
-    if age is not None:
-        if not report or len(listed) > 1 or math.isnan(age):
-            raise UserError(
-                "--age is a number for the --report of one scan. For several, give a table with "
-                "the columns subject, path and age."
-            )
-        listed = [replace(scan, age=age) for scan in listed]
+    given = _named_values(column or [])
     use_whole_machine()
     loaded = load_model(model)
-    assert loaded.description.calibration
-    classes, thresholds = loaded.description.classes, loaded.description.calibration.thresholds
-    limits = ", ".join(
-        f"{name} {limit:.2f}" for name, limit in zip(classes, thresholds, strict=True)
+    loaded.description.require_target()
+    listed = _scans_to_score(
+        loaded, scans, given, age=age, orientation=orientation, pages=bool(report)
     )
-    say(f"The prediction is the class that is furthest above its threshold: {limits}.")
-    if loaded.description.simulated:
-        say("This model was trained on simulated data. It says nothing about real patients.")
-
+    say(_meaning(loaded.description))
+    _warn_if_simulated(loaded.description)
     table = loaded.predict_listed(
         with_progress(listed),
         saliency=saliency,
         methods=method or (),
         write_page=partial(write_scan_page, loaded, report) if report else None,
     )
+    _print_results(table)
+
+
+def _named_values(options: list[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for option in options:
+        name, equals, value = option.partition("=")
+        if not equals or not name.strip() or name in given:
+            raise UserError(f"--column {option}: write NAME=VALUE, once for each name.")
+        given[name] = value
+    return given
+
+
+def _scans_to_score(
+    model: Model,
+    sources: list[Path],
+    given: dict[str, str],
+    *,
+    age: float | None,
+    orientation: str | None,
+    pages: bool,
+) -> list[ListedScan]:
+    """List the scans with the values that the model needs, and say how the options were taken."""
+    inputs = model.inputs
+    supplied = inputs.select(given if age is None else given | {"age": age})
+    wanted = Wanted(ages=pages, inputs=inputs.names, given=supplied)
+    listed = list_scans(sources, orientation=orientation, wanted=wanted)
+    if age is not None:
+        if not (pages or "age" in inputs.names) or len(listed) > 1 or math.isnan(age):
+            raise UserError(
+                "--age is a number for one scan, with --report or a model that needs it. For "
+                "several, give a table with the columns subject, path and age."
+            )
+        listed = [replace(it, age=age, cells={**it.cells, "age": str(age)}) for it in listed]
+    for name, value in given.items():
+        if not (used := inputs.select({name: value})):
+            say(f"--column {name} is not used: the model has no such covariate or confound.")
+        elif not (count := sum(column_key(*used) not in scan.cells for scan in listed)):
+            say(f"--column {name} is not used: every scan has its own.")
+        elif count > 1:
+            say(f"{count} scans are all scored with {name}={value}.")
+    advice = "Give a cohort table with such columns, or --column NAME=VALUE for each."
+    return inputs.read(listed, given, advice=advice)
+
+
+def _meaning(description: Description) -> str:
+    if description.calibration is None:
+        heading = description.settings.targets[description.task].column
+        error = description.metrics[description.architecture]["cv"]["mae"]["value"]
+        return f"The prediction is the {heading}. In cross-validation its MAE was {error:.3g}."
+    pairs = zip(description.classes, description.calibration.thresholds, strict=True)
+    limits = ", ".join(f"{name} {limit:.2f}" for name, limit in pairs)
+    return f"The prediction is the class that is furthest above its threshold: {limits}."
+
+
+def _warn_if_simulated(description: Description) -> None:
+    if description.simulated:
+        say("This model was trained on simulated data. It says nothing about real patients.")
+
+
+def _print_results(table: pd.DataFrame) -> None:
     sys.stdout.write(to_csv(table))
     usable = table[table["status"] == "ok"]
-    for row in usable[usable["reason"] != ""].itertuples():
+    for row in usable.loc[usable["reason"] != "", ["path", "reason"]].itertuples():
         say(f"{row.path}: {row.reason}")
     if usable.empty:
         raise UserError("No scan is usable. The reason column says why.")
+
+
+def embed(model: ModelSource, scans: Scans, orientation: Orientation = None) -> None:
+    """Print each scan's features as CSV, from a pretrained encoder or any trained model."""
+    listed = list_scans(scans, orientation=orientation)
+    use_whole_machine()
+    loaded = load_model(model)
+    _warn_if_simulated(loaded.description)
+    _print_results(loaded.embed_listed(with_progress(listed, "embed")))
 
 
 def volumes(scans: Scans, orientation: Orientation = None) -> None:

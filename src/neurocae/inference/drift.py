@@ -107,7 +107,7 @@ class DriftReference(BaseModel):
         common = (name for name in self.spreads if name in values)
         return [name for name in common if self.spreads[name].excludes(values[name])]
 
-    def warning(self, volume: np.ndarray, measures: Mapping[str, float]) -> str:
+    def warning(self, volume: np.ndarray, measures: Mapping[str, float], of: str = "score") -> str:
         """Return a warning for a scan that lies far outside the training scans, or ""."""
         values = statistics(volume, measures)
         values["likeness"] = float(self.correlation(thumbnail(volume)))
@@ -116,7 +116,7 @@ class DriftReference(BaseModel):
             f"{self.spreads[name].low:.3g} to {self.spreads[name].high:.3g}"
             for name in self.outlying(values)
         ]
-        return f"Unlike the training scans: {'; '.join(found)}. Doubt the score." if found else ""
+        return f"Unlike the training scans: {'; '.join(found)}. Doubt the {of}." if found else ""
 
     def save(self, folder: Path) -> None:
         write_json(folder / model_files.REFERENCE, self.model_dump(mode="json"))

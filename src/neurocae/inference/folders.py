@@ -6,18 +6,20 @@ DICOM folders of one examination make one scan. No DICOM tag is passed on.
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 import SimpleITK as sitk
 
+from neurocae.cohort.columns import STANDARD
 from neurocae.cohort.importers import adni, bids, import_study, oasis
 from neurocae.cohort.importers.adni_images import parse_adni_path
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, index_folder
 from neurocae.cohort.importers.import_result import Imported, LeftOut
 from neurocae.imaging.dicom import is_dicom
+from neurocae.inference.input_columns import as_cell
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
@@ -108,8 +110,9 @@ def folder_scans(folder: Path) -> list[ListedScan]:
     return [ListedScan(path) for path in paths]
 
 
-def from_cohort(cohort: pd.DataFrame) -> list[ListedScan]:
-    """List the scans of a parsed cohort table."""
+def from_cohort(cohort: pd.DataFrame, cells: Mapping[str, Sequence[str]]) -> list[ListedScan]:
+    """List the scans of a parsed cohort table, each with its own of these columns' `cells`."""
+    filled = {key: column for key, column in cells.items() if any(column)}
     return [
         ListedScan(
             Path(row.path),
@@ -120,8 +123,9 @@ def from_cohort(cohort: pd.DataFrame) -> list[ListedScan]:
             accepted=row.qc == "ok",
             distinct_from=row.distinct_from,
             age=None if pd.isna(row.age) else row.age,
+            cells={key: column[at] for key, column in filled.items()},
         )
-        for row in cohort.itertuples()
+        for at, row in enumerate(cohort.itertuples())
     ]
 
 
@@ -134,7 +138,8 @@ def _study_scans(download: Download) -> list[ListedScan]:
         return _adni_scans(download)
     imported = imported or _import_unlabelled(download.root)
     _report_left_out(imported.left_out)
-    return from_cohort(imported.cohort)
+    known = imported.cohort.filter(STANDARD).astype(object).fillna("")
+    return from_cohort(imported.cohort, {key: list(map(as_cell, known[key])) for key in known})
 
 
 def _import_unlabelled(root: Path) -> Imported:

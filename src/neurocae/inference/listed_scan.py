@@ -3,8 +3,8 @@
 Apart from the code that lists scans, so that a served model imports no study importer.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from neurocae.support.progress import progress
@@ -27,6 +27,10 @@ class ListedScan:
     """Whether the table overrules quality control."""
     distinct_from: tuple[str, ...] = ()
     age: float | None = None
+    cells: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """What its table says in the columns that a model may need, by `column_key`."""
+    values: Mapping[str, float | str] = field(default_factory=dict, hash=False)
+    """The covariates and confounds that it is scored with, by `column_key`."""
 
     def columns(self) -> dict[str, object]:
         """Return the `path`, `subject` and `session` cells of its row in a results table."""
@@ -39,9 +43,9 @@ def printable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def with_progress(scans: Sequence[ListedScan]) -> Iterator[ListedScan]:
+def with_progress(scans: Sequence[ListedScan], title: str = "predict") -> Iterator[ListedScan]:
     """Iterate over the scans with a progress bar."""
-    with progress("predict", total=len(scans)) as advance:
+    with progress(title, total=len(scans)) as advance:
         for scan in scans:
             yield scan
             advance(1)

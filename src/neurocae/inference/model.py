@@ -1,4 +1,4 @@
-"""A trained model with its preprocessing and calibration: raw scan in, probability out."""
+"""A trained model with its preprocessing and calibration: raw scan in, prediction out."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +19,8 @@ from neurocae.imaging.scan_comparison import MeanScan
 from neurocae.imaging.stored import as_stored
 from neurocae.inference.controls import Controls
 from neurocae.inference.drift import DriftReference
+from neurocae.inference.embedding import feature_table, pooled
+from neurocae.inference.input_columns import Given, InputColumns
 from neurocae.inference.listed_scan import ListedScan, printable
 from neurocae.inference.model_files import Description
 from neurocae.inference.recognition import Signatures, TrainingScans, flag_other_visits
@@ -29,7 +31,9 @@ from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import deterministic_torch, find_device
 from neurocae.training.weights import Trained
-lazy from neurocae.inference.scan_listing import list_scans  # A served model needs no importers.
+lazy from neurocae.inference import scan_listing  # A served model needs no importers.
+
+type Paths = Iterable[Path | str] | Path | str
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class ScoredScan:
     """None where no image could be made."""
     saliency: Callable[[str], np.ndarray] | None = None
     """Computes the saliency map by a given method. None for a rejected scan."""
+
+    @property
+    def values(self) -> Mapping[str, float | str]:
+        """The covariates and confounds that it was scored with, by `column_key`."""
+        return self.listed.values
 
 
 class Model:
@@ -64,19 +73,21 @@ class Model:
             raise UserError(f"{folder} is damaged ({error}). Copy the model again.") from None
         self._networks = [member.network.requires_grad_(False) for member in members]
         self.maps = ScanMaps(self._networks, self._class_means, self.description)
+        self.inputs = InputColumns(self.description, [it.spec for it in self._networks])
         self.lineage = reduce(or_, (member.lineage for member in members))
         self._training_scans = TrainingScans(self.lineage, self.signatures)
         if self.description.preprocessing_code != preprocessing_digest():
             say(
                 f"This model was made by neurocae {self.description.code_version}, whose "
-                "preprocessing code or libraries differ, so its probabilities may differ too. "
+                "preprocessing code or libraries differ, so its results may differ too. "
                 "`mlflow models serve` runs the code that is stored with a registered model."
             )
 
     def predict(
         self,
-        paths: Iterable[Path | str] | Path | str,
+        paths: Paths,
         *,
+        columns: Given | None = None,
         orientation: str | None = None,
         saliency: Path | str | None = None,
         methods: Iterable[str] | str = (),
@@ -85,13 +96,16 @@ class Model:
 
         Returns a row for each scan: `path, status, reason, prediction, p_<class>…, subject,
         session, trained_on`. An `ok` row has a reason only as a warning about its score.
+        `columns` has the model's covariates and confounds for the scans whose table lacks them:
+        by name, one value for all scans or a list with one for each.
         `orientation` overrides the headers of the scans for which no table gives one.
         `saliency` is a folder for each usable scan's map by each of the `methods`; for its personal
         map where none is named. A last column, `saliency`, then has the start of the files' names.
         """
-        if isinstance(paths, str | os.PathLike):
-            paths = [paths]
-        scans = list_scans([Path(path) for path in paths], orientation=orientation)
+        given = {} if columns is None else columns
+        wanted = scan_listing.Wanted(inputs=self.inputs.names, given=self.inputs.select(given))
+        advice = "Give a cohort table with such columns, or pass columns={NAME: VALUE}."
+        scans = self.inputs.read(_list(paths, orientation, wanted), given, advice=advice)
         return self.predict_listed(scans, saliency=saliency, methods=methods)
 
     def predict_listed(
@@ -102,10 +116,11 @@ class Model:
         methods: Iterable[str] | str = (),
         write_page: Callable[[ScoredScan], Path] | None = None,
     ) -> pd.DataFrame:
-        """Score scans that `list_scans` has found, as `predict` does.
+        """Score scans from `list_scans` and then `inputs.read`, as `predict` does.
 
         With `write_page`, a last column, `report`, has the path of each scan's page.
         """
+        self.description.require_target()
         if methods and not saliency:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         methods = self.maps.checked(methods) if saliency else []
@@ -128,30 +143,16 @@ class Model:
 
     def score(self, listed: ListedScan, *, name_subjects: bool = True) -> ScoredScan:
         """Score one scan. With `name_subjects`, the reason names a matching training subject."""
-        row, scan = listed.columns(), None
-        try:
-            scan = self._normalise(listed)
-            verdict = "" if listed.accepted else scan.reason
-            reason = verdict or self.rejection_reason(
-                scan.volume, skull_stripped=scan.skull_stripped
-            )
-        except ScanRejectedError as rejection:
-            reason = str(rejection)
+        row, (scan, reason) = listed.columns(), self._prepare(listed)
+        classes = self.description.classes
         if reason or not scan:
-            row |= {"status": "rejected", "reason": reason, "prediction": "", "trained_on": ""}
-            return ScoredScan(listed, row, scan)
-        result = self.result(scan.volume)
+            row |= {"status": "rejected", "reason": reason, "trained_on": ""}
+            return ScoredScan(listed, row | {"prediction": "" if classes else np.nan}, scan)
+        result = self.result(scan.volume, listed.values)
         known = self._training_scans.recognise(scan, listed, name_subjects=name_subjects)
-        warnings = [
-            known.reason,
-            f"Accepted in the table's qc column, despite this: {scan.reason}"
-            if scan.reason
-            else "",
-            self.reference.warning(as_stored(scan.volume), scan.measures),
-        ]
+        warnings = [known.reason, self._doubts(scan, "score"), self.inputs.warning(listed.values)]
         row |= {"status": "ok", "reason": " ".join(filter(None, warnings))}
         row |= result | {"trained_on": known.trained_on}
-        classes = self.description.classes
         predicted = classes.index(result["prediction"]) if classes else 0
         saliency = cache(partial(self.maps.draw, scan, self._tensor(scan.volume), predicted))
         return ScoredScan(listed, row, scan, saliency)
@@ -162,15 +163,54 @@ class Model:
         # New columns go last, as programs may take the others by position.
         columns = ["path", "status", "reason", "prediction", *scores]
         columns += ["subject", "session", "trained_on"]
-        return pd.DataFrame(rows, columns=columns).astype(scores)
+        return pd.DataFrame(rows, columns=columns).astype(scores or {"prediction": float})
 
-    def _normalise(self, listed: ListedScan) -> Normalised:
-        """Preprocess the scan as in training. Raises ScanRejectedError where no image is made."""
-        if listed.rejection:
-            raise ScanRejectedError(listed.rejection)
-        settings = self.description.settings.preprocess
+    def embed(self, paths: Paths, *, orientation: str | None = None) -> pd.DataFrame:
+        """Give the encoder's features of the scans that `predict` would take.
+
+        Returns a row for each scan: `path, status, reason, subject, session, feature_0…`.
+        """
+        return self.embed_listed(_list(paths, orientation))
+
+    def embed_listed(self, scans: Iterable[ListedScan]) -> pd.DataFrame:
+        """Give the features of scans that `list_scans` has found. A rejected scan's are NaN."""
+        rows, found = [], {}
+        for at, listed in enumerate(scans):
+            scan, reason = self._prepare(listed)
+            status = "rejected"
+            if scan and not reason:
+                status, reason = "ok", self._doubts(scan, "features")
+                found[at] = self._features(scan.volume)
+            rows.append(listed.columns() | {"status": status, "reason": reason})
+        if not found:  # The table keeps its columns.
+            found[0] = self._features(np.zeros(self._networks[0].spec.grid)) * np.nan
+        return feature_table(rows, found)
+
+    def _features(self, volume: np.ndarray) -> np.ndarray:
+        # One network's: each fold learnt channels of its own, so their mean would mean nothing.
         with deterministic_torch(self._device):
-            return normalise(listed.path, settings, orientation=listed.orientation or None)
+            return pooled(self._networks[0].encode(self._tensor(volume)))
+
+    def _prepare(self, listed: ListedScan) -> tuple[Normalised | None, str]:
+        """Preprocess the scan as in training. Give any image, and any reason for rejecting it."""
+        if listed.rejection:
+            return None, listed.rejection
+        settings = self.description.settings.preprocess
+        try:
+            with deterministic_torch(self._device):
+                scan = normalise(listed.path, settings, orientation=listed.orientation or None)
+        except ScanRejectedError as rejection:
+            return None, str(rejection)
+        if scan.reason and not listed.accepted:
+            return scan, scan.reason
+        return scan, self.rejection_reason(scan.volume, skull_stripped=scan.skull_stripped)
+
+    def _doubts(self, scan: Normalised, of: str) -> str:
+        overruled = (
+            scan.reason and f"Accepted in the table's qc column, despite this: {scan.reason}"
+        )
+        drift = self.reference.warning(as_stored(scan.volume), scan.measures, of)
+        return f"{overruled} {drift}".strip()
 
     def rejection_reason(self, volume: np.ndarray, *, skull_stripped: bool) -> str:
         """Return why this model cannot score a scan that passed quality control, or ""."""
@@ -221,3 +261,10 @@ class Model:
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
         voxels = torch.from_numpy(np.ascontiguousarray(as_stored(volume)))
         return voxels[None, None].to(self._device)
+
+
+def _list(
+    paths: Paths, orientation: str | None, wanted: scan_listing.Wanted | None = None
+) -> list[ListedScan]:
+    sources = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return scan_listing.list_scans(list(map(Path, sources)), orientation=orientation, wanted=wanted)

@@ -56,12 +56,16 @@ class Description(BaseModel):
     @property
     def target(self) -> Task:
         """The task that it was trained for. Raises for an encoder, which has none."""
+        self.require_target()
+        return tasks_of(self.settings)[self.task]
+
+    def require_target(self) -> None:
+        """Refuse an encoder where a prediction is wanted."""
         if self.is_encoder:
             raise UserError(
                 "This model is an encoder, which predicts nothing. Use it with `neurocae embed`, "
                 "or train on labels with --set start_from=MODEL."
             )
-        return tasks_of(self.settings)[self.task]
 
     def save(self, folder: Path) -> None:
         write_json(folder / DESCRIPTION, self.model_dump(mode="json"))

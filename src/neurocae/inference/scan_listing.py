@@ -2,32 +2,44 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from neurocae.cohort.importers.adni_images import parse_adni_path
 from neurocae.cohort.importers.download import IMAGE_SUFFIX
 from neurocae.cohort.parsing.identifiers import canonical_id, session_key, subject_key
 from neurocae.cohort.parsing.sheet import raise_problems, read_sheet
-from neurocae.cohort.table import HEADINGS, parse_cohort
+from neurocae.cohort.table import parse_cohort
 from neurocae.config.schema import axis_codes
 from neurocae.inference.folders import folder_scans, from_cohort
+from neurocae.inference.input_columns import MissingColumnError, headings_for, heads_another
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.support.errors import UserError
+from neurocae.support.plurals import listed as in_words
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 # The other columns are not read, so that a diagnosis which training would refuse stops nothing.
 _COLUMNS = ("subject", "session", "path", "orientation", "qc", "distinct_from")
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What to read from a table beside its scans."""
+
+    ages: bool = False
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """The names of the columns that a model needs, by their keys."""
+    given: Collection[str] = ()
+    """The names of those that a table may lack, as their values are given otherwise."""
+
+
 def list_scans(
-    sources: Sequence[Path], *, orientation: str | None = None, ages: bool = False
+    sources: Sequence[Path], *, orientation: str | None = None, wanted: Wanted | None = None
 ) -> list[ListedScan]:
     """List the scans of files, folders and cohort tables, in the order given.
 
-    `orientation` applies to the scans for which no table or layout has one. A table's ages are read
-    only with `ages`.
+    `orientation` applies to the scans for which no table or layout has one.
     """
     try:
         orientation = axis_codes(orientation) if orientation else ""
@@ -36,9 +48,9 @@ def list_scans(
     scans = []
     for source in sources:
         try:
-            scans += _scans_of(source, ages=ages)
+            scans += _scans_of(source, wanted or Wanted())
         except UserError as error:
-            if len(sources) == 1:
+            if len(sources) == 1 or isinstance(error, MissingColumnError):
                 raise
             # As in `predict MODEL data/*`, where a table of something else stops no scan.
             scans.append(ListedScan(source, rejection=" ".join(str(error).split())))
@@ -47,22 +59,31 @@ def list_scans(
     ]
 
 
-def table_scans(table: Path, *, ages: bool = False) -> list[ListedScan]:
-    """List a cohort table's scans. Of its columns, only `subject` and `path` are required."""
-    headings = {name: HEADINGS[name] for name in ((*_COLUMNS, "age") if ages else _COLUMNS)}
+def table_scans(table: Path, wanted: Wanted) -> list[ListedScan]:
+    """List a cohort table's scans. It must have `subject`, `path` and the wanted inputs."""
+    headings = headings_for([*_COLUMNS, *(["age"] if wanted.ages else []), *wanted.inputs])
     sheet = read_sheet(table, headings, required=("subject", "path"))
+    # Kept from the parser, as a bad value costs one scan its score and stops no other.
+    cells = {key: sheet.columns.pop(key, []) for key in wanted.inputs}
+    cells |= {key: [] for key in cells if heads_another(sheet.headings.get(key, ""), key, cells)}
     cohort = parse_cohort(sheet)
     raise_problems(sheet)
-    return from_cohort(cohort)
+    absent = [name for key, name in wanted.inputs.items() if not any(cells[key])]
+    if absent := [name for name in absent if name not in wanted.given]:
+        raise MissingColumnError(
+            f"This model needs each scan's {in_words(absent)}, but {table} has no such column, or "
+            "an empty one. Add it."
+        )
+    return from_cohort(cohort, cells)
 
 
-def _scans_of(source: Path, *, ages: bool) -> list[ListedScan]:
+def _scans_of(source: Path, wanted: Wanted) -> list[ListedScan]:
     if not os.path.isdir(source):  # noqa: PTH112 (pathlib raises on an overlong name)
         is_table = source.suffix.lower() in _TABLE_SUFFIXES
-        return table_scans(source, ages=ages) if is_table else [ListedScan(source)]
+        return table_scans(source, wanted) if is_table else [ListedScan(source)]
     if not (table := source / "cohort.csv").exists():
         return folder_scans(source) or [ListedScan(source)]  # Reading it will give the reason.
-    listed = table_scans(table, ages=ages)
+    listed = table_scans(table, wanted)
     return listed + _unlisted(listed, folder_scans(source))
 
 

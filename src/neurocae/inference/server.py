@@ -4,7 +4,7 @@ import asyncio
 import base64
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import IO, Any
@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from neurocae.inference.input_columns import MissingColumnError
 from neurocae.inference.model import Model
 from neurocae.inference.uploads import predict_uploads
 
@@ -32,31 +33,41 @@ class BadRequestError(Exception):
     """An invalid request. The message goes back to the client."""
 
 
-def scans_in(body: bytes, content_type: str) -> list[bytes]:
-    """Extract a request's scans: one file as it is, or several as base64 in MLflow's JSON forms."""
+def scans_in(body: bytes, content_type: str) -> list[dict[str, Any]]:
+    """Extract a request's records, each with a file's bytes as `scan` and any further fields.
+
+    The body is one file as it is, or several as base64 in MLflow's JSON forms.
+    """
     if content_type.partition(";")[0].strip().lower() != "application/json":
-        return [body]
+        return [{"scan": body}]
     # Parsed, many small values take twenty times their size. Base64 has none of these characters.
     if sum(map(body.count, b",[{")) > _MAX_JSON_VALUES:
         raise BadRequestError(_TOO_MANY)
     try:
-        encoded = _scan_column(json.loads(body))
-        if not 0 < len(encoded) <= MAX_SCANS:
+        records = _records(json.loads(body))
+        if not 0 < len(records) <= MAX_SCANS:
             raise BadRequestError(_TOO_MANY)
-        # Some encoders break their lines.
-        return [base64.b64decode(text.replace("\n", ""), validate=True) for text in encoded]
+        return [
+            # Some encoders break their lines.
+            record | {"scan": base64.b64decode(record["scan"].replace("\n", ""), validate=True)}
+            for record in records
+        ]
     except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise BadRequestError(_USAGE) from None
 
 
-def _scan_column(content: dict[str, Any]) -> list[str]:
+def _records(content: dict[str, Any]) -> list[dict[str, Any]]:
     if split := content.get("dataframe_split"):
-        return [row[split["columns"].index("scan")] for row in split["data"]]
+        return [dict(zip(split["columns"], row, strict=True)) for row in split["data"]]
     form = next((f for f in ("dataframe_records", "instances") if f in content), "inputs")
     rows = content[form]
-    if isinstance(rows, dict):
-        return [rows["scan"]] if isinstance(rows["scan"], str) else rows["scan"]
-    return [row["scan"] for row in rows]
+    if not isinstance(rows, dict):
+        return rows
+    count = 1 if isinstance(rows["scan"], str) else len(rows["scan"])
+    if count > MAX_SCANS:
+        raise BadRequestError(_TOO_MANY)
+    columns = [it if isinstance(it, list) else [it] * count for it in rows.values()]
+    return [dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 MAX_OPEN_REQUESTS = 8
@@ -71,6 +82,9 @@ class LoadedModel:
     name: str
     """`models:/NAME/VERSION`, or a folder's last name."""
     model: Model
+
+    def __post_init__(self) -> None:
+        self.model.description.require_target()
 
 
 class Service:
@@ -95,7 +109,9 @@ class Service:
         return JSONResponse({"alive": True})
 
     async def ping(self, request: Request) -> JSONResponse:
-        return JSONResponse(_identity(self._loaded()))
+        loaded = self._loaded()
+        columns = list(loaded.model.inputs.names.values())
+        return JSONResponse(_identity(loaded) | ({"columns": columns} if columns else {}))
 
     async def invocations(self, request: Request) -> JSONResponse:
         loaded = self._loaded()
@@ -106,9 +122,9 @@ class Service:
             with tempfile.TemporaryFile() as body:
                 await self._receive(request, body)
                 kind = request.headers.get("content-type", "")
-                work = self._scorer.submit(_score, loaded.model, body, kind)
+                work = self._scorer.submit(_score, loaded.model, body, kind, request.query_params)
                 rows = await asyncio.wrap_future(work)
-        except BadRequestError as error:
+        except (BadRequestError, MissingColumnError) as error:
             raise HTTPException(400, str(error)) from None
         finally:
             self._open -= 1
@@ -135,9 +151,15 @@ class Service:
             raise HTTPException(413, f"{limit} Send one scan at a time, as .nii.gz.")
 
 
-def _score(model: Model, body: IO[bytes], content_type: str) -> list[dict[str, Any]]:
+def _score(
+    model: Model, body: IO[bytes], content_type: str, query: Mapping[str, str]
+) -> list[dict[str, Any]]:
     body.seek(0)
-    return predict_uploads(model, scans_in(body.read(), content_type)).to_dict("records")
+    records = scans_in(body.read(), content_type)
+    # The URL's values stand for the fields that a record lacks.
+    fields = [model.inputs.select(query) | model.inputs.select(record) for record in records]
+    columns = {name: [it.get(name) for it in fields] for name in set().union(*fields)}
+    return predict_uploads(model, [it["scan"] for it in records], columns).to_dict("records")
 
 
 def _identity(loaded: LoadedModel) -> dict[str, Any]:

@@ -5,16 +5,17 @@ import io
 import math
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from neurocae.cohort.columns import heading_of
 from neurocae.imaging import dicom, image_files
 from neurocae.imaging.image_files import MGH_VERSION
+from neurocae.inference.input_columns import Given, input_names
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
 from neurocae.inference.model_files import Description
@@ -35,25 +36,46 @@ def pyfunc_columns(description: Description) -> tuple[list[Column], list[Column]
     if description.is_encoder:  # The number of its features depends on the network.
         return inputs, outputs
     task = description.target
-    inputs += [(heading_of(key), "string", False) for key in task.inputs]
+    inputs += [(name, "string", True) for name in input_names(description).values()]
     outputs.append(("prediction", "string" if task.classes else "double", bool(task.classes)))
     outputs += [(f"p_{name}", "double", False) for name in task.classes]
     return inputs, [*outputs, ("trained_on", "string", True)]
 
 
-def predict_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
+def predict_uploads(
+    model: Model, uploads: Iterable[object], columns: Given | None = None
+) -> pd.DataFrame:
     """Score files' bytes as `Model.predict` scores paths.
 
     The table lacks `path`, `subject` and `session`, and has None for NaN.
     """
-    rows: list[dict[str, object]] = []
+    contents = list(uploads)
+    advice = "Send each as a field beside `scan`, or in the URL: /invocations?NAME=VALUE."
+    scans = [ListedScan(Path())] * len(contents)
+    scans = model.inputs.read(scans, {} if columns is None else columns, advice=advice)
+    # A client is not told who is in the training cohort.
+    rows = [model.score(scan, name_subjects=False).row for scan in _saved(contents, scans)]
+    return _without_names(model.table(rows))
+
+
+def embed_uploads(model: Model, uploads: Iterable[object]) -> pd.DataFrame:
+    """Give the features of files' bytes as `Model.embed` gives those of paths."""
+    contents = list(uploads)
+    return _without_names(
+        model.embed_listed(_saved(contents, [ListedScan(Path())] * len(contents)))
+    )
+
+
+def _without_names(table: pd.DataFrame) -> pd.DataFrame:
+    return nan_to_none(table.drop(columns=["path", "subject", "session"]))
+
+
+def _saved(contents: Sequence[object], scans: Sequence[ListedScan]) -> Iterator[ListedScan]:
+    """Yield each scan with its content in a file, which the next one replaces."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "upload"  # Formats are told by content.
-        for content in uploads:
-            scan = ListedScan(path, rejection=_save(content, path))
-            # A client is not told who is in the training cohort.
-            rows.append(model.score(scan, name_subjects=False).row)
-    return nan_to_none(model.table(rows).drop(columns=["path", "subject", "session"]))
+        for content, scan in zip(contents, scans, strict=True):
+            yield replace(scan, path=path, rejection=scan.rejection or _save(content, path))
 
 
 def _save(content: object, path: Path) -> str:

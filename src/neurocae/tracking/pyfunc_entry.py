@@ -8,7 +8,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 from neurocae.inference.model import Model
-from neurocae.inference.uploads import predict_uploads
+from neurocae.inference.uploads import embed_uploads, predict_uploads
 
 
 class ScanClassifier(PythonModel):
@@ -18,8 +18,13 @@ class ScanClassifier(PythonModel):
         self.model = Model(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        """Score the column `scan`: NIfTI or MGZ files' bytes. A request cannot name a file."""
-        return predict_uploads(self.model, model_input["scan"])
+        """Score the column `scan`: NIfTI or MGZ files' bytes. A request cannot name a file.
+
+        Other columns hold the model's covariates and confounds. An encoder gives its features.
+        """
+        if self.model.description.is_encoder:
+            return embed_uploads(self.model, model_input["scan"])
+        return predict_uploads(self.model, model_input["scan"], model_input)
 
 
 set_model(ScanClassifier())

@@ -8,8 +8,8 @@ import pandas as pd
 from neurocae.drivers.cluster.workspace import scratch_folder
 from neurocae.inference.listed_scan import with_progress
 from neurocae.inference.recognition import flag_other_visits
-from neurocae.inference.scan_listing import table_scans
-from neurocae.preprocessing.sources import LocalScans, VersionedScans
+from neurocae.inference.scan_listing import Wanted, table_scans
+from neurocae.preprocessing.sources import VersionedScans
 from neurocae.storage.git import check_out
 from neurocae.support.errors import UserError
 from neurocae.support.files import read_json, write_json
@@ -31,12 +31,17 @@ def predict_shard(pinned: str, cohort: str, *, shard: int, shards: int, out: str
     model, repository, commit = read_json(Path(pinned))
     use_whole_machine()
     with scratch_folder() as root:
-        source = _VersionedTable(repository, commit, cohort, checkout=root / "study")
-        scans = source.scans[shard::shards]
+        loaded = load_model(model)
+        loaded.description.require_target()
+        source = VersionedScans(repository, commit, cohort, checkout=root / "study")
+        listed = table_scans(source.table, Wanted(inputs=loaded.inputs.names))
+        # Before sharding, as what a cell means may depend on the rest of its column.
+        listed = loaded.inputs.read(listed, {}, advice="Add such columns to the table.")
+        scans = listed[shard::shards]
         source.fetch([scan.path for scan in scans if not scan.rejection])
-        table = load_model(model).predict_listed(with_progress(scans))
+        table = loaded.predict_listed(with_progress(scans))
         table["path"] = [path.removeprefix(f"{source.checkout}/") for path in table["path"]]
-        write_records(Path(out), table.assign(row=range(len(source.scans))[shard::shards]))
+        write_records(Path(out), table.assign(row=range(len(listed))[shard::shards]))
 
 
 def gather(shards: Sequence[str], out: str) -> None:
@@ -47,16 +52,3 @@ def gather(shards: Sequence[str], out: str) -> None:
         write_csv(Path(out), table)
         if not (table["status"] == "ok").any():
             raise UserError(f"No scan is usable. The first: {table['reason'].iloc[0]}")
-
-
-class _Table(LocalScans):
-    """A table as `predict` reads it, which needs no diagnoses."""
-
-    def __init__(self, table: Path) -> None:
-        self.table = table / "cohort.csv" if table.is_dir() else table
-        self.scans = table_scans(self.table)
-        self.cohort = pd.DataFrame({"path": [str(scan.path) for scan in self.scans]})
-
-
-class _VersionedTable(VersionedScans, _Table):
-    """`VersionedScans` checks the table out, and `_Table` then reads it."""
