@@ -1,4 +1,4 @@
-"""Tests for differences between diagnoses in age and sex (Oh et al. 2019, Table 1), and in site."""
+"""Tests of whether a label goes with age, sex (Oh et al. 2019, Table 1) or site."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,8 +7,25 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from neurocae.cohort.tasks import Task
+
 FACTORS = ("age", "sex", "site")
+_COLUMNS = ["groups", *(f"{factor}_p" for factor in FACTORS)]
 _RANDOM_TABLES = 1999
+
+
+def imbalance(task: Task, scans: pd.DataFrame) -> pd.DataFrame:
+    """Test a task's label against each factor, in the columns of `group_differences`.
+
+    A factor that is the label itself is not tested.
+    """
+    cases = task.cases(scans)
+    if task.is_regression:
+        p_values = _age_correlation(cases), _kruskal(cases, "sex"), _kruskal(cases, "site")
+        table = pd.DataFrame([(task.name, *p_values)], columns=_COLUMNS)
+    else:
+        table = group_differences(cases.assign(diagnosis=cases["label"]), task.classes)
+    return table.assign(**{f"{task.column}_p": np.nan}) if task.column in FACTORS else table
 
 
 def group_differences(scans: pd.DataFrame, diagnoses: Sequence[str]) -> pd.DataFrame:
@@ -29,7 +46,22 @@ def group_differences(scans: pd.DataFrame, diagnoses: Sequence[str]) -> pd.DataF
         )
         for a, b in combinations(subjects, 2)
     ]
-    return pd.DataFrame(rows, columns=["groups", *(f"{factor}_p" for factor in FACTORS)])
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _age_correlation(cases: pd.DataFrame) -> float:
+    """Use ranks, here and for sex and site, as scores such as the MMSE are far from normal."""
+    known = cases[["label", "age"]].astype(float).dropna()
+    if len(known) < 3 or known.nunique().min() < 2:
+        return np.nan
+    return stats.spearmanr(known["label"], known["age"]).pvalue
+
+
+def _kruskal(cases: pd.DataFrame, factor: str) -> float:
+    known = cases[cases[factor] != ""]
+    if known[["label", factor]].nunique().min() < 2:
+        return np.nan
+    return stats.kruskal(*(values for _, values in known.groupby(factor)["label"])).pvalue
 
 
 def _welch(*groups: pd.DataFrame) -> float:

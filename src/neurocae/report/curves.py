@@ -12,15 +12,22 @@ from matplotlib.ticker import MaxNLocator
 from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
-from neurocae.report.formatting import model_colour, model_title
-from neurocae.report.style import GUIDE, LINES, new_plot
+from neurocae.cohort.tasks import Task
+from neurocae.report.formatting import class_name, model_colour, model_title
+from neurocae.report.style import GUIDE, LINES, add_model_legend, literal, new_plot
+from neurocae.training.objectives import CROSS_ENTROPY, MONITORED, SQUARED_ERROR
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _OUTER_FOLD = "#1d2329"
+_LOSSES = {
+    CROSS_ENTROPY: "Cross-entropy",
+    SQUARED_ERROR: "Squared error (1 is the mean's)",
+    "loss": "Reconstruction loss",
+}
 
 
 def roc_figure(
-    predictions: pd.DataFrame, classes: Sequence[str], aucs: Mapping[str, float], *, simulated: bool
+    predictions: pd.DataFrame, task: Task, aucs: Mapping[str, float], *, simulated: bool
 ) -> Figure:
     """Plot one split's ROC curves in the order of `aucs`, averaged over folds and classes."""
     figure, axes = _unit_square("False positive rate", "True positive rate", simulated=simulated)
@@ -29,68 +36,67 @@ def roc_figure(
         curves = [
             roc_curve(fold["label"] == name, fold[f"p_{name}"].astype(float))[:2]
             for _, fold in rows.groupby(["repeat", "fold"])
-            for name in _positives(classes)
+            for name in _positives(task.classes)
         ]
         mean = np.mean([np.interp(_FALSE_POSITIVE_RATES, *curve) for curve in curves], axis=0)
-        label = f"{model_title(model)}, {aucs[model]:.2f}"
+        label = f"{model_title(model, task)}, {aucs[model]:.2f}"
         points = [0, *_FALSE_POSITIVE_RATES], [0, *mean]
         axes.plot(*points, line, color=model_colour(model), linewidth=1.8, label=label)
-    labels = axes.get_legend_handles_labels()[1]
-    if len(labels) <= 4 and max(map(len, labels)) <= 22:
-        axes.legend(loc="lower right", edgecolor="none", fontsize="small")
-    else:  # It would hide the curves.
-        figure.set_figheight(figure.get_figheight() + 0.17 * len(labels))
-        figure.legend(loc="outside lower center", frameon=False, fontsize="small")
+    add_model_legend(figure, axes)
     return figure
 
 
 def learning_figure(
     folds: Sequence[Sequence[dict[str, float]]], network: str, title: str, *, simulated: bool
 ) -> Figure:
-    """Plot the loss by epoch: a thin line for each fold, and their mean."""
-    classifies = "cross_entropy" in folds[0][0]
-    measure = "cross_entropy" if classifies else "loss"
-    name = "Cross-entropy" if classifies else "Reconstruction loss"
-    figure, axes = new_plot("Epoch", name, simulated=simulated, size=(3.6, 3.1))
-    epochs = np.arange(1, len(folds[0]) + 1)
+    """Plot the loss by epoch: a thin line for each fold, and their mean while all of them run."""
+    measure = next(name for name in _LOSSES if name in folds[0][0])
+    figure, axes = new_plot("Epoch", _LOSSES[measure], simulated=simulated, size=(3.6, 3.1))
+    epochs = np.arange(1, max(map(len, folds)) + 1)
     marker = "o" if len(epochs) <= 5 else ""
     curves = {
         measure: ("Training scans", "-", model_colour(network)),
-        f"outer_fold_{measure}": ("Outer fold, for monitoring only", "--", _OUTER_FOLD),
+        MONITORED + measure: ("Outer fold, for monitoring only", "--", _OUTER_FOLD),
     }
     for key, (label, line, colour) in curves.items():
         if key in folds[0][0]:
-            losses = np.array([[epoch[key] for epoch in history] for history in folds]).T
+            losses = pd.DataFrame([[epoch[key] for epoch in run] for run in folds]).to_numpy().T
             draw = partial(axes.plot, epochs, marker=marker, color=colour, linestyle=line)
             draw(losses, markersize=2, linewidth=1, alpha=0.3)
             draw(losses.mean(axis=1), markersize=4, linewidth=2, label=label)
     figure.legend(loc="outside lower center", frameon=False, fontsize="small")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.set_title(title, loc="left", fontsize="medium")
-    if classifies:
+    axes.set_title(literal(title), loc="left", fontsize="medium")
+    if measure != "loss":
         axes.set_ylim(bottom=0)
     return figure
 
 
-def reliability_figure(
-    cases: pd.DataFrame, classes: Sequence[str], model: str, *, simulated: bool
-) -> Figure:
+def reliability_figure(cases: pd.DataFrame, task: Task, model: str, *, simulated: bool) -> Figure:
     """Draw a reliability diagram in quantile bins, as a hold-out cannot fill fixed ones."""
-    of_class = f" of {classes[0]}" if len(classes) == 2 else ""
+    classes = task.classes
+    of_class = f" of {class_name(classes[0], task)}" if len(classes) == 2 else ""
     names = f"Predicted probability{of_class}", f"Observed fraction{of_class}"
     figure, axes = _unit_square(*names, simulated=simulated)
     n_bins = min(len(cases), int(np.clip(len(cases) // 20, 3, 10)))
-    colour = model_colour(model)
-    for name, style in zip(_positives(classes), ("o-", "s--", "^:"), strict=False):
+    styles, lines = ("o-", "s--", "^:"), []
+    # Beyond three classes, the styles alone would not tell them apart.
+    colours = [model_colour(model)] if len(classes) <= len(styles) else [f"C{n}" for n in range(10)]
+    for name, style, colour in zip(_positives(classes), cycle(styles), cycle(colours)):
         predicted, hit = cases[f"p_{name}"].to_numpy(float), (cases["label"] == name).to_numpy()
         bins = np.array_split(np.argsort(predicted, kind="stable"), n_bins)
         x, y = ([values[members].mean() for members in bins] for values in (predicted, hit))
         limits = [binomtest(hit[p].sum(), len(p)).proportion_ci(method="wilson") for p in bins]
         axes.vlines(x, *zip(*limits, strict=True), color=colour, alpha=0.3)
         face = colour if name == classes[0] else "white"
-        axes.plot(x, y, style, color=colour, markerfacecolor=face, label=name)
-    if len(classes) > 2:
-        axes.legend(loc="upper left", edgecolor="none", fontsize="small")
+        lines += axes.plot(x, y, style, color=colour, markerfacecolor=face)
+    labels = list(map(literal, classes))
+    if len(classes) > len(styles):
+        figure.set_figheight(figure.get_figheight() + 0.06 * len(classes))
+        place = "outside lower center"
+        figure.legend(lines, labels, loc=place, ncols=3, frameon=False, fontsize="small")
+    elif len(classes) > 2:
+        axes.legend(lines, labels, loc="upper left", edgecolor="none", fontsize="small")
     return figure
 
 

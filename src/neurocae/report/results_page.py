@@ -9,12 +9,13 @@ import pandas as pd
 from neurocae.config import Settings
 from neurocae.config.loading import flatten
 from neurocae.evaluation.metrics import most_probable
-from neurocae.evaluation.subgroups import MIN_PER_CLASS
+from neurocae.evaluation.subgroups import MIN_FOR_REGRESSION, MIN_PER_CLASS
 from neurocae.inference.model_files import Description
 from neurocae.report.cohort_tables import Cohort
+from neurocae.report.findings import interpret_difference
 from neurocae.report.pages import render
 from neurocae.report.task_results import TaskResults
-from neurocae.report.verdict import interpret_difference, verdict
+from neurocae.report.verdict import verdict
 from neurocae.support.code_version import code_version
 from neurocae.training.lineage import Lineage
 
@@ -33,6 +34,7 @@ def results_page(
         verdict=verdict,
         interpret_difference=interpret_difference,
         min_per_class=MIN_PER_CLASS,
+        min_for_regression=MIN_FOR_REGRESSION,
         **values,
     )
 
@@ -51,11 +53,11 @@ def model_card(
     excluded: pd.DataFrame,
     lineage: Lineage,
     differences: Path,
-    reliability: Path,
+    figure: Path,
 ) -> str:
     """Render the model card. It is shared with the model, so it names no subject.
 
-    `predictions` are this model's, on both splits. `differences` and `reliability` are files that
+    `predictions` are this model's, on both splits. `differences` and `figure` are files that
     the report step wrote.
     """
     task = description.target
@@ -68,7 +70,7 @@ def model_card(
         differences=pd.read_csv(differences),
         seed=description.settings.seed,
         simulated=description.simulated,
-        figures={"reliability": reliability},
+        figures={"card": figure},
     )
     ages = scans.loc[scans["subject"].isin(lineage.subjects), "age"].dropna()
     return results_page(

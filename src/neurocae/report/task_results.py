@@ -10,13 +10,16 @@ import pandas as pd
 
 from neurocae.cohort.splits import HOLDOUT
 from neurocae.cohort.tasks import Task
-from neurocae.evaluation.cohort_tests import group_differences
+from neurocae.evaluation.cohort_tests import imbalance
 from neurocae.evaluation.intervals import EXTERNAL, as_columns, bootstrap_seed
 from neurocae.evaluation.metrics import class_metrics, confusion
-from neurocae.evaluation.subgroups import MIN_PER_CLASS, subgroups
+from neurocae.evaluation.subgroups import ERRORS, METRICS, MIN_PER_CLASS, subgroups
+from neurocae.report import formatting
+from neurocae.report.cohort_tables import target_summary
 from neurocae.report.drift_table import Drift
 
-_METRICS = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "brier")
+_OF_CLASSES = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "brier")
+_OF_NUMBERS = ("mae", "rmse", "r2")
 
 
 @dataclass(frozen=True)
@@ -53,27 +56,51 @@ class TaskResults:
         return self.predictions[self.predictions["split"] == split]
 
     def counts(self, split: str) -> dict[str, int]:
-        """Count a split's subjects by class."""
+        """Count a split's subjects by class. A regression has one count."""
         labels = self.rows(split).drop_duplicates("subject")["label"]
+        if self.task.is_regression:
+            return {self.task.name: len(labels)}
         return {name: int((labels == name).sum()) for name in self.task.classes}
 
-    def too_small(self, split: str) -> bool:
+    def subjects(self, split: str) -> str:
+        """Write a split's counts for a sentence."""
+        return formatting.subject_counts(self.counts(split), self.task)
+
+    def too_small(self, split: str, least: int = MIN_PER_CLASS) -> bool:
         """Test whether a class is so small that luck could rank it perfectly.
 
-        A bootstrap would not reveal that.
+        A bootstrap would not reveal that. A regression needs as many subjects as two classes.
         """
-        return min(self.counts(split).values()) < MIN_PER_CLASS
+        return min(self.counts(split).values()) < least * (2 if self.task.is_regression else 1)
 
-    def estimate(self, model: str, split: str, metric: str = "auc") -> dict[str, float]:
+    def estimate(self, model: str, split: str, metric: str | None = None) -> dict[str, float]:
         """Give a metric's `value, low, high`, or an empty dict if the split cannot give it."""
-        return self.metrics[model].get(split, {}).get(metric, {})
+        return self.metrics[model].get(split, {}).get(metric or self.task.metric, {})
+
+    def decimals(self, metric: str | None = None) -> int:
+        """Give the decimals that a metric is shown with. An error's follow the target's scale."""
+        if (metric or self.task.metric) in formatting.IN_TARGET_UNITS:
+            return self._error_decimals
+        return 2
+
+    @cached_property
+    def _error_decimals(self) -> int:
+        return formatting.error_decimals(self.task.cases(self.scans)["label"])
+
+    @property
+    def shown_metrics(self) -> tuple[str, ...]:
+        return _OF_NUMBERS if self.task.is_regression else _OF_CLASSES
+
+    @property
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        return ERRORS if self.task.is_regression else METRICS
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The metrics of each model on each split, the registered model first."""
         models = sorted(self.metrics, key=lambda model: model != self.model)
         return pd.DataFrame(
-            {"model": model, "split": split} | as_columns(summary, _METRICS)
+            {"model": model, "split": split} | as_columns(summary, self.shown_metrics)
             for model in models
             for split, summary in self.metrics[model].items()
         )
@@ -91,9 +118,22 @@ class TaskResults:
 
     @cached_property
     def imbalance(self) -> pd.DataFrame:
-        """Tests of age, sex and site between the task's own classes."""
-        cases = self.task.cases(self.scans)
-        return group_differences(cases.assign(diagnosis=cases["label"]), self.task.classes)
+        """Tests of the task's own label against age, sex and site."""
+        return imbalance(self.task, self.scans)
+
+    @property
+    def has_own_cohort(self) -> bool:
+        """Whether the cohort's table of diagnoses leaves this task's subjects undescribed."""
+        return self.task.column != "diagnosis" or self.lacking_inputs > 0
+
+    @cached_property
+    def cohort(self) -> pd.DataFrame:
+        return target_summary(self.task, self.scans)
+
+    @cached_property
+    def lacking_inputs(self) -> int:
+        """Count the scans that have a label, but not every covariate and confound."""
+        return int(self.task.labels(self.scans).notna().sum()) - len(self.task.labelled(self.scans))
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -101,7 +141,10 @@ class TaskResults:
         tables = {
             "models": self.scores,
             "differences": self.differences,
-            "classes": self.classes,
             "subgroups": self.subgroups,
         }
+        if not self.task.is_regression:
+            tables["classes"] = self.classes
+        if self.has_own_cohort:
+            tables |= {"cohort": self.cohort, "cohort-differences": self.imbalance}
         return tables | ({"drift": self.drift.table} if self.drift and self.drift.groups else {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from neurocae.cohort.tasks import TASKS, Task
+from neurocae.cohort.tasks import Task, tasks_of
 from neurocae.config import Augment, Fit, Settings
 from neurocae.config.network_table import NETWORKS, network_entry
 from neurocae.networks.traits import (
@@ -49,7 +49,7 @@ def _stages(settings: Settings, transferred: Sequence[Task]) -> Iterator[str]:
         yield capitalised(f"{_which(random, settings)} initialised at random.")
     yield f"Classifiers were trained for {_duration(settings.finetune, settings)}."
     for task in transferred:
-        source, transfer = TASKS[str(task.source)].title, settings.transfer
+        source, transfer = tasks_of(settings)[str(task.source)].title, settings.transfer
         if transfer.epochs:
             start = "" if transfer.keep_head else "the convolutions of "
             yield (

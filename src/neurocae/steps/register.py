@@ -24,7 +24,7 @@ from neurocae.inference.scan_maps import save_class_means
 from neurocae.inference.scan_statistics import read_scan_statistics, scan_statistics
 from neurocae.preprocessing.scan_cache import regional_volumes, sketches_of
 from neurocae.report.results_page import model_card
-from neurocae.report.saving_results import figure_path, table_path
+from neurocae.report.saving_results import card_figure_path, table_path
 from neurocae.support.code_version import code_version, preprocessing_digest
 from neurocae.support.files import read_json, write_text
 from neurocae.support.table_io import read_csv, write_csv
@@ -72,7 +72,7 @@ def _write_models(study: Study, out: Path) -> None:
             excluded=read_csv(root / layout.EXCLUDED),
             lineage=model.lineage,
             differences=table_path(root, task.name, "differences"),
-            reliability=figure_path(root, task.name, "reliability"),
+            figure=card_figure_path(root, task),
         )
         write_text(folder / model_files.CARD, card)
 

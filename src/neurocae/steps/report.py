@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from neurocae.cohort.tasks import TASKS, Task
+from neurocae.cohort.tasks import Task
 from neurocae.config.network_table import network_entry
 from neurocae.evaluation.intervals import bootstrap_seed
 from neurocae.evaluation.metrics import most_probable
@@ -20,6 +20,7 @@ from neurocae.inference.drift import SCAN_MEASURES, DriftReference
 from neurocae.inference.scan_statistics import read_scan_statistics
 from neurocae.networks.traits import tells_sides_apart
 from neurocae.report.cohort_tables import Cohort
+from neurocae.report.comparison_figures import experiment_metric
 from neurocae.report.curves import learning_figure
 from neurocae.report.drift_table import Drift, drift_table
 from neurocae.report.experiment_tables import ExperimentTables
@@ -30,7 +31,7 @@ from neurocae.report.saving_results import figure_path, save_study_tables, save_
 from neurocae.report.style import save_svg
 from neurocae.report.subsections import Subsection
 from neurocae.report.task_results import TaskResults
-from neurocae.report.verdict import above_chance, verdict
+from neurocae.report.verdict import above_chance, markdown_verdict
 from neurocae.support.files import read_json, write_text
 from neurocae.support.table_io import read_csv, write_csv
 lazy from neurocae.inference.model_files import Description
@@ -57,21 +58,24 @@ def report(
     save_study_tables(cohort, settings, work.out)
 
     predictions = read_csv(root / layout.PREDICTIONS)
-    sections, pictures = [], [root / name for name in manifests["saliency"].files]
+    sections: list[dict[str, Any]] = []
+    pictures = [root / name for name in manifests["saliency"].files]
     drawn: list[str] = []
     verdicts = []
     for task in study.tasks:
         result = _task_results(study, task, predictions, work.out, champions.get(task.name))
-        headline, *others = verdict(result)
-        verdicts.append(f"**{task.title}.** {headline} {' '.join(it.claim for it in others)}")
+        verdicts.append(markdown_verdict(result))
         saliency = root / layout.saliency(task.name)
         sides, learnt = tells_sides_apart(result.model, settings), above_chance(result, "cv")
         tissues = network_entry(result.model).reads_intensities
+        solved = task.is_regression and network_entry(result.model).closed_form
+        curves = () if solved else _learning_curves(study, result, manifests, work.out)
         drawn += drawn_methods(saliency)
         sections.append(
             {
                 "result": result,
-                "learning": list(_learning_curves(study, result, manifests, work.out)),
+                "learning": list(curves),
+                "solved": solved,
                 "saliency": saliency_section(
                     saliency,
                     task,
@@ -102,7 +106,7 @@ def report(
             cohort,
             tasks=study.tasks,
             transferred=transferred,
-            baselines=study.main_metrics(study.tasks[0]),
+            baselines={name for it in sections for name in it["result"].metrics},
             simulated=study.simulated,
         ),
         data_fingerprint=study.data_fingerprint,
@@ -149,7 +153,7 @@ def _task_results(
         metrics=metrics,
         predictions=rows[rows["model"] == model],
         scans=study.scans,
-        differences=differences.dropna(subset="auc"),
+        differences=differences.dropna(subset=task.metric),
         seed=study.settings.seed,
         simulated=study.simulated,
         drift=_drift(study, task, champion) if champion else None,
@@ -168,7 +172,7 @@ def _learning_curves(
     for fits in stages:
         step, task = fits[0].step, fits[0].task
         if all(curves := [manifests[fit.name].outcome.curves for fit in fits]):
-            title = f"{_STAGES[step]} {TASKS[task].title}" if task else _STAGES[step]
+            title = f"{_STAGES[step]} {study.task(task).title}" if task else _STAGES[step]
             figure = learning_figure(curves, result.model, title, simulated=study.simulated)
             yield save_svg(figure, figure_path(out, result.task.name, f"learning-{step}"))
 
@@ -182,15 +186,18 @@ def _experiments(
 ) -> Iterator[Subsection]:
     def fit_row(arm: str, fit: Job) -> dict[str, Any]:
         own = manifests[fit.name].outcome.metrics
-        source = manifests[fit.inputs[0]].outcome.metrics if fit.step == "transfer" else {}
+        source_score = None
+        if fit.step == "transfer":
+            source = manifests[fit.inputs[0]].outcome.metrics
+            source_score = source[f"test_{experiment_metric(study.task(str(task.source)))}"]
         return {
             "model": arm,
             "repeat": fit.repeat,
             "fold": fit.fold,
             "subjects": len(task.cases(study.split(fit).train)),
             "parameters": own["parameters"],
-            "source_accuracy": source.get("test_accuracy"),
-            "target_accuracy": own["test_accuracy"],
+            "source_score": source_score,
+            "target_score": own[f"test_{experiment_metric(task)}"],
         }
 
     if study.settings.experiments:
