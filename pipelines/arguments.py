@@ -21,7 +21,8 @@ def read_platform(
         text for text in overrides if text.partition("=")[0].split(".")[0] in Platform.model_fields
     ]
     others = [text for text in overrides if text not in own]
-    load_settings(overrides=others)
+    # These two are checked in the pod, as they may need the targets of the study's params.yaml.
+    load_settings(overrides=[text for text in others if not text.startswith(("targets", "tasks="))])
     return load(Platform, base={"image": image} if image else {}, file=file, overrides=own), others
 
 

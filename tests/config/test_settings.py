@@ -81,8 +81,8 @@ def test_a_slip_gets_the_near_keys(typed, meant):
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
-        ("covariates", "sections are name, seed"),
-        ("patience", "sections are name, seed"),
+        ("harmonise", "sections are name, seed"),
+        ("warmup", "sections are name, seed"),
         ("harmonise.site", "sections are name, seed"),
         ("", "sections are name, seed"),
         ("preprocess.foo", "That section has registration, shape"),

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.cohorts import command
+from tests.docs.tutorial import check_the_tutorial
 from tests.infra.processes import ROOT
 
 pytestmark = pytest.mark.install
@@ -43,9 +44,9 @@ def installed(tmp_path, monkeypatch):
     for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):  # uv leaves bytecode to Python.
         monkeypatch.delenv(name, raising=False)
 
-    def run(program, *arguments):
+    def run(program, *arguments, cwd=tmp_path):
         path = {"PATH": f"{environment / 'bin'}{os.pathsep}{os.defpath}"}
-        return command(environment / "bin" / program, *arguments, cwd=tmp_path, env=path).stdout
+        return command(environment / "bin" / program, *arguments, cwd=cwd, env=path).stdout
 
     def install(*requirements):
         uv("venv", "--python", sys.executable, environment, cwd=tmp_path)
@@ -86,8 +87,12 @@ def test_the_wheel_holds_the_whole_package_and_its_licence(wheel):
     } <= packed
 
 
-def test_the_demo_from_the_wheel_with_locked_dependencies(wheel, installed, tmp_path):
-    check_the_demo(installed("--constraints", ROOT / "requirements.lock", wheel), tmp_path)
+def test_the_demo_and_the_tutorial_from_the_wheel(wheel, installed, tmp_path):
+    run = installed("--constraints", ROOT / "requirements.lock", wheel)
+    check_the_demo(run, tmp_path)
+    # Its heads are the demo's, which need not be preprocessed again.
+    shutil.copytree(tmp_path / "demo/out/cache", tmp_path / "tutorial/out/cache")
+    check_the_tutorial(run, tmp_path / "tutorial")
 
 
 def test_the_demo_from_a_git_url_with_the_newest_dependencies(installed, tmp_path):

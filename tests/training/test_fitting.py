@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,17 @@ import torch
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
 
+from neurocae.cohort.splits import inner_folds
+from neurocae.cohort.tasks import Task
 from neurocae.config import Training, load_settings
 from neurocae.networks.assembly import NetworkSpec
 from neurocae.support.errors import UserError
 from neurocae.training import batching, checkpoint, volumes
 from neurocae.training.checkpoint import Checkpoint
+from neurocae.training.examples import Examples
 from neurocae.training.fitting import open_volumes
 from neurocae.training.loop import Callbacks
-from neurocae.training.objectives import classification
+from neurocae.training.objectives import supervised
 from neurocae.training.search import search
 from tests.training.fits import CLASSES, CPU, fit, held_out_auc, same_weights
 
@@ -95,9 +99,8 @@ def test_the_loss_is_scikit_learns_balanced_entropy_plus_the_penalties():
 
     network = NetworkSpec("icae", (8, 8, 8), 0, False, CLASSES).build()
     labels, batch = np.array([0, 1, 1, 1, 1]), torch.rand(5, 1, 8, 8, 8)
-    values = classification(labels, Training(l1=0.01, l2=0.1), CPU)(
-        network, [batch], [0, 1, 2, 3, 4]
-    )
+    examples = Examples(SimpleNamespace(device=CPU), labels, np.zeros((5, 0)), np.arange(5))
+    values = supervised(examples, Training(l1=0.01, l2=0.1))(network, [batch], [0, 1, 2, 3, 4])
     entropy = log_loss(
         labels,
         network(batch).double().softmax(1).detach(),
@@ -128,12 +131,16 @@ def test_the_search_takes_the_best_candidate_and_never_tests_on_a_training_subje
     grid = ["search.dropout=[0.1,0.5]", "search.penalty=[0,0.01]", "cv.inner_folds=3"]
     tested = []
 
-    def trial(train, test, training, name):
+    settings = load_settings(overrides=grid)
+
+    def trial(train, test, changes, name):
+        training = settings.changed(changes).training
         assert set(train["subject"]).isdisjoint(test["subject"])
         tested.extend(test["subject"])
         return training.dropout - training.l2
 
-    best = search(visits, trial, load_settings(overrides=grid), seed=0)
+    folds = inner_folds(visits, Task("task", CLASSES), settings.cv, 3, seed=0)
+    best = settings.changed(search(visits, folds, settings.candidates(), trial)).training
     assert (best.dropout, best.l1, best.l2) == (0.5, 0, 0)
     assert sorted(tested) == sorted(list(scans["subject"]) * 4)
 

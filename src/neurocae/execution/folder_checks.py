@@ -45,10 +45,11 @@ def require_room(folder: RunFolder) -> None:
 def claim_cache(folder: RunFolder) -> None:
     """Files in `cache/` are replaced without asking, so it must not be a folder of the user's."""
     cache = folder.root / "cache"
+    is_used = any(cache.glob("*"))  # Asked first: another process writes its ID before the cache.
     # A folder that has lost its ID, as in a partial copy, is known by what it holds.
     memo = folder.root / layout.FILE_HASHES
     ours = folder.folder_id or folder.manifest("preprocess") or memo.exists()
-    if not ours and any(cache.glob("*")):
+    if is_used and not ours:
         raise in_the_way(cache)
     folder.ensure_id()
 
