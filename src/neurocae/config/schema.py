@@ -49,8 +49,8 @@ def _networks(flag: str) -> str:
 
 
 class Preprocess(Section):
-    registration: Literal["affine", "diffeomorphic", "none"] = "diffeomorphic"
-    """diffeomorphic or affine, to MNI space; none for scans that already share a grid."""
+    registration: Literal["affine", "diffeomorphic", "mni", "none"] = "diffeomorphic"
+    """diffeomorphic or affine, to MNI space; mni if scans are in it; none if they share a grid."""
     shape: tuple[Side, Side, Side] = (120, 160, 120)
     """Voxels of the grid that registered scans are resampled to."""
     input: Literal["t1", "grey_matter"] = "t1"

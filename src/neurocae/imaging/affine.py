@@ -22,6 +22,7 @@ SEARCH = Level(fwhm=14, points=1200, reach_mm=34, steps=12, similarity_only=True
 REFINE = Level(fwhm=7, points=4000, reach_mm=4, steps=14)
 SCORE = Level(fwhm=7, points=5000, reach_mm=-5, steps=0)
 POLISH = Level(fwhm=4, points=24000, reach_mm=-1.5, steps=12)
+GREY_MATTER = Level(fwhm=10, points=6000, reach_mm=8, steps=20, tissue="gm")
 
 SCALPS_MM = (9.0, 14.0, None)  # a thin skull, a thick one, none
 TYPICAL_SCALE = 0.94  # the template is larger than most brains
@@ -61,6 +62,12 @@ def register(scan: Volume) -> np.ndarray:
 def polish(scan: Volume, to_scanner: np.ndarray) -> np.ndarray:
     """Run only the last stage of the registration, from a pose that is nearly right."""
     return _polish_flattened(flatten(scan.binned(2.4)), to_scanner)
+
+
+def fit_grey_matter(grey: Volume) -> Pose:
+    """Fit a grey-matter map to the template's, from where its header puts it."""
+    blurred = grey.binned(3).blurred_to(GREY_MATTER.fwhm)
+    return _gauss_newton(blurred, Pose(np.eye(4), None), GREY_MATTER)
 
 
 def _polish_flattened(flat: Volume, to_scanner: np.ndarray) -> np.ndarray:

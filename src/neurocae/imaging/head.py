@@ -73,11 +73,16 @@ class Head:
         """Resample the brain mask to a grid in the scanner's space."""
         return self.mask.moved(self.to_scanner).on_grid(scan.voxels.shape, scan.affine) > 0.5
 
+    @property
+    def brain(self) -> Volume:
+        """The raw voxels within the brain mask."""
+        part = self.raw.cropped_to(self.mask.voxels > 0.5, self.to_scanner @ self.mask.affine)
+        return Volume(part.voxels * self.brain_on(part), part.affine)
+
     @cached_property
     def stripped(self) -> Head:
         """The skull-stripped scan. Its pose and bias field are refitted to the brain alone."""
-        part = self.raw.cropped_to(self.mask.voxels > 0.5, self.to_scanner @ self.mask.affine)
-        brain = Volume(part.voxels * self.brain_on(part), part.affine)
+        brain = self.brain
         return Head(brain, affine.polish(brain, self.to_scanner))
 
     def resample(self, shape: Shape, velocity: np.ndarray | None = None) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from neurocae.imaging import anatomy
 from neurocae.imaging.anatomy import BRAIN_CENTRE, load_anatomy
-from neurocae.imaging.template import load_template
+from neurocae.imaging.template import Tissue, load_template
 from neurocae.imaging.volume import Volume, grid_points
 
 RADIUS_MM = 70.0
@@ -31,6 +31,7 @@ class Level:
     """How far beyond the brain the points lie, over the vault."""
     steps: int
     similarity_only: bool = False
+    tissue: Tissue = "t1"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class HeadModel:
 def head_model(level: Level, scalp_mm: float | None) -> HeadModel:
     """Build the model whose scalp is `scalp_mm` from the brain; None for a stripped brain."""
     points = _sample_points(level)
-    layers = [_brain(level.fwhm)]
+    layers = [_brain(level.fwhm, level.tissue)]
     if scalp_mm is not None:
         offset = (load_anatomy().distance - scalp_mm) / SCALP_SPREAD_MM
         scalp = Volume(SCALP_BRIGHTNESS * np.exp(-(offset**2) / 2), anatomy.AFFINE)
@@ -73,8 +74,8 @@ def head_model(level: Level, scalp_mm: float | None) -> HeadModel:
 
 
 @cache
-def _brain(fwhm: float) -> Volume:
-    brain, margin = Volume(*load_template()).binned(2), 8
+def _brain(fwhm: float, tissue: Tissue) -> Volume:
+    brain, margin = Volume(*load_template(tissue)).binned(2), 8
     shift = nib.affines.from_matvec(np.eye(3), [-margin] * 3)
     return Volume(np.pad(brain.voxels, margin), brain.affine @ shift).blurred_to(fwhm)
 

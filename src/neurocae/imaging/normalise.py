@@ -7,26 +7,23 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 from threadpoolctl import ThreadpoolController
 
 from neurocae.config.schema import Preprocess
-from neurocae.imaging import anatomy, intensity, mp2rage, quality, warp
+from neurocae.imaging import anatomy, intensity, mp2rage, placement, quality, warp
 from neurocae.imaging.head import Head
 from neurocae.imaging.measures import measure, smoothness
 from neurocae.imaging.reading import Scan, read_scan
+from neurocae.imaging.ready_made import as_grey_matter, is_grey_matter_map
 from neurocae.imaging.template import Shape, grid_affine
 from neurocae.imaging.tissue import GREY_MATTER_LEVEL, grey_matter
 from neurocae.imaging.transform import Transform
 from neurocae.imaging.volume import Volume
 from neurocae.imaging.volumetry import measure_volumes
-from neurocae.support.errors import ScanRejectedError
 
 # For scans that are not registered.
 _BRIGHT_LEVEL = 0.9
-_WHOLE_BRAIN_MM, _HEMISPHERES_MM = 135, 100
-# Modulation takes a probability above 1, but not far. An 8-bit map may lack its scale factor.
-_LARGEST_MODULATED, _LARGEST_BYTE = 10, 255
+_WHOLE_BRAIN_MM = 135
 
 _THREAD_POOLS = ThreadpoolController()
 
@@ -50,14 +47,14 @@ class Normalised:
     transform: Transform | None
     stored_affine: np.ndarray
     head: Head | None = None
-    """The raw scan in MNI space, where it is a whole head or a whole brain."""
+    """The raw scan in MNI space, where it is a whole head or brain that no tool has warped."""
     masked: bool = False
     """Whether it was registered, and the volume holds its brain alone."""
     ready_made: bool = False
     """Whether the file was a grey-matter map already."""
 
     def volumes(self) -> dict[str, float]:
-        """Measure the brain's regions, in millilitres. Empty for a slab or a ready-made map."""
+        """Measure the brain's regions, in millilitres. Empty without a `head`."""
         with single_threaded_blas():
             return measure_volumes(self.head) if self.head else {}
 
@@ -78,7 +75,7 @@ def normalise(path: Path, settings: Preprocess, *, orientation: str | None = Non
     """
     scan = read_scan(path, orientation=orientation, fallback=settings.orientation)
     with single_threaded_blas():
-        process = _unregistered if settings.registration == "none" else _registered
+        process = {"none": _unregistered, "mni": _in_mni}.get(settings.registration, _registered)
         return process(scan, settings, scan.content_hash())
 
 
@@ -107,12 +104,7 @@ def _registered(scan: Scan, settings: Preprocess, content_hash: str) -> Normalis
         measures["min_jacobian"] = float(warp.jacobian(source.shifts).min())
     transform = Transform(source.to_scanner, scan.stored_shape, scan.stored_affine, velocity)
 
-    volume = t1 = source.resample(settings.shape, velocity)
-    if settings.input == "grey_matter":
-        # Classified on a fine grid: in coarse voxels, CSF beside white matter looks grey.
-        shape = warp.detailed_shape(settings.shape)
-        detailed = t1 if shape == t1.shape else source.resample(shape, velocity)
-        volume = _modulated_grey_matter(detailed, transform, settings.shape)
+    volume, t1 = _input_and_t1(source, transform, settings)
     return Normalised(
         volume=volume,
         affine=grid_affine(settings.shape),
@@ -126,6 +118,47 @@ def _registered(scan: Scan, settings: Preprocess, content_hash: str) -> Normalis
         head=head,
         masked=settings.brain_mask,
     )
+
+
+def _in_mni(scan: Scan, settings: Preprocess, content_hash: str) -> Normalised:
+    """Handle `registration: mni`: the voxels stay where the header puts them."""
+    given, grid = Volume(scan.voxels, scan.affine), grid_affine(settings.shape)
+    quality.check_field_of_view(given)
+    transform = Transform(np.eye(4), scan.stored_shape, scan.stored_affine)
+    found, measures = placement.examine(given)
+    if found is None:
+        grey, stripped = Volume(as_grey_matter(scan.voxels, settings), scan.affine), True
+        smooth = grey.for_voxels_of(warp.voxel_mm(settings.shape))
+        volume = preview = smooth.on_grid(settings.shape, grid)
+    else:
+        stripped = settings.brain_mask or quality.is_skull_stripped(measures)
+        source = Head(found.brain if settings.brain_mask else found.raw, transform.to_scanner)
+        volume, preview = _input_and_t1(source, transform, settings)
+    return Normalised(
+        volume=volume,
+        affine=grid,
+        reason=quality.verdict(measures),
+        measures=quality.with_quality(measures),
+        skull_stripped=stripped,
+        content_hash=content_hash,
+        preview=preview,
+        transform=transform,
+        stored_affine=scan.stored_affine,
+        ready_made=found is None,
+    )
+
+
+def _input_and_t1(
+    source: Head, transform: Transform, settings: Preprocess
+) -> tuple[np.ndarray, np.ndarray]:
+    """Resample a head to the template's grid, as a model's input and as a T1 image."""
+    t1 = source.resample(settings.shape, transform.velocity)
+    if settings.input == "t1":
+        return t1, t1
+    # Classified on a fine grid: in coarse voxels, CSF beside white matter looks grey.
+    shape = warp.detailed_shape(settings.shape)
+    detailed = t1 if shape == t1.shape else source.resample(shape, transform.velocity)
+    return _modulated_grey_matter(detailed, transform, settings.shape), t1
 
 
 def _modulated_grey_matter(t1: np.ndarray, transform: Transform, shape: Shape) -> np.ndarray:
@@ -144,8 +177,8 @@ def _unregistered(scan: Scan, settings: Preprocess, content_hash: str) -> Normal
     """Handle `registration: none`: scans, slabs or grey-matter maps that already share a grid."""
     given, head = Volume(scan.voxels, scan.affine), None
     measures = {"voxel_mm": float(given.spacing.max())}
-    if ready_made := _is_grey_matter_map(given):
-        volume = preview = _as_grey_matter(scan.voxels, settings)
+    if ready_made := is_grey_matter_map(given):
+        volume = preview = as_grey_matter(scan.voxels, settings)
     else:
         if _holds_a_brain(given):
             mp2rage.remove_background_noise(given)
@@ -169,52 +202,6 @@ def _unregistered(scan: Scan, settings: Preprocess, content_hash: str) -> Normal
         head=head,
         ready_made=ready_made,
     )
-
-
-def _is_grey_matter_map(scan: Volume) -> bool:
-    """Whether the image is a grey-matter map: empty around the brain and in the white matter.
-
-    A T1 brain is at its brightest in the white matter, whatever the range of its values.
-    """
-    extent = scan.spacing * scan.voxels.shape
-    small = scan.binned(2.4)
-    top = np.percentile(small.voxels, 99.5)
-    if np.sort(extent)[1] < _HEMISPHERES_MM or not -0.1 * top < small.voxels.min() < 0.01 * top:
-        return False
-    # Slices through the thinnest axis, so that a slab's white matter is enclosed too.
-    slices = np.moveaxis(small.voxels / top, extent.argmin(), 0)
-    slices = slices[len(slices) // 4 : -(len(slices) // 4) or None : 1 + len(slices) // 20]
-    millimetres = np.delete(small.spacing, extent.argmin())
-    filled = [ndimage.binary_fill_holes(plane > 0.2) for plane in slices]
-    depth = np.array(
-        [ndimage.distance_transform_edt(np.pad(mask, 1), millimetres) for mask in filled]
-    )
-    depth = depth[:, 1:-1, 1:-1]
-    # Below the cortex, and short of the ventricles.
-    if np.count_nonzero(within := (depth > 12) & (depth < 32)) < 100:
-        return False
-    dark, bright = np.percentile(slices[within], [30, 95])
-    curvature = np.abs(ndimage.correlate1d(slices, [-1, 2, -1], axis=1))[within].mean()
-    # Smoothing spreads the cortex into the white matter, and leaves no detail.
-    smoothed = curvature * (2 / millimetres[0]) ** 2 < 0.03 and top < _LARGEST_MODULATED
-    return bool(dark < (0.55 if smoothed else 0.3) * bright)
-
-
-def _as_grey_matter(voxels: np.ndarray, settings: Preprocess) -> np.ndarray:
-    """Scale a grey-matter map by a fixed factor, so that its sum stays its amount of tissue."""
-    if settings.input != "grey_matter":
-        raise ScanRejectedError(
-            "The image is a grey-matter map, not a T1 scan. To train on such maps, set "
-            "preprocess.input=grey_matter."
-        )
-    top = np.percentile(voxels[voxels > 0], 99)
-    if top > _LARGEST_BYTE:
-        raise ScanRejectedError(
-            "The image is a grey-matter map whose scale is unknown. Save it with 1 for pure grey "
-            "matter."
-        )
-    pure = _LARGEST_BYTE if top > _LARGEST_MODULATED else 1
-    return np.clip(voxels * (GREY_MATTER_LEVEL / pure), 0, 1)
 
 
 def _holds_a_brain(scan: Volume) -> bool:

@@ -72,6 +72,16 @@ _LOST_SLICES = (
 )
 _MOTION = "The scan has strong ghosting or motion artefacts. Use another scan."
 
+_NOT_IN_MNI = (
+    "The scan is not in MNI space. For scans as they come from the scanner, set "
+    "preprocess.registration=diffeomorphic; with mni, give the image that your pipeline has "
+    "registered to MNI space."
+)
+_MAP_NOT_IN_MNI = (
+    "The image is not a grey-matter map in MNI space. Give the warped map, such as CAT12's mwp1 "
+    "(not p1), or give the T1 scans and set preprocess.registration=diffeomorphic."
+)
+
 _SCALE = (
     "The brain's size over the template's. Far from 1, the header's voxel size is wrong or the "
     "registration failed."
@@ -100,6 +110,30 @@ CHECKS = (
         limit=0.4,
         reason=_LOST_SLICES,
         meaning="Without registration: the thickness of empty slices between full ones, in mm.",
+    ),
+    Check(
+        "offset_mm",
+        ideal=0,
+        limit=9,
+        reason=_NOT_IN_MNI,
+        meaning="For scans given in MNI space: how far an affine registration would move the "
+        "brain, on average, in mm. It is large for a raw scan.",
+    ),
+    Check(
+        "map_correlation",
+        ideal=1,
+        limit=0.55,
+        reason=_MAP_NOT_IN_MNI,
+        meaning="For grey-matter maps given in MNI space: the correlation with the template's "
+        "grey matter. It is low for a map in the scanner's space, or of another tissue.",
+    ),
+    Check(
+        "map_offset_mm",
+        ideal=0,
+        limit=6,
+        reason=_MAP_NOT_IN_MNI,
+        meaning="For grey-matter maps given in MNI space: how far an affine registration would "
+        "move the map, on average, in mm.",
     ),
     Check(
         "tissue_order",
@@ -242,7 +276,7 @@ def check_field_of_view(scan: Volume) -> None:
 
 def applicable_checks(measures: Measures) -> list[Check]:
     """List the checks that apply, in order. One whose measure is absent does not."""
-    registered = "tilt" in measures
+    registered = "tilt" in measures or "map_offset_mm" in measures
     return [
         check
         for check in CHECKS
