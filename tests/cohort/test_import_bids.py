@@ -84,10 +84,8 @@ def test_a_person_has_the_id_that_their_study_gave_them(tmp_path):
 
 def test_what_cannot_be_imported_says_why(tmp_path):
     t1w(tmp_path / "one", "01")
-    with pytest.raises(UserError, match=r"no participants\.tsv"):
-        import_study(tmp_path)
-    tsv(tmp_path / "one/participants.tsv", "participant_id,age", "sub-01,70")
-    with pytest.raises(UserError, match="no column named diagnosis"):
+    tsv(tmp_path / "one/participants.tsv", "name,age", "sub-01,70")
+    with pytest.raises(UserError, match="no column named subject"):
         import_study(tmp_path)
     t1w(tmp_path / "two", "01")
     with pytest.raises(UserError, match="several BIDS datasets"):

@@ -3,7 +3,6 @@ import pytest
 from neurocae.cli.cohort_commands import import_
 from neurocae.cohort.importers import import_study
 from neurocae.cohort.table import read_cohort
-from neurocae.support.errors import UserError
 from tests.cohort.studies import column, reasons, sessions, t1w, tsv, write
 
 
@@ -35,8 +34,7 @@ def test_each_session_is_listed_once_with_the_labels_of_the_bids_beside_it(tmp_p
 @pytest.mark.parametrize(("heading", "cell"), [("age", "70"), ("qc", "rejected")])
 def test_a_table_in_the_folder_labels_it(tmp_path, heading, cell):
     whole, _ = t1_linear(tmp_path, "01", "M00")
-    with pytest.raises(UserError, match=r"CAPS.*--table"):
-        import_study(tmp_path / "subjects/sub-01")
+    assert column(import_study(tmp_path / "subjects/sub-01")) == [""]
     tsv(tmp_path / "labels.tsv", f"participant_id,diagnosis,{heading}", f"sub-01,sMCI,{cell}")
     imported = import_study(tmp_path)
     assert (column(imported, "path"), column(imported)) == ([str(whole)], ["sMCI"])

@@ -1,7 +1,7 @@
 """The commands that make a cohort: `import` and `simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,6 +9,7 @@ from neurocae.cohort.label_rules import LabelRules
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 lazy from neurocae.cohort.importers import import_study, save_import
+lazy from neurocae.cohort.importers.tool_images import is_in_mni
 lazy from neurocae.cohort.phantom import PLANTED_STRUCTURES
 lazy from neurocae.cohort.planting import Disease, HealthyHead, plant_cohort
 lazy from neurocae.cohort.simulate import simulate_cohort
@@ -20,14 +21,15 @@ PLANTED_LOSS = 0.15
 
 def import_(
     source: Annotated[
-        Path, typer.Argument(help="An ADNI, OASIS, BIDS or CAPS folder, or any folder of scans.")
+        Path,
+        typer.Argument(help="ADNI, OASIS, BIDS, CAPS, fMRIPrep, CAT12 or any folder of scans."),
     ],
     out: Annotated[Path, typer.Option(help="The cohort table to write or update.")] = Path(
         "cohort.csv"
     ),
     table: Annotated[
         list[Path] | None,
-        typer.Option(help="A table of diagnoses; repeatable. Default: those in or beside SOURCE."),
+        typer.Option(help="A table of subjects; repeatable. Default: those in or beside SOURCE."),
     ] = None,
     horizon: Annotated[
         float, typer.Option(help="Months within which MCI must become dementia to be pMCI.")
@@ -38,9 +40,19 @@ def import_(
     min_age: Annotated[
         float, typer.Option(help="OASIS subjects under this age stay unlabelled.")
     ] = LabelRules.min_age,
+    mni: Annotated[
+        Literal["t1", "grey_matter"] | None,
+        typer.Option(help="Take these images in MNI space, from CAPS, fMRIPrep or CAT12 output."),
+    ] = None,
 ) -> None:
-    """Join a study's scans to their diagnoses, and write the cohort table."""
-    imported = import_study(source, table or (), horizon=horizon, window=window, min_age=min_age)
+    """Join a study's scans to their diagnoses and other columns, and write the cohort table."""
+    rules = {"horizon": horizon, "window": window, "min_age": min_age}
+    imported = import_study(source, table or (), mni=mni, **rules)
+    if mni and not all(is_in_mni(Path(path), mni) for path in imported.cohort["path"]):
+        raise UserError(
+            f"--mni {mni} fits no image that CAPS, fMRIPrep or CAT12 has written in {source}, or "
+            "a table's paths name others. Leave the option out."
+        )
     saved, changes = save_import(imported, out)
     say("\n".join([*saved.summary(), *changes, f"Wrote {out}."]))
 

@@ -18,6 +18,7 @@ from neurocae.support.errors import UserError, some_of
 _IMAGE = re.compile(
     r"(?P<root>.*)/(?P<subject>sub-[^/]+)/(?:ses-(?P<session>[^/]+)/)?(?P<kind>[a-z]+)/[^/]+"
 )
+_DERIVED = re.compile(r"_(space|desc)-")
 _NOT_RAW = {"derivatives", "sourcedata"}
 
 
@@ -38,11 +39,6 @@ def import_bids(download: Download, paths: Sequence[Path], rules: LabelRules) ->
             "Import one of them at a time."
         )
     draft = ImportDraft("BIDS", tables=list(paths) or own_tables(download, root))
-    if not draft.tables:
-        raise UserError(
-            f"{root} is a BIDS dataset with no participants.tsv or sub-*_sessions.tsv. "
-            "Name a table of participant_id and diagnosis with --table."
-        )
     scans = []
     for path in download.images:
         found = _IMAGE.fullmatch(path.as_posix())
@@ -51,16 +47,27 @@ def import_bids(download: Download, paths: Sequence[Path], rules: LabelRules) ->
         elif reason := why_not_t1(path) if found["kind"] == "anat" else "not a T1w image":
             draft.leave_out(path, reason)
         else:
-            session = trimmed(found["session"] or "")
-            if session != optional_text(session):  # A table's NA is no session.
-                session = f"ses-{session}"
-            scans.append(
-                Scan(subject=canonical_id(trimmed(found["subject"])), session=session, path=path)
-            )
+            scans.append(named_scan(found["subject"], found["session"] or "", path))
     for visit in by_visit(scans):
         take_best(visit, draft).legacy.path = min(visit, key=_legacy_rank).path
     label_sessions(draft, rules)
     return draft
+
+
+def named_scan(subject: str, session: str, path: Path) -> Scan:
+    """Make the scan of a `sub-*` name and a session's label."""
+    session = trimmed(session)
+    if session != optional_text(session):  # A table's NA is no session.
+        session = f"ses-{session}"
+    return Scan(subject=canonical_id(trimmed(subject)), session=session, path=path)
+
+
+def is_raw_t1(path: Path, download: Download) -> bool:
+    """Whether the image is a T1 of a dataset's own, and not one that a tool has derived."""
+    found = _IMAGE.fullmatch(path.as_posix())
+    is_derived = _DERIVED.search(path.name) or not path.name.startswith("sub-")
+    is_t1 = bool(found) and not is_derived and not why_not_t1(path)
+    return is_t1 and not _NOT_RAW & set(path.relative_to(download.root).parts)
 
 
 def _roots(download: Download) -> list[Path]:

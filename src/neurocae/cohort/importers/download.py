@@ -29,6 +29,8 @@ class Download:
     """Image files and DICOM folders."""
     tables: list[Path] = field(default_factory=list)
     unusable: list[LeftOut] = field(default_factory=list)
+    source_paths: dict[Path, Path] = field(default_factory=dict)
+    """For an image that a tool has made and renamed, the scan that it was made from."""
 
     def find_tables(
         self, headings: Headings, fits: Callable[[set[str]], bool], *, named: str

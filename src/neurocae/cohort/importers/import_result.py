@@ -40,6 +40,8 @@ class Scan:
     distinct_from: tuple[str, ...] = ()
     simulated: bool = False
     reason: str = ""
+    further: dict[str, str] = field(default_factory=dict)
+    """The cells of the tables' other columns, by heading."""
     legacy: LegacyValues = field(default_factory=LegacyValues)
 
 
@@ -74,7 +76,7 @@ class Imported:
 
     study: str
     cohort: pd.DataFrame
-    """The columns of `read_cohort`, and a `reason` for each plain MCI or unlabelled scan."""
+    """The columns of `read_cohort`, a `reason` for plain MCI or no label, and further ones."""
     left_out: list[LeftOut]
     notes: list[str]
     tables: list[Path]
@@ -86,7 +88,8 @@ class Imported:
     def summary(self) -> list[str]:
         """Return lines for the user. Counts come last, as left-out scans may fill many screens."""
         lines = [f"Left out {scan}" for scan in self.left_out] + self.notes
-        for diagnosis in (*DIAGNOSES, ""):
+        others = sorted(set(self.cohort["diagnosis"]) - {*DIAGNOSES, ""})
+        for diagnosis in (*DIAGNOSES, *others, ""):
             scans = self.cohort[self.cohort["diagnosis"] == diagnosis]
             if len(scans):
                 subjects = counted(scans["subject"].nunique(), "subject")

@@ -21,7 +21,8 @@ _REASONS = {
     ),
     "MCI": re.compile(
         r"the scan is less than|NC again by|MCI after dementia by|a gap in follow-up|undated, and"
-        r"|follow-up ends before|no history of|its sessions have no|as the table has it"
+        r"|follow-up ends before|no history of|its sessions have no|another diagnosis follows"
+        r"|as the table has it"
     ),
 }
 

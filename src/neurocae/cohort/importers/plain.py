@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, columns_or_none
+from neurocae.cohort.importers.further_columns import further_cells
 from neurocae.cohort.importers.import_record import record_path
 from neurocae.cohort.importers.import_result import ImportDraft, Scan
-from neurocae.cohort.importers.session_tables import has_diagnoses
+from neurocae.cohort.importers.session_tables import has_diagnoses, lists_people
 from neurocae.cohort.importers.sessions import label_sessions
 from neurocae.cohort.label_rules import LabelRules
 from neurocae.cohort.parsing.identifiers import canonical_id, session_key, subject_key
@@ -24,16 +25,16 @@ from neurocae.support.plurals import counted
 
 PLAIN = "a plain folder"
 
-_LABELS = ("subject", "diagnosis")
 _BREAK = re.compile(r"[\W_]")
 
 
 def import_plain(download: Download, paths: Sequence[Path], rules: LabelRules) -> ImportDraft:
     table = _the_table(download, paths)
-    sheet = read_sheet(table, HEADINGS, required=_LABELS)
-    cohort = parse_cohort(sheet)
+    sheet = read_sheet(table, HEADINGS, required=["subject"], with_others=True)
+    cohort = parse_cohort(sheet, any_diagnosis=True)
     cohort["subject"] = cohort["subject"].map(canonical_id)
     require_valid(cohort, sheet)
+    cohort["further"] = further_cells(sheet, cohort["diagnosis"])
     listed = [
         Scan(**row | {"path": Path(row["path"])}, reason=_reason(row["diagnosis"]))
         for row in cohort.drop(columns="row").to_dict("records")
@@ -55,16 +56,18 @@ def _the_table(download: Download, paths: Sequence[Path]) -> Path:
         table
         for table in download.tables
         if table.parent == download.root
-        and (table.stem == "cohort" or columns_or_none(table, HEADINGS).issuperset(_LABELS))
+        and (table.stem == "cohort" or "subject" in columns_or_none(table, HEADINGS))
     ]
     if not paths:
+        tables = [one for one in tables if one.stem == "cohort" or has_diagnoses(one)] or tables
         tables = [table for table in tables if not record_path(table).exists()] or tables
         tables = [table for table in tables if table.stem == "cohort"] or tables
     if not tables:
         raise UserError(
             f"{download.root} is not laid out as ADNI, OASIS or BIDS, and holds no table of "
-            "diagnoses. Write a CSV with the columns subject and diagnosis, and path unless each "
-            "scan's file or folder name starts with the subject's ID, and name it with --table."
+            "subjects. Write a CSV with the columns subject and diagnosis (if there are any), and "
+            "path unless each scan's file or folder name starts with the subject's ID, and name "
+            "it with --table."
         )
     if len(tables) > 1:
         raise UserError(
@@ -99,7 +102,10 @@ def _take_by_name(download: Download, listed: list[Scan], draft: ImportDraft) ->
     people = defaultdict(list)
     for scan in listed:
         people[subject_key(scan.subject)].append(scan)
-    names = {path: path.relative_to(download.root).parts for path in download.images}
+    names = {
+        path: download.source_paths.get(path, path).relative_to(download.root).parts
+        for path in download.images
+    }
     owners = {path: [_owner(part, people) for part in parts] for path, parts in names.items()}
     # IDs are looked for at one depth only, so that 099/1.nii cannot pass for subject 1's scan.
     depth = max(
@@ -149,13 +155,16 @@ def _runs(name: str) -> list[str]:
 _COHORT_TABLE_COLUMNS = {"qc", "orientation", "distinct_from", "simulated"}
 
 
-def user_tables(download: Download) -> list[Path]:
-    """List the diagnosis tables in the top folder. One with paths may be an import by 0.1.0."""
+def user_tables(download: Download, *, labelled: bool = True) -> list[Path]:
+    """List the top folder's tables of people, with diagnoses unless `labelled` is false.
+
+    One with paths may be an import by 0.1.0.
+    """
     tables = [
         table
         for table in download.tables
         if table.parent == download.root
-        and has_diagnoses(table)
+        and (has_diagnoses if labelled else lists_people)(table)
         and not record_path(table).exists()
     ]
     return [table for table in tables if "path" not in columns_or_none(table, HEADINGS)] or tables
@@ -169,8 +178,15 @@ def label_by_user_tables(draft: ImportDraft, download: Download, rules: LabelRul
     if columns.isdisjoint(_COHORT_TABLE_COLUMNS) or len(draft.tables) > 1:
         label_sessions(draft, rules)
         return draft
+    return label_by_name(draft, download, rules)
+
+
+def label_by_name(draft: ImportDraft, download: Download, rules: LabelRules) -> ImportDraft:
+    """Give the chosen scans the rows of the one table whose IDs their names start with."""
     legacy = {scan.path: scan.legacy for scan in draft.scans}
     plain = import_plain(replace(download, images=list(legacy)), draft.tables, rules)
     scans = [replace(scan, legacy=legacy[scan.path]) for scan in plain.scans]
     left_out = draft.left_out + plain.left_out
-    return replace(plain, study=draft.study, scans=scans, left_out=left_out)
+    return replace(
+        plain, study=draft.study, scans=scans, left_out=left_out, notes=draft.notes + plain.notes
+    )

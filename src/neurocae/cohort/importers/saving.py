@@ -1,16 +1,18 @@
 """Saving an imported cohort over an earlier import, keeping the user's edits."""
 
 import math
-import re
 import shutil
+import tempfile
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
-from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
+from neurocae.cohort.columns import Kind
+from neurocae.cohort.importers.further_columns import for_writing
 from neurocae.cohort.importers.import_record import Entry, Row, read_record, rows_of, write_record
 from neurocae.cohort.importers.import_result import Imported
 from neurocae.cohort.importers.merging import Merge, merge
@@ -20,6 +22,7 @@ from neurocae.cohort.table import (
     REQUIRED,
     contradictions,
     parse_cohort,
+    read_study_cohort,
     require_valid,
     write_cohort,
 )
@@ -28,7 +31,6 @@ from neurocae.support.plurals import counted
 
 _FIX = "Give --out another name, or move the file away."
 _EMPTY = {"age": math.nan, "distinct_from": (), "simulated": False}
-_NEGATIVE = re.compile(r"-(0|[1-9]\d*)(\.\d+)?")
 _CONFLICTS_LISTED = 50
 
 
@@ -42,11 +44,24 @@ def save_import(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
     try:
         if out.exists():
             return _replace(imported, out)
-        write_cohort(imported.cohort, out)
+        write_cohort(for_writing(imported.cohort), out)
         write_record(out, [Entry(row) for row in rows_of(imported.cohort)])
     except OSError as error:
         raise UserError(f"{out} cannot be written: {error.strerror}.") from error
     return imported, []
+
+
+def as_study_cohort(
+    imported: Imported, wanted: Mapping[str, Kind]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read an import as `read_study_cohort` would read it once saved, split and all."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_cohort(for_writing(imported.cohort), table := Path(scratch, "cohort.csv"))
+        try:
+            return read_study_cohort(table, wanted)
+        except UserError as error:
+            name = f"The table that `neurocae import` makes of {imported.root}"
+            raise UserError(str(error).replace(str(table), name)) from error
 
 
 def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
@@ -57,6 +72,7 @@ def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
     except UserError as error:
         raise UserError(f"{out} exists, and is left as it is. {_FIX}\n{error}") from error
     record = read_record(out)
+    imported = _spelt_as(previous, imported)
     removed = _removed_columns(record or [], previous)
     merged = merge(imported, rows_of(previous), record)
     if not merged.is_same_study:
@@ -71,7 +87,7 @@ def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
     names = (out.with_name(f"{out.name}.{number}.bak") for number in count(1))
     backup = next(name for name in names if not name.exists())
     shutil.copy2(out, backup)
-    write_cohort(cohort, out)
+    write_cohort(for_writing(cohort), out)
     # In this order: after a crash between the two, the table's new values agree with the source.
     write_record(out, merged.entries)
     notes = [*_changes(merged), f"The previous table is kept as {backup}."]
@@ -86,12 +102,20 @@ def _replace(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
 def _read_whole(path: Path) -> pd.DataFrame:
     """Read all the columns that the table has, including the user's own."""
     sheet = read_sheet(path, HEADINGS, required=REQUIRED, with_others=True)
-    cohort = parse_cohort(sheet)
+    cohort = parse_cohort(sheet, any_diagnosis=True)
     require_valid(cohort, sheet)
     others = {
         f"{name}.1" if name in cohort else name: cells for name, cells in sheet.others.items()
     }
     return pd.concat([cohort[["row", *sheet.columns]], pd.DataFrame(others)], axis=1)
+
+
+def _spelt_as(table: pd.DataFrame, imported: Imported) -> Imported:
+    """Let a column that the user has added as MMSE be the source's mmse."""
+    spellings = {name.casefold(): name for name in table}
+    names = {name: spellings.get(name.casefold(), name) for name in imported.cohort}
+    names = {name: new for name, new in names.items() if name not in {*HEADINGS, "row", "reason"}}
+    return replace(imported, cohort=imported.cohort.rename(columns=names))
 
 
 def _removed_columns(record: list[Entry], table: pd.DataFrame) -> set[str]:
@@ -105,11 +129,6 @@ def _as_cohort(rows: list[Row], columns: list[str]) -> pd.DataFrame:
     cohort = pd.DataFrame(
         {name: [row.get(name, _EMPTY.get(name, "")) for row in rows] for name in names}
     )
-    for name in names.keys() - {*HEADINGS, "reason"}:
-        # As text, the user's negative numbers would be quoted like formulas.
-        cohort[name] = [
-            Decimal(cell) if _NEGATIVE.fullmatch(cell) else cell for cell in cohort[name]
-        ]
     cohort.insert(0, "row", range(2, len(cohort) + 2))
     return cohort
 

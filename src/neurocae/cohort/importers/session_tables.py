@@ -9,12 +9,12 @@ from pathlib import Path
 
 from neurocae.cohort.importers import visit_history
 from neurocae.cohort.importers.download import columns_or_none
+from neurocae.cohort.importers.further_columns import combined, further_cells
 from neurocae.cohort.importers.visit_history import Visit
 from neurocae.cohort.parsing import values
 from neurocae.cohort.parsing.identifiers import session_key, subject_key
 from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet
-from neurocae.cohort.table import HEADINGS
-from neurocae.support.errors import UserError
+from neurocae.cohort.table import HEADINGS, _any_diagnosis
 
 
 def _marked(names: Sequence[str], *marks: str) -> tuple[str, ...]:
@@ -54,8 +54,11 @@ class Person:
 
 
 def has_diagnoses(table: Path) -> bool:
-    columns = columns_or_none(table, _HEADINGS)
-    return bool(columns & _DIAGNOSES) and ("subject" in columns or _is_sessions_file(table))
+    return bool(columns_or_none(table, _HEADINGS) & _DIAGNOSES) and lists_people(table)
+
+
+def lists_people(table: Path) -> bool:
+    return _is_sessions_file(table) or "subject" in columns_or_none(table, _HEADINGS)
 
 
 def _is_sessions_file(path: Path) -> bool:
@@ -70,7 +73,9 @@ def read_people(paths: Sequence[Path]) -> dict[str, Person]:
     for path in paths:
         is_sessions_file = _is_sessions_file(path)
         required = ["session" if is_sessions_file else "subject"]
-        sheet = read_sheet(path, _HEADINGS, required=required, may_be_empty=is_sessions_file)
+        sheet = read_sheet(
+            path, _HEADINGS, required=required, may_be_empty=is_sessions_file, with_others=True
+        )
         sheets.append(sheet)
         owner = path.name.removesuffix(_SESSIONS_SUFFIX)
         keys = [
@@ -88,11 +93,6 @@ def read_people(paths: Sequence[Path]) -> dict[str, Person]:
             for key, stated in zip(keys, _at_entry(sheet, column), strict=True):
                 _merge(at_entry.setdefault((key, column), stated), stated)
     raise_problems(*sheets)
-    if not any(_DIAGNOSES & sheet.columns.keys() for sheet in sheets):
-        raise UserError(
-            f"{paths[0]} has no column named diagnosis, DX or Group, and no other table has. "
-            "Add one, or name a table of participant_id and diagnosis with --table."
-        )
     for key, person in people.items():
         person.baseline = (
             at_entry[key, "baseline"].diagnosis or at_entry[key, "screening"].diagnosis
@@ -113,15 +113,20 @@ def _move_baseline_column(sheet: Sheet, subjects: list[str]) -> None:
 
 def _visits(sheet: Sheet) -> list[Visit]:
     sessions = sheet.parse("session", values.optional_text, "")
-    return visit_history.visits_of(sheet, sessions, sheet.parse("diagnosis", values.diagnosis, ""))
+    diagnoses = sheet.parse("diagnosis", _any_diagnosis, "")
+    visits = visit_history.visits_of(sheet, sessions, diagnoses)
+    for visit, cells in zip(visits, further_cells(sheet, diagnoses), strict=True):
+        visit.further = cells
+    return visits
 
 
 def _at_entry(sheet: Sheet, column: str) -> list[Visit]:
-    """Parse a baseline or screening column. Its errors are ignored if a better column exists."""
+    """Parse a baseline or screening column. If a better one exists, its oddities are ignored."""
     better = {"diagnosis"} if column == "baseline" else {"diagnosis", "baseline"}
+    parser = _any_diagnosis
     if better & sheet.columns.keys():
-        sheet = replace(sheet, problems={})
-    diagnoses = zip(sheet.rows, sheet.parse(column, values.diagnosis, ""), strict=True)
+        sheet, parser = replace(sheet, problems={}), values.diagnosis
+    diagnoses = zip(sheet.rows, sheet.parse(column, parser, ""), strict=True)
     return [Visit(sheet=sheet, row=row, diagnosis=diagnosis) for row, diagnosis in diagnoses]
 
 
@@ -145,3 +150,4 @@ def _merge(known: Visit, visit: Visit) -> None:
     known.age = visit.age if math.isnan(known.age) else known.age
     known.sex = known.sex or visit.sex
     known.site = known.site or visit.site
+    known.further = combined(known.further, visit.further)

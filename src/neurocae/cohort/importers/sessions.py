@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from neurocae.cohort.importers import visit_history
 from neurocae.cohort.importers.date_checks import TableEnd, check_dates
+from neurocae.cohort.importers.further_columns import combined, is_unknown
 from neurocae.cohort.importers.import_result import ImportDraft, Scan
 from neurocae.cohort.importers.session_tables import Person, read_people
 from neurocae.cohort.importers.visit_history import Visit
-from neurocae.cohort.label_rules import Label, LabelRules, label_mci, months_between
+from neurocae.cohort.label_rules import GRACE_MONTHS, Label, LabelRules, label_mci, months_between
 from neurocae.cohort.parsing.identifiers import (
     DAYS_PER_MONTH,
     session_key,
@@ -77,6 +78,8 @@ _DAY = re.compile(r"(19|20)\d\d-?\d\d-?\d\d")
 
 def label_sessions(draft: ImportDraft, rules: LabelRules) -> None:
     """Fill in the scans of `draft` from its tables."""
+    if not draft.tables:
+        return
     people = read_people(draft.tables)
     end = check_dates(map(_rows, people.values()), schedule)
     subjects = defaultdict(list)
@@ -133,6 +136,7 @@ def _label_person(
                 visit, date=person.overall.date, mistyped_date=person.overall.mistyped_date
             )
         _fill_demographics(scan, visit, person, months)
+        scan.further = _further_cells(visit, person, is_baseline=is_baseline)
 
         diagnosis = visit.diagnosis
         if not diagnosis and visit.date:
@@ -179,6 +183,15 @@ def _fill_demographics(scan: Scan, visit: Visit, person: Person, months: float |
         scan.age = round(person.baseline_age + months / 12, 2)
 
 
+def _further_cells(visit: Visit, person: Person, *, is_baseline: bool) -> dict[str, str]:
+    """Join the visit's cells to the person's. A score from enrolment is not a later visit's."""
+    overall = person.overall.further if person.overall else {}
+    if not is_baseline:
+        by_visit = {name.casefold() for other in person.visits.values() for name in other.further}
+        overall = {name: cell for name, cell in overall.items() if name.casefold() not in by_visit}
+    return combined(visit.further, overall)
+
+
 def _label_progression(
     scan: Scan, start: Visit, visits: list[Visit], end: TableEnd, rules: LabelRules
 ) -> None:
@@ -189,6 +202,11 @@ def _label_progression(
         return
     timed = {visit: months for visit, months in elapsed.items() if months is not None}
     diagnoses = [(months, visit.diagnosis) for visit, months in timed.items() if visit.diagnosis]
+
+    late = rules.horizon + GRACE_MONTHS
+    if others := [name for at, name in diagnoses if 0 < at <= late and is_unknown(name)]:
+        scan.diagnosis, scan.reason = "MCI", f"another diagnosis follows: {others[0]}"
+        return
 
     def label(left: float | None) -> Label:
         return label_mci(

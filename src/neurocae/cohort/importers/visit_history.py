@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from neurocae.cohort.label_rules import GRACE_MONTHS, Label, LabelRules, label_mci, months_between
 from neurocae.cohort.parsing import values
@@ -23,6 +23,8 @@ class Visit:
     age: float = math.nan
     sex: str = ""
     site: str = ""
+    further: dict[str, str] = field(default_factory=dict)
+    """The cells of the table's other columns, by heading."""
     mistyped_date: datetime.date | None = None
     """The table's own date, if `date` is a correction of it."""
     is_doubtful: bool = False
