@@ -1,23 +1,31 @@
 """The gate's error rates on simulated scores: `python -m benchmarks.gate_error_rates`.
 
-Scores are binormal, and any two models' correlate at 0.8 within a class. The gate's own code
-compares and judges them, with the default settings and the default hold-out.
+Scores are binormal, and any two models' correlate at 0.8 within a class. A regression's labels and
+errors are normal, and its errors correlate likewise. The gate's own code compares and judges them,
+with the default settings and the default hold-out.
 """
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from statistics import NormalDist
 
 import numpy as np
 
 from neurocae.config import CrossValidation, Promotion
-from neurocae.evaluation.model_comparison import compare_aucs
+from neurocae.evaluation.model_comparison import (
+    PairedScores,
+    PairedSkills,
+    compare_aucs,
+    compare_skills,
+)
 from neurocae.lifecycle.gate_rule import Scores, deficit, objections
+from neurocae.lifecycle.gate_scores import skill_interval
 from neurocae.tracking.decision_history import Deficit
 
-AUC, CORRELATION, MONTHS = 0.8, 0.8, 12
+CORRELATION, MONTHS = 0.8, 12
+NUMBER = "number"
 MIXES = {
     "1:1": {"AD": 1, "NC": 1},
     "1:2": {"AD": 1, "NC": 2},
@@ -28,12 +36,17 @@ _RULE, _HOLDOUT = Promotion(), CrossValidation().holdout
 
 @dataclass(frozen=True)
 class Model:
-    auc: float
+    quality: float
+    """Its true AUC or skill."""
     scores: np.ndarray
     """1 repeat × subjects × classes."""
 
 
 class Cohort:
+    """Subjects in classes, and classifiers of them."""
+
+    first_champion = 0.8
+
     def __init__(self, subjects: int, mix: dict[str, int], seed: int) -> None:
         self._rng, self._classes = np.random.default_rng(seed), tuple(mix)
         self._labels = np.resize(np.repeat(range(len(mix)), list(mix.values())), subjects)
@@ -43,56 +56,91 @@ class Cohort:
             self._held_out = self._rng.random(subjects) < _HOLDOUT  # As a hash of the ID would.
         self._shared_noise = self._rng.normal(size=(1, subjects, len(mix)))
 
-    def train(self, auc: float) -> Model:
+    def train(self, quality: float) -> Model:
         """A model with this true AUC for each class against the rest."""
-        signal = 2**0.5 * NormalDist().inv_cdf(auc) * np.eye(len(self._classes))[self._labels]
+        signal = 2**0.5 * NormalDist().inv_cdf(quality) * np.eye(len(self._classes))[self._labels]
+        return Model(quality, signal + self._noise())
+
+    def _noise(self) -> np.ndarray:
         own = self._rng.normal(size=self._shared_noise.shape)
-        noise = CORRELATION**0.5 * self._shared_noise + (1 - CORRELATION) ** 0.5 * own
-        return Model(auc, signal + noise)
+        return CORRELATION**0.5 * self._shared_noise + (1 - CORRELATION) ** 0.5 * own
+
+    def _compare(self, who: np.ndarray, *models: np.ndarray) -> PairedScores:
+        return compare_aucs(self._classes, self._labels[who], *(it[:, who] for it in models))
+
+    def _interval(self, scores: np.ndarray) -> tuple[float, float, float]:
+        # Against constant scores, DeLong's error is the AUC's own. It stands in for the bootstrap.
+        pair = self._compare(~self._held_out, scores, 0 * scores)
+        auc, half = pair.challenger or 0, 1.96 * pair.standard_error
+        return auc, auc - half, auc + half
 
     def scores(self, challenger: Model, champion: Model, inherited: Deficit) -> Scores:
-        cv, held_out = ~self._held_out, self._held_out
         shared, holdout = (
-            compare_aucs(
-                self._classes, self._labels[who], challenger.scores[:, who], champion.scores[:, who]
-            )
-            for who in (cv, held_out)
+            self._compare(who, challenger.scores, champion.scores)
+            for who in (~self._held_out, self._held_out)
         )
-        # Against constant scores, DeLong's error is the AUC's own. It stands in for the bootstrap.
-        ours = challenger.scores[:, cv]
-        error = compare_aucs(self._classes, self._labels[cv], ours, 0 * ours).standard_error
-        auc = shared.challenger or 0
-        return Scores(
-            out_of_fold_auc=auc,
-            out_of_fold_low=auc - 1.96 * error,
-            out_of_fold_high=auc + 1.96 * error,
-            out_of_fold_subjects=shared.subjects,
-            holdout=holdout,
-            shared=shared,
-            inherited=inherited,
-        )
+        interval = self._interval(challenger.scores)
+        return Scores(*interval, shared.subjects, holdout, shared, inherited=inherited)
+
+
+class NumberCohort(Cohort):
+    """Subjects with a number, and regressions of it."""
+
+    first_champion = 0.5
+
+    def __init__(self, subjects: int, seed: int) -> None:
+        super().__init__(subjects, MIXES["1:1"], seed)  # Its hold-out needs as many subjects.
+        self._shared_noise = self._shared_noise[..., :1]
+        self._numbers = self._rng.normal(size=subjects)
+        self._mean = self._numbers[~self._held_out].mean()
+
+    def train(self, quality: float) -> Model:
+        """A model with this true skill."""
+        return Model(quality, self._numbers[:, None] + (1 - quality) * self._noise())
+
+    def _compare(self, who: np.ndarray, *models: np.ndarray) -> PairedSkills:
+        return compare_skills(self._numbers[who], *(it[:, who] for it in models), mean=self._mean)
+
+    def _interval(self, scores: np.ndarray) -> tuple[float, float, float]:
+        return skill_interval(self._compare(~self._held_out, scores, 0 * scores + self._mean))
 
 
 def retrain(
-    cohort: Cohort, loss: float, months: int, *, compounding: bool = False
+    cohort: Cohort,
+    loss: float,
+    months: int,
+    *,
+    compounding: bool = False,
+    holdout_only: bool = False,
 ) -> Iterator[tuple[bool, float]]:
-    """Each month, whether the challenger is promoted and how much AUC the champions have lost.
+    """Each month, whether the challenger is promoted and how much the champions have lost.
 
     A challenger is `loss` below the champion or, if `compounding`, below the last challenger.
     """
-    champion = challenger = cohort.train(AUC)
+    champion = challenger = cohort.train(cohort.first_champion)
     inherited = Deficit()
     for _ in range(months):
-        challenger = cohort.train((challenger if compounding else champion).auc - loss)
-        scores = cohort.scores(challenger, champion, inherited)
+        challenger = cohort.train((challenger if compounding else champion).quality - loss)
+        scores = replace(cohort.scores(challenger, champion, inherited), holdout_only=holdout_only)
         if promoted := not objections(scores, _RULE):
             champion, inherited = challenger, deficit(scores)
-        yield promoted, round(AUC - champion.auc, 6)
+        yield promoted, round(cohort.first_champion - champion.quality, 6)
 
 
-def pass_rate(subjects: int, mix: str, cohorts: int, *, loss: float, months: int = 1) -> float:
+def pass_rate(
+    subjects: int,
+    mix: str,
+    cohorts: int,
+    *,
+    loss: float,
+    months: int = 1,
+    holdout_only: bool = False,
+) -> float:
     """The fraction of challengers that are promoted."""
-    runs = (retrain(cohort, loss, months) for cohort in _cohorts(subjects, mix, cohorts))
+    runs = (
+        retrain(cohort, loss, months, holdout_only=holdout_only)
+        for cohort in _cohorts(subjects, mix, cohorts)
+    )
     return float(np.mean([promoted for run in runs for promoted, _ in run]))
 
 
@@ -106,7 +154,8 @@ def creep(subjects: int, mix: str, cohorts: int, *, compounding: bool) -> np.nda
 
 
 def _cohorts(subjects: int, mix: str, count: int) -> Iterator[Cohort]:
-    return (Cohort(subjects, MIXES[mix], seed) for seed in range(count))
+    for seed in range(count):
+        yield NumberCohort(subjects, seed) if mix == NUMBER else Cohort(subjects, MIXES[mix], seed)
 
 
 def main() -> None:
@@ -114,7 +163,7 @@ def main() -> None:
     parser.add_argument("--cohorts", type=int, default=2000, help="A fifth for twelve months.")
     many = parser.parse_args().cohorts
     print("subjects | classes | equal | 0.05 worse | equal for 12 months | decline | creep")
-    for subjects, mix in product((135, 400), MIXES):
+    for subjects, mix in product((135, 400), [*MIXES, NUMBER]):
         rates = [
             pass_rate(subjects, mix, many, loss=0),
             pass_rate(subjects, mix, many, loss=0.05),
@@ -124,6 +173,12 @@ def main() -> None:
         cells = [f"{rate:.0%}" for rate in rates]
         cells += [f"{np.median(lost):.2f} ({(lost <= 0.05).mean():.0%})" for lost in losses]
         print(subjects, mix, *cells, sep=" | ", flush=True)
+    print("on the hold-out alone: subjects | classes | equal | 0.05 worse | 0.1 worse")
+    for subjects, mix in product((135, 400), ("1:1", NUMBER)):
+        rates = [
+            pass_rate(subjects, mix, many, loss=loss, holdout_only=True) for loss in (0, 0.05, 0.1)
+        ]
+        print(subjects, mix, *(f"{rate:.0%}" for rate in rates), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.gate_error_rates import creep, pass_rate
 
-pytestmark = pytest.mark.parametrize("mix", ["1:1", "1:1:1"])
+pytestmark = pytest.mark.parametrize("mix", ["1:1", "1:1:1", "number"])
 
 
 @pytest.mark.parametrize("subjects", [135, 400])

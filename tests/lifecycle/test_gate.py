@@ -12,6 +12,7 @@ from neurocae.cli.app import app
 from neurocae.config import Promotion
 from neurocae.inference.model import Model
 from neurocae.lifecycle import gate as gate_module
+from neurocae.lifecycle import gate_scores
 from neurocae.lifecycle.gate import promote
 from neurocae.lifecycle.rollback import rollback
 from neurocae.preprocessing.sources import LocalScans
@@ -80,15 +81,17 @@ def test_each_model_has_its_own_preprocessing_and_meets_nobody_it_has_seen(regis
     crown(registered, champion)
     registered.add(challenger)
     scored = []
-    original = gate_module.pair_aucs
+    original = gate_scores.pair_scores
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gate_module, "pair_aucs", lambda c, *t: scored.append(t) or original(c, *t))
+        patch.setattr(
+            gate_scores, "pair_scores", lambda c, *t, **k: scored.append(t) or original(c, *t, **k)
+        )
         figures = gate(registered).figures
 
     planned = read_table(challenger.folder / "holdout.csv")
     seen = Model(champion.folder).lineage.has_seen(planned)
     assert figures["left_out"] == {"that a model was trained on": seen.sum()} and seen.any()
-    for study, table in zip((challenger, champion), scored[0], strict=True):
+    for study, table in zip((challenger, champion), scored[-1], strict=True):
         assert set(table["subject"]) == set(planned.loc[~seen, "subject"])
         paths = [challenger.table.parent / "scans" / f"{name}.nii" for name in table["subject"]]
         assert list(table["p_AD"]) == pytest.approx(

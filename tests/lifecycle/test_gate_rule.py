@@ -51,8 +51,8 @@ def test_passes(scores):
             "hold-out AUC of 0.500",
             {"min_auc": 0.4},
         ),
-        (replace(FIRST, demographics_auc=0.85), "age and sex", {"beat_demographics": False}),
-        (replace(FIRST, demographics_auc=0.6), "table has none", {"beat_demographics": False}),
+        (replace(FIRST, demographics_score=0.85), "age and sex", {"beat_demographics": False}),
+        (replace(FIRST, demographics_score=0.6), "table has none", {"beat_demographics": False}),
         (replace(FIRST, holdout=PairedAucs(FEW, 1.0)), "has 4 AD and 20 NC", {"min_subjects": 4}),
         (replace(against(), shared=PairedAucs(FEW, 1, 1)), "share 4 AD", {"min_subjects": 4}),
         (against(-0.011), "excuses only 0.010", {"margin": 0.02}),
@@ -112,7 +112,7 @@ def with_ages(age_gap, missing):
     cases = people(CLASSES, 200, age=ages, sex=["F", "F", "M", "M"] * 50)
     rows = scored(cases, CLASSES, {"tcae": 1.0})
     found = complete_cases(rows, cases.assign(label=cases["diagnosis"]), CLASSES, seed=0)
-    return replace(FIRST, demographics_auc=0.6, complete_cases=found)
+    return replace(FIRST, demographics_score=0.6, complete_cases=found)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,9 @@ lazy from neurocae.tracking import decisions
 lazy from neurocae.tracking.connection import run_ui, runs_page, tracking_uri
 lazy from neurocae.training.device import use_whole_machine
 
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A task, such as ad_vs_nc.")]
+TaskName = Annotated[
+    str, typer.Argument(metavar="TASK", help="A task, such as ad_vs_nc; or encoder.")
+]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why; kept on the version.")]
 
 
@@ -106,10 +108,10 @@ def reproduce(
     result = reproduce_version(model, out, run_steps)
     sys.stdout.write(to_csv(result.table))
     if result.largest_difference <= tolerance:
-        say(f"The metrics of {model} are reproduced.")
+        say(f"The {result.compared} of {model} are reproduced.")
         return
     say(
-        f"The metrics differ by up to {result.largest_difference:.3g}. Runs repeat exactly with "
-        "the same code, CPU model and number of threads (OMP_NUM_THREADS)."
+        f"The {result.compared} differ by up to {result.largest_difference:.3g}. Runs repeat "
+        "exactly with the same code, CPU model and number of threads (OMP_NUM_THREADS)."
     )
     raise typer.Exit(1)

@@ -256,13 +256,6 @@ def _per_class(margins: np.ndarray) -> np.ndarray:
     return np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
 
 
-def demographic_probabilities(
-    cases: pd.DataFrame, classes: Sequence[str], *, seed: int, count: int = FOLDS
-) -> np.ndarray | None:
-    """Cross-validate the age-and-sex baseline; None without ages and sexes, or enough cases."""
-    return cross_validated(demographics(cases), cases, classes, seed=seed, count=count)
-
-
 def cross_validated(
     baseline: Baseline | None,
     cases: pd.DataFrame,
@@ -271,13 +264,17 @@ def cross_validated(
     seed: int,
     count: int = FOLDS,
 ) -> np.ndarray | None:
-    """Give a baseline's out-of-fold probabilities; None if a class has fewer cases than folds."""
-    if baseline is None or cases["label"].value_counts().min() < count:
+    """Give a baseline's out-of-fold probabilities or, in one column, a regression's predictions.
+
+    None if a class, or a regression, has fewer cases than folds.
+    """
+    fewest = cases["label"].value_counts().min() if classes else len(cases)
+    if baseline is None or fewest < count:
         return None
     fold_of = stratified_folds(cases.set_index("subject")["label"], count, seed=seed)
-    folds, labels = cases["subject"].map(fold_of), pd.Index(classes).get_indexer(cases["label"])
-    logits = np.zeros((len(cases), len(classes)))
+    folds, labels = cases["subject"].map(fold_of), label_array(cases, classes)
+    logits = np.zeros((len(cases), len(classes) or 1))
     for fold in range(count):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         logits[test] = baseline(train, labels[train], test)
-    return softmax(logits, axis=1)
+    return softmax(logits, axis=1) if classes else logits

@@ -1,15 +1,17 @@
-"""Compare two models: by a paired bootstrap, by DeLong's method, and on complete cases."""
+"""Compare two models: by a paired bootstrap, on paired AUCs or errors, and on complete cases."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from neurocae.evaluation.baselines import FOLDS, demographic_probabilities
+from neurocae.evaluation.baselines import FOLDS, cross_validated, demographics
 from neurocae.evaluation.intervals import as_columns, bootstrap, intervals
 from neurocae.evaluation.predictions import probability_columns
+from neurocae.support.plurals import class_counts
 
 BASELINES = ("svm", "ridge", "volumes", "demographics", "covariates", "mean")
 _COMPARED = ("auc", "balanced_accuracy")
@@ -48,19 +50,62 @@ def unpaired_difference(
 
 
 @dataclass(frozen=True)
-class PairedAucs:
-    """Two models' AUCs on the same subjects; None where a model or a class is absent."""
+class PairedScores:
+    """Two models' scores on the same subjects; None where a model or a class is absent.
+
+    Higher is better, and 1 is perfect.
+    """
+
+    name: ClassVar[str]
+    chance: ClassVar[float]
 
     subjects: dict[str, int]
     challenger: float | None
     champion: float | None = None
     standard_error: float = 0.0
-    """DeLong's standard error of the difference."""
+    """That of the difference."""
 
     @property
     def difference(self) -> float:
         assert self.challenger is not None and self.champion is not None
         return self.challenger - self.champion
+
+    @property
+    def counts(self) -> str:
+        """The subjects in words, such as `40 AD and 50 NC`."""
+        return class_counts(self.subjects)
+
+
+@dataclass(frozen=True)
+class PairedAucs(PairedScores):
+    """AUCs, with DeLong's standard error."""
+
+    name = "AUC"
+    chance = 0.5
+
+
+@dataclass(frozen=True)
+class PairedSkills(PairedScores):
+    """A regression's skill: 1 - MAE / the MAE of predicting the mean. It has no units."""
+
+    name = "skill"
+    chance = 0.0
+
+    mae_of_mean: float = 0.0
+
+    @property
+    def counts(self) -> str:
+        return str(sum(self.subjects.values()))
+
+    def mae(self, skill: float) -> float:
+        return (1 - skill) * self.mae_of_mean
+
+
+def pair_scores(
+    classes: Sequence[str], *tables: pd.DataFrame, mean: float | None = None
+) -> PairedScores:
+    """Compare as `pair_aucs` does or, without classes, as `pair_skills`."""
+    return pair_aucs(classes, *tables) if classes else pair_skills(*tables, mean=mean)
 
 
 def pair_aucs(classes: Sequence[str], *tables: pd.DataFrame) -> PairedAucs:
@@ -68,14 +113,45 @@ def pair_aucs(classes: Sequence[str], *tables: pd.DataFrame) -> PairedAucs:
 
     The first table has the challenger's predictions, and the optional second the champion's.
     """
+    labels, probabilities = _in_common(tables, [f"p_{name}" for name in classes])
+    return compare_aucs(classes, pd.Index(classes).get_indexer(labels), *probabilities)
+
+
+def pair_skills(*tables: pd.DataFrame, mean: float | None = None) -> PairedSkills:
+    """Do as `pair_aucs` for a regression. `mean` is the training subjects'; by default, these."""
+    labels, predictions = _in_common([it.astype({"label": float}) for it in tables], ["prediction"])
+    return compare_skills(labels.to_numpy(float), *predictions, mean=mean)
+
+
+def _in_common(
+    tables: Sequence[pd.DataFrame], columns: list[str]
+) -> tuple[pd.Series, list[np.ndarray]]:
+    """Give the shared subjects' labels, and each table's values: repeats × subjects × columns."""
     cases = [table[["subject", "label"]].drop_duplicates() for table in tables]
     common = cases[0].merge(cases[-1])
-    columns = [f"p_{name}" for name in classes]
-    probabilities = [
+    return common["label"], [
         np.array([common.merge(rows)[columns] for _, rows in table.groupby("repeat")], float)
         for table in tables
     ]
-    return compare_aucs(classes, pd.Index(classes).get_indexer(common["label"]), *probabilities)
+
+
+def compare_skills(
+    labels: np.ndarray, *models: np.ndarray, mean: float | None = None
+) -> PairedSkills:
+    """Do as `pair_skills`, from labels and predictions (repeats × subjects × 1)."""
+    subjects = {"all": len(labels)}
+    if len(labels) < 2 or not np.ptp(labels):  # As with one class, there is nothing to tell apart.
+        return PairedSkills(subjects, None)
+    of_mean = np.abs(labels - (labels.mean() if mean is None else mean))
+    unit = float(of_mean.mean())
+    first, *others = (np.abs(model[..., 0] - labels).mean(axis=0) / unit for model in models)
+    skill = float(1 - first.mean())
+    if not others:
+        return PairedSkills(subjects, skill, mae_of_mean=unit)
+    gains = others[0] - first
+    # By the delta method: the unit is measured on the same subjects.
+    error = (gains - gains.mean() * of_mean / unit).std(ddof=1) / math.sqrt(len(labels))
+    return PairedSkills(subjects, skill, float(1 - others[0].mean()), float(error), unit)
 
 
 def compare_aucs(classes: Sequence[str], labels: np.ndarray, *models: np.ndarray) -> PairedAucs:
@@ -130,33 +206,46 @@ class CompleteCases:
 
     factors: tuple[str, ...]
     """Which of age and sex are known for at least one subject."""
-    paired: PairedAucs
-    """The baseline is its `champion`. It has no AUCs if a class has fewer than two subjects."""
+    paired: PairedScores
+    """The baseline is its `champion`. It has no scores if a class has fewer than two subjects."""
     incomplete: int
     """The number of subjects with a missing factor."""
 
 
 def complete_cases(
-    predictions: pd.DataFrame, cases: pd.DataFrame, classes: Sequence[str], *, seed: int
+    predictions: pd.DataFrame,
+    cases: pd.DataFrame,
+    classes: Sequence[str],
+    *,
+    seed: int,
+    column: str = "diagnosis",
+    confounds: Sequence[str] = (),
 ) -> CompleteCases | None:
     """Cross-validate the baseline on the complete cases; None if no age or sex is known.
 
-    `cases` has the columns `subject, label, age, sex`. A subject who is not in it counts as missing
-    both values.
+    `cases` has the columns `subject, label, age, sex` and the `confounds`. A subject who is not in
+    it counts as missing both values. The task's own `column` and its confounds are no factors.
     """
+    without = [column, *confounds]
     scored = predictions[["subject", "label"]].drop_duplicates()
-    subjects = scored.merge(cases[["subject", "label", "age", "sex"]], how="left")
+    scored = scored if classes else scored.astype({"label": float})
+    columns = list(dict.fromkeys(["subject", "label", "age", "sex", *confounds]))
+    subjects = scored.merge(cases[columns], how="left")
     known = pd.DataFrame({"age": subjects["age"].notna(), "sex": subjects["sex"].fillna("") != ""})
-    known = known.loc[:, known.any()]
+    known = known.loc[:, known.any() & ~known.columns.isin(without)]
     if known.columns.empty:
         return None
     complete = subjects[known.all(axis=1)]
-    counts = {name: int((complete["label"] == name).sum()) for name in classes}
-    paired = PairedAucs(counts, None)
-    if (folds := min(FOLDS, *counts.values())) > 1:
-        probabilities = demographic_probabilities(complete, classes, seed=seed, count=folds)
-        if probabilities is None:  # They are all of one age and sex.
-            probabilities = np.full((len(complete), len(classes)), 1 / len(classes))
-        baseline = complete.assign(repeat=0, **probability_columns(probabilities, classes))
-        paired = pair_aucs(classes, predictions, baseline)
+    paired = pair_scores(classes, predictions[predictions["subject"].isin(complete["subject"])])
+    if (folds := min(FOLDS, *paired.subjects.values())) > 1:
+        adjusted = complete[list(confounds)] if confounds else None
+        baseline = demographics(complete, adjusted, without=without)
+        found = cross_validated(baseline, complete, classes, seed=seed, count=folds)
+        if found is None:  # They are all of one age and sex.
+            even = np.full((len(complete), len(classes)), 1 / max(len(classes), 1))
+            found = even if classes else np.full((len(complete), 1), complete["label"].mean())
+        scores = probability_columns(found, classes) if classes else {"prediction": found[:, 0]}
+        paired = pair_scores(classes, predictions, complete.assign(repeat=0, **scores))
+    else:
+        paired = replace(paired, challenger=None)
     return CompleteCases(tuple(known.columns), paired, len(subjects) - len(complete))

@@ -1,9 +1,11 @@
 """Checks that stop an external validation: the folder, the classes, and training subjects."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from neurocae.cohort.columns import heading_of
 from neurocae.cohort.tasks import Task
 from neurocae.execution import layout
 from neurocae.execution.folder_checks import EXTERNAL_JOB, require_no_file
@@ -42,26 +44,32 @@ def require_signatures(model: Model, source: str) -> None:
         )
 
 
-def require_classes(rows: pd.DataFrame, task: Task, table: Path) -> None:
-    """Raise unless the cohort table's `rows` have every class of the task."""
-    if missing := _missing_classes(rows[rows["qc"] != "rejected"], task):
-        found = some_of({name or "unlabelled" for name in rows["diagnosis"]})
+def require_labels(rows: pd.DataFrame, task: Task, table: Path) -> None:
+    """Raise unless the cohort table's `rows` have every class of the task, or several numbers."""
+    rows = rows[rows["qc"] != "rejected"]
+    if not (missing := _missing_labels(rows, task)):
+        return
+    if not _missing_labels(rows, replace(task, covariates=(), confounds=())):
         raise UserError(
-            f"{table} has no {missing} subject to score, and the metrics of {task.title} need "
-            f"every class. Its diagnoses: {found}. Test a model of another task, or score "
-            "single scans with `neurocae predict`."
+            f"{table} has {missing} subject with {listed(map(heading_of, task.inputs))}, which "
+            "the model needs beside each scan. Fill in the table."
         )
+    held = "diagnoses" if task.column == "diagnosis" else f"values of {heading_of(task.column)}"
+    found = some_of({str(it) or "unlabelled" for it in rows[task.column].fillna("")})
+    raise UserError(
+        f"{table} has {missing} subject to score, and the metrics of {task.title} need "
+        f"{_needs(task)}. Its {held}: {found}. Test a model of another task, or score "
+        "single scans with `neurocae predict`."
+    )
 
 
-def require_usable_classes(cohort: Cohort, task: Task, table: Path) -> None:
-    if missing := _missing_classes(cohort.scans, task):
+def require_usable_labels(cohort: Cohort, task: Task, table: Path) -> None:
+    if missing := _missing_labels(cohort.scans, task, usable=True):
         reasons = cohort.excluded.groupby("reason", sort=False)["subject"]
         lines = [f"  {some_of(set(subjects))}: {reason}" for reason, subjects in reasons]
         if len(lines) > _NAMED:
             lines[_NAMED:] = ["  and more"]
-        head = (
-            f"{table} has no usable {missing} scan, and {task.title} needs every class. Left out:"
-        )
+        head = f"{table} has {missing} scan, and {task.title} needs {_needs(task)}. Left out:"
         raise UserError("\n".join([head, *lines]))
 
 
@@ -95,7 +103,14 @@ def require_new_images(
         )
 
 
-def _missing_classes(scans: pd.DataFrame, task: Task) -> str:
-    present = set(task.cases(scans)["label"])
+def _missing_labels(scans: pd.DataFrame, task: Task, *, usable: bool = False) -> str:
+    """Say what is lacking, in words that go before `subject` or `scan`, such as `no AD`."""
+    present, no = set(task.cases(scans)["label"]), "no usable" if usable else "no"
+    if task.is_regression:
+        return "" if len(present) > 1 else f"{no} {'differing' if present else 'labelled'}"
     absent = [name for name in task.classes if name not in present]
-    return listed(absent, "or") if absent else ""
+    return f"{no} {listed(absent, 'or')}" if absent else ""
+
+
+def _needs(task: Task) -> str:
+    return "every class" if task.classes else "at least two different values"

@@ -1,5 +1,6 @@
-"""A model's and the baselines' probabilities for another study's preprocessed scans."""
+"""A model's and the baselines' predictions for another study's preprocessed scans."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from neurocae.execution.run_folder import RunFolder
 from neurocae.imaging.stored import load_volume
 from neurocae.inference.drift import statistics, thumbnail
 from neurocae.inference.model import Model
+from neurocae.lifecycle.model_columns import model_inputs
 from neurocae.preprocessing.scan_cache import VOLUME, cached, read_record, regional_volumes
 from neurocae.preprocessing.verdicts import usable_scans
 from neurocae.report.cohort_tables import Cohort
@@ -25,11 +27,14 @@ from neurocae.support.progress import progress
 class Scored:
     cohort: Cohort
     """Its scans are each subject's earliest that the model accepts."""
-    probabilities: np.ndarray
+    results: pd.DataFrame
+    """What `Model.result` gives for each of them."""
     scan_statistics: pd.DataFrame
     """The drift statistics of those scans."""
     volumes: pd.DataFrame
     later_visits: int
+    doubts: list[str]
+    """A warning for each subject whose covariates or confounds are unlike those in training."""
 
 
 def score_scans(
@@ -38,20 +43,23 @@ def score_scans(
     """Score each subject's first accepted scan, except those in `matches`: likely rescans."""
     suspects = {match.subject: _rescan_reason(match) for match in matches.itertuples()}
     usable, listed = manifest[manifest["status"] == "ok"], manifest.copy()
-    probabilities, scan_statistics, rescanned = {}, {}, []
+    results, scan_statistics, rescanned = {}, {}, []
+    inputs, doubts = model_inputs(model, usable), []
     with progress("score", total=len(usable)) as advance:
         for scan in usable.itertuples():
             volume = load_volume(folder.root / cached(scan.key, VOLUME))
-            objection = model.rejection_reason(volume, skull_stripped=scan.skull_stripped)
+            given = inputs[scan.Index]
+            objection = given.rejection or model.rejection_reason(
+                volume, skull_stripped=scan.skull_stripped
+            )
             if reason := objection or suspects.get(scan.subject):
                 listed.loc[scan.Index, ["status", "reason"]] = "rejected", reason
                 if not objection:
                     rescanned.append(scan.Index)
-            elif scan.subject not in probabilities:
-                result = model.result(volume, manifest.loc[scan.Index])
-                probabilities[scan.subject] = [
-                    result[f"p_{it}"] for it in model.description.classes
-                ]
+            elif scan.subject not in results:
+                results[scan.subject] = model.result(volume, given.values)
+                if doubt := model.inputs.warning(given.values):
+                    doubts.append(f"{scan.subject}: {doubt}")
                 measured = statistics(volume, read_record(folder, scan.key)["measures"])
                 likeness = float(model.reference.correlation(thumbnail(volume)))
                 scan_statistics[scan.Index] = measured | {"likeness": likeness}
@@ -61,10 +69,11 @@ def score_scans(
     cases = scans.drop_duplicates("subject")
     return Scored(
         Cohort(cases.astype({"age": float}), excluded),
-        np.array([probabilities[subject] for subject in cases["subject"]]),
+        pd.DataFrame([results[subject] for subject in cases["subject"]], cases.index),
         pd.DataFrame([scan_statistics[row] for row in cases.index], cases.index),
         regional_volumes(folder, cases),
         later_visits=len(scans) - len(cases),
+        doubts=doubts,
     )
 
 
@@ -78,35 +87,24 @@ def _rescan_reason(match: Any) -> str:
 
 def external_predictions(model: Model, name: str, scored: Scored) -> pd.DataFrame:
     """The model's rows under `name`, then the baselines'; with `prediction`."""
-    description = model.description
-    task = description.target
-    assert description.calibration
+    task, seed = model.description.target, model.description.settings.seed
     cases = task.cases(scored.cohort.scans)
-
-    def rows(model: str, probabilities: np.ndarray, decided: np.ndarray) -> pd.DataFrame:
-        place = {
-            "task": task.name,
-            "model": model,
-            "split": EXTERNAL,
-            "repeat": 0,
-            "fold": EXTERNAL,
-        }
-        return pd.DataFrame(
-            place
-            | {"subject": cases["subject"], "label": cases["label"]}
-            | probability_columns(probabilities, task.classes)
-            | {"prediction": np.array(task.classes)[decided]}
-        )
-
+    results = {name: scored.results}
+    for title, baseline in baselines.for_task(task, cases, scored.volumes.loc[cases.index]).items():
+        if (found := cross_validated(baseline, cases, task.classes, seed=seed)) is not None:
+            results[title] = pd.DataFrame(_result_columns(found, task.classes), cases.index)
     tables = [
-        rows(name, scored.probabilities, description.calibration.decide(scored.probabilities))
+        pd.DataFrame(
+            {"task": task.name, "model": title, "split": EXTERNAL, "repeat": 0, "fold": EXTERNAL}
+            | {"subject": cases["subject"], "label": cases["label"]}
+        ).join(columns)
+        for title, columns in results.items()
     ]
-    compared = {
-        "volumes": baselines.volumes(scored.volumes.loc[cases.index]),
-        "demographics": baselines.demographics(cases),
-    }
-    for title, baseline in compared.items():
-        found = cross_validated(baseline, cases, task.classes, seed=description.settings.seed)
-        if found is not None:
-            tables.append(rows(title, found, found.argmax(axis=1)))
     return pd.concat(tables, ignore_index=True)
+
+
+def _result_columns(found: np.ndarray, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    if not classes:
+        return {"prediction": found[:, 0]}
+    predicted = np.array(classes)[found.argmax(axis=1)]
+    return {"prediction": predicted} | probability_columns(found, classes)

@@ -4,6 +4,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
+from neurocae.cohort.columns import GIVEN_SPLIT, heading_of
 from neurocae.cohort.table import require_scans
 from neurocae.evaluation.intervals import EXTERNAL, bootstrap_seed, summarise
 from neurocae.evaluation.model_comparison import paired_differences
@@ -15,6 +18,7 @@ from neurocae.inference.cohort_recognition import recognised
 from neurocae.inference.model import Model
 from neurocae.lifecycle import external_checks
 from neurocae.lifecycle.external_scores import Scored, external_predictions, score_scans
+from neurocae.lifecycle.model_columns import read_for
 from neurocae.report.drift_table import drift_table
 from neurocae.report.methods_section import external_validation_methods
 from neurocae.report.results_page import results_page
@@ -23,7 +27,7 @@ from neurocae.report.task_results import TaskResults
 from neurocae.steps.preprocess import local_scans, preprocess_cohort
 from neurocae.support.files import write_json, write_text
 from neurocae.support.hashing import file_digest
-from neurocae.support.plurals import counted
+from neurocae.support.plurals import counted, listed
 from neurocae.support.table_io import read_records, write_csv
 from neurocae.tracking.model_loading import is_registered, load_model
 
@@ -35,10 +39,11 @@ def validate_externally(
     folder, job = RunFolder(out), Job(EXTERNAL_JOB, "")
     external_checks.require_own_folder(folder)
     scans, model = local_scans(table, out), load_model(source, device=device)
-    task, listed = model.description.target, scans.cohort
+    task = model.description.target
+    rows = read_for([model], scans)
     external_checks.require_signatures(model, source)
-    external_checks.require_classes(listed, task, scans.table)
-    scans.cohort = listed.loc[task.labelled(listed).index]
+    external_checks.require_labels(rows, task, scans.table)
+    scans.cohort = rows.loc[task.labelled(rows).index]
     external_checks.require_new_ids(scans.cohort, model.lineage, scans.table)
     require_scans(scans.cohort, scans.table)
 
@@ -51,11 +56,11 @@ def validate_externally(
         matches = recognised(model.signatures, manifest, folder)
         external_checks.require_new_images(manifest, model.lineage, matches, scans.table)
         scored = score_scans(model, manifest, matches, folder)
-        external_checks.require_usable_classes(scored.cohort, task, scans.table)
+        external_checks.require_usable_labels(scored.cohort, task, scans.table)
 
         shutil.rmtree(staged, ignore_errors=True)
         result = _write_results(model, scored, staged)
-        notes = list(_notes(model, scored, unlabelled=len(listed) - len(scans.cohort)))
+        notes = list(_notes(model, scored, rows))
         write_text(staged / layout.REPORT, _page(model, source, result, scored, notes))
         files = (file for file in sorted(staged.rglob("*")) if file.is_file())
         hashes = {file.relative_to(staged).as_posix(): file_digest(file) for file in files}
@@ -73,7 +78,9 @@ def _write_results(model: Model, scored: Scored, out: Path) -> TaskResults:
         model: {EXTERNAL: summarise(rows, task.classes, seed=seed)}
         for model, rows in predictions.groupby("model", sort=False)
     }
-    write_csv(out / layout.PREDICTIONS, predictions.drop(columns="prediction"))
+    write_csv(
+        out / layout.PREDICTIONS, predictions.drop(columns=["prediction"] if task.classes else [])
+    )
     write_json(out / layout.METRICS, {task.name: metrics})
     save_study_tables(scored.cohort, description.settings, out)
 
@@ -116,13 +123,26 @@ def _page(model: Model, source: str, result: TaskResults, scored: Scored, notes:
     )
 
 
-def _notes(model: Model, scored: Scored, *, unlabelled: int) -> Iterator[str]:
+def _notes(model: Model, scored: Scored, rows: pd.DataFrame) -> Iterator[str]:
     if familiar := int(scored.cohort.scans["content_hash"].isin(model.reference.images).sum()):
         yield (
             f"The model's own study has the very scans of {counted(familiar, 'subject')}, as in "
             "its hold-out. It was not trained on them, but they are not external data."
         )
-    if unlabelled:
-        yield f"Not scored: {counted(unlabelled, 'scan')} with another diagnosis, or none."
+    task = model.description.target
+    column, has_label = heading_of(task.column), task.labels(rows).notna()
+    if unlabelled := int((~has_label).sum()):
+        without = f"with another {column}, or none" if task.classes else f"with no {column}"
+        yield f"Not scored: {counted(unlabelled, 'scan')} {without}."
+    if lacking := int(has_label.sum()) - len(task.labelled(rows)):
+        inputs = listed(map(heading_of, task.inputs), "or")
+        yield f"Not scored: {counted(lacking, 'scan')} with no {inputs}, which the model needs."
+    if doubts := scored.doubts:
+        yield (
+            f"Covariates or confounds are unlike those in training for "
+            f"{counted(len(doubts), 'subject')}, as for {doubts[0]}"
+        )
+    if GIVEN_SPLIT in rows and (rows[GIVEN_SPLIT] == "train").any():
+        yield "The table's split column is not used: its train rows are scored too."
     if scored.later_visits:
         yield f"Not scored: {counted(scored.later_visits, 'later scan')}; a subject counts once."

@@ -1,30 +1,26 @@
 """The gate: a challenger becomes champion only if it is good, and no worse than the champion."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from neurocae.cohort.table import in_visit_order
+from neurocae.cohort.columns import heading_of
 from neurocae.config.schema import Promotion
-from neurocae.evaluation.intervals import bootstrap_seed
-from neurocae.evaluation.model_comparison import CompleteCases, complete_cases, pair_aucs
+from neurocae.config.targets import ENCODER
 from neurocae.execution.run_folder import RunFolder
-from neurocae.inference import model_files
 from neurocae.inference.model import Model
 from neurocae.inference.model_files import Description
-from neurocae.lifecycle.gate_rule import Scores, deficit, evidence, figures, objections
-from neurocae.lifecycle.holdout import require_signatures, score_holdout
+from neurocae.lifecycle.gate_rule import deficit, evidence, figures, objections
+from neurocae.lifecycle.gate_scores import gate_scores
+from neurocae.lifecycle.holdout import require_signatures
 from neurocae.preprocessing.sources import LocalScans, scans_from_tags
 from neurocae.storage.origin import COHORT_TAG, RUN_FOLDER_TAG
 from neurocae.support.errors import UserError, some_of
 from neurocae.support.progress import say
-from neurocae.support.table_io import read_csv
 from neurocae.tracking.decision_history import (
     GATE_VERSION,
     SIMULATED_OVER_REAL,
     Decision,
-    Deficit,
     History,
     Version,
     clean_reason,
@@ -63,6 +59,11 @@ def promote(
             return _announce(log, settled)
         elif reason:
             decision = _forced(history, challenger, reason)
+        elif task == ENCODER:
+            raise UserError(
+                "An encoder predicts nothing, so the gate has no score to judge. To make it "
+                f"champion: neurocae promote {ENCODER} --version {version} --force --reason TEXT"
+            )
         else:
             decision = _judged(log, history, challenger, rule, source, folder)
         with registry_lock(log.name):
@@ -109,13 +110,22 @@ def _judged(
     )
     if refusal.reason:
         return refusal
+    champion = history.comparable_champion(challenger)
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
+        versions = [version for version in (challenger, champion) if version]
+        folders = [log.registry.fetch(log.name, v.number, scratch / v.number) for v in versions]
+        models = [Model(it) for it in folders]
+        if champion and (reason := _other_target(*(it.description for it in models))):
+            return refusal.model_copy(update={"reason": reason})
+        for version, model in zip(versions, models, strict=True):
+            require_signatures(model, f"{log.name} version {version.number}")
         source = source or _own_scans(challenger, scratch)
-        folder = folder or _own_cache(challenger, scratch)
-        scores = _scores(
-            log, challenger, history.comparable_champion(challenger), source, folder, scratch
+        scores = gate_scores(
+            models, folders, rule, source, folder or _own_cache(challenger, scratch)
         )
+    if champion and champion.promotion:
+        scores = replace(scores, inherited=champion.promotion.deficit)
     failed = objections(scores, rule)
     return refusal.model_copy(
         update={
@@ -127,48 +137,19 @@ def _judged(
     )
 
 
-def _scores(
-    log: DecisionLog,
-    challenger: Version,
-    champion: Version | None,
-    source: LocalScans,
-    folder: RunFolder,
-    scratch: Path,
-) -> Scores:
-    versions = [version for version in (challenger, champion) if version]
-    folders = [log.registry.fetch(log.name, v.number, scratch / v.number) for v in versions]
-    models = [Model(it) for it in folders]
-    for version, model in zip(versions, models, strict=True):
-        require_signatures(model, f"{log.name} version {version.number}")
-    description = models[0].description
-    holdout, left_out = score_holdout(
-        models, read_csv(folders[0] / model_files.HOLDOUT), source, folder
+def _other_target(challenger: Description, champion: Description) -> str:
+    """Return why the two cannot be compared, or "". A server's clients would notice the change."""
+    ours, theirs = challenger.target, champion.target
+    if (ours.column, ours.classes) == (theirs.column, theirs.classes):
+        return ""
+    new, old = (
+        f"{heading_of(task.column)} as {' vs '.join(task.classes) or 'a number'}"
+        for task in (ours, theirs)
     )
-    out_of_fold = [read_csv(it / model_files.OUT_OF_FOLD) for it in folders]
-    cv = {model: splits["cv"]["auc"] for model, splits in description.metrics.items()}
-    return Scores(
-        holdout=pair_aucs(description.classes, *holdout),
-        out_of_fold_auc=cv[description.architecture]["value"],
-        out_of_fold_low=cv[description.architecture]["low"],
-        out_of_fold_high=cv[description.architecture]["high"],
-        out_of_fold_subjects=pair_aucs(description.classes, out_of_fold[0]).subjects,
-        demographics_auc=cv.get("demographics", {}).get("value"),
-        complete_cases=_complete_cases(description, out_of_fold[0], source.cohort),
-        shared=pair_aucs(description.classes, *out_of_fold) if champion else None,
-        inherited=champion.promotion.deficit if champion and champion.promotion else Deficit(),
-        left_out=left_out,
+    return (
+        f"It predicts {new}, but the champion predicts {old}, so they cannot be compared. Give "
+        "the target another name, or replace the champion with `promote --force`."
     )
-
-
-def _complete_cases(
-    description: Description, out_of_fold: pd.DataFrame, cohort: pd.DataFrame
-) -> CompleteCases | None:
-    """Compare with the age-and-sex baseline. Those come from the table: a model holds none."""
-    task = description.target
-    visits = task.labelled(in_visit_order(cohort[cohort["qc"] != "rejected"]))
-    cases = visits.drop_duplicates(["subject", "label"])  # A first visit may have been unusable.
-    seed = bootstrap_seed(description.settings.seed, task)
-    return complete_cases(out_of_fold, cases, task.classes, seed=seed)
 
 
 def _own_scans(version: Version, scratch: Path) -> LocalScans:

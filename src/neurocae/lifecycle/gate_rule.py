@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from neurocae.config.schema import Promotion
-from neurocae.evaluation.model_comparison import CompleteCases, PairedAucs
-from neurocae.lifecycle.auc_comparison import (
+from neurocae.evaluation.model_comparison import CompleteCases, PairedScores, PairedSkills
+from neurocae.lifecycle.score_difference import (
     AGAINST_CHAMPION,
     ON_ONE_SPLIT,
     OVER_PROMOTIONS,
@@ -16,7 +16,7 @@ from neurocae.lifecycle.auc_comparison import (
     cumulative,
     deficit_after,
 )
-from neurocae.support.plurals import class_counts, counted, listed
+from neurocae.support.plurals import counted, listed
 from neurocae.tracking.decision_history import Deficit
 
 _ROUNDING = 1e-9  # 0.93 - 0.92 is a little more than 0.01.
@@ -24,27 +24,36 @@ _ROUNDING = 1e-9  # 0.93 - 0.92 is a little more than 0.01.
 
 @dataclass(frozen=True)
 class Scores:
-    out_of_fold_auc: float
+    """The challenger's AUCs or, for a regression, its skills."""
+
+    out_of_fold_score: float
     out_of_fold_low: float
     out_of_fold_high: float
     out_of_fold_subjects: dict[str, int]
-    holdout: PairedAucs
-    shared: PairedAucs | None = None
+    holdout: PairedScores
+    shared: PairedScores | None = None
     """Out of fold, on the subjects of both models; None where there is no champion to beat."""
-    demographics_auc: float | None = None
+    demographics_score: float | None = None
     """The study's own baseline, on all subjects."""
     complete_cases: CompleteCases | None = None
     inherited: Deficit = field(default_factory=Deficit)
     """The champion's own deficit."""
     left_out: dict[str, int] = field(default_factory=dict)
     """Hold-out subjects that were not scored, by cause."""
+    holdout_only: bool = False
+    """`start_from` has left too few out-of-fold subjects in common, as those it saw only train."""
+
+    @property
+    def name(self) -> str:
+        return self.holdout.name
 
     @property
     def difference(self) -> Difference | None:
-        """From the champion, over both splits; None unless both can be compared."""
-        if self.shared is None or None in (self.shared.champion, self.holdout.champion):
+        """From the champion, over the splits that count; None unless each can be compared."""
+        if self.shared is None:
             return None
-        return combined(self.shared, self.holdout)
+        pairs = [self.holdout] if self.holdout_only else [self.shared, self.holdout]
+        return None if any(pair.champion is None for pair in pairs) else combined(*pairs)
 
 
 def objections(scores: Scores, rule: Promotion) -> list[str]:
@@ -63,11 +72,12 @@ def deficit(scores: Scores) -> Deficit:
 
 
 def evidence(scores: Scores) -> str:
-    """The AUCs, the interval and the subject counts, which every decision of the gate states."""
+    """The scores, the interval and the subject counts, which every decision of the gate states."""
     cases = scores.complete_cases
     if cases and len(cases.factors) == 1:
-        return f"{_aucs(scores)} The table allows only a baseline of {cases.factors[0]} alone."
-    return _aucs(scores)
+        baseline = f"a baseline of {cases.factors[0]} alone"
+        return f"{_summary(scores)} The table and the task allow only {baseline}."
+    return _summary(scores)
 
 
 def figures(scores: Scores) -> dict[str, Any]:
@@ -78,43 +88,55 @@ def figures(scores: Scores) -> dict[str, Any]:
     if difference := scores.difference:
         low, high = difference.interval(AGAINST_CHAMPION)
         values["difference"] = asdict(difference) | {"low": low, "high": high}
-    return values
+    return {key.replace("_score", f"_{scores.name.lower()}"): it for key, it in values.items()}
 
 
-def _aucs(scores: Scores) -> str:
+def _summary(scores: Scores) -> str:
     holdout, shared = scores.holdout, scores.shared
     if shared and (difference := scores.difference):
+        splits = (
+            f"{_versus(holdout)} on the hold-out. Out of fold they share too few subjects to "
+            "compare, as those whom start_from saw only train"
+            if scores.holdout_only
+            else f"{_versus(shared)} out of fold, and {_versus(holdout)} on the hold-out"
+        )
         return (
-            f"Its AUC differs from the champion's by {difference.describe(AGAINST_CHAMPION)}: "
-            f"{_versus(shared)} out of fold, and {_versus(holdout)} on the hold-out."
+            f"Its {scores.name} differs from the champion's by "
+            f"{difference.describe(AGAINST_CHAMPION)}: {splits}."
         )
     held_out = "" if holdout.challenger is None else f", and {_versus(holdout)} on the hold-out"
+    counts = replace(holdout, subjects=scores.out_of_fold_subjects).counts
     return (
-        f"Its AUC is {scores.out_of_fold_auc:.3f} (95% interval {scores.out_of_fold_low:.3f} to "
-        f"{scores.out_of_fold_high:.3f}) for {class_counts(scores.out_of_fold_subjects)} subjects "
+        f"Its {scores.name} is {scores.out_of_fold_score:.3f} (95% interval "
+        f"{scores.out_of_fold_low:.3f} to {scores.out_of_fold_high:.3f}) for {counts} subjects "
         f"out of fold{held_out}{'.' if shared else ', with no champion to compare with.'}"
     )
 
 
 def _on_its_own(scores: Scores, rule: Promotion) -> Iterator[str]:
-    if not scores.out_of_fold_low > rule.min_auc:
+    holdout, least, floor = scores.holdout, rule.min_auc, f"{rule.min_auc:g}"
+    if isinstance(holdout, PairedSkills):
+        least, floor = holdout.chance, "the 0 of predicting the mean"
+    if not scores.out_of_fold_low > least:
         yield (
-            f"Its out-of-fold AUC interval starts at {scores.out_of_fold_low:.3f}, "
-            f"not above {rule.min_auc:g}."
+            f"Its out-of-fold {scores.name} interval starts at {scores.out_of_fold_low:.3f}, "
+            f"not above {floor}."
         )
-    if _too_few(scores.holdout, rule):
+    if too_few(holdout, rule):
         causes = "".join(f" Left out: {n} {cause}." for cause, n in scores.left_out.items())
-        yield f"The hold-out has {_shortage(scores.holdout, rule)}.{causes}"
-    elif not (auc := scores.holdout.challenger or 0) > rule.min_auc:
-        yield f"Its hold-out AUC of {auc:.3f} is not above {rule.min_auc:g}."
+        yield f"The hold-out has {_shortage(holdout, rule)}.{causes}"
+    elif holdout.challenger is None:
+        yield "The hold-out's subjects all have one value."
+    elif not holdout.challenger > least:
+        yield f"Its hold-out {scores.name} of {holdout.challenger:.3f} is not above {floor}."
 
 
 def _against_the_baseline(scores: Scores, rule: Promotion) -> Iterator[str]:
-    baseline, cases = scores.demographics_auc, scores.complete_cases
-    if baseline is not None and not scores.out_of_fold_auc > baseline:
+    baseline, cases = scores.demographics_score, scores.complete_cases
+    if baseline is not None and not scores.out_of_fold_score > baseline:
         yield (
-            f"Its out-of-fold AUC of {scores.out_of_fold_auc:.3f} does not beat the {baseline:.3f} "
-            "of age and sex alone."
+            f"Its out-of-fold {scores.name} of {scores.out_of_fold_score:.3f} does not beat the "
+            f"{baseline:.3f} of {listed(cases.factors) if cases else 'age and sex'} alone."
         )
     elif cases:
         yield from _on_complete_cases(cases, rule)
@@ -129,8 +151,8 @@ def _on_complete_cases(cases: CompleteCases, rule: Promotion) -> Iterator[str]:
         f"{counted(cases.incomplete, 'subject')}"
     )
     remedy = "Fill in the table and train again, or set promotion.beat_demographics=false."
-    if paired.champion is None or (cases.incomplete and _too_few(paired, rule)):
-        yield f"{gaps}, which leaves {class_counts(paired.subjects)}: too few to compare. {remedy}"
+    if paired.champion is None or (cases.incomplete and too_few(paired, rule)):
+        yield f"{gaps}, which leaves {paired.counts}: too few to compare. {remedy}"
         return
     # The complete cases are a sample of the cohort. With none missing, their lead is the cohort's.
     unknown = cases.incomplete / (cases.incomplete + sum(paired.subjects.values()))
@@ -147,46 +169,59 @@ def _on_complete_cases(cases: CompleteCases, rule: Promotion) -> Iterator[str]:
 
 
 def _against_the_champion(scores: Scores, rule: Promotion) -> Iterator[str]:
-    if scores.shared is None:
+    shared, its = scores.shared, f"its {scores.name} is"
+    if shared is None:
         return
-    if _too_few(scores.shared, rule):
-        yield f"Out of fold, it and the champion share {_shortage(scores.shared, rule)}."
-    elif (step := scores.difference) and not _too_few(scores.holdout, rule):
-        tests = [
-            ("Its AUC is", step, AGAINST_CHAMPION),
-            # A gain on one split must not hide a collapse on the other.
-            ("On the hold-out, its AUC is", combined(scores.holdout), ON_ONE_SPLIT),
-            ("Out of fold, its AUC is", combined(scores.shared), ON_ONE_SPLIT),
-        ]
+    if too_few(shared, rule) and not scores.holdout_only:
+        yield f"Out of fold, it and the champion share {_shortage(shared, rule)}."
+    elif shared.champion is None and not scores.holdout_only:
+        yield "Out of fold, the subjects that it and the champion share all have one value."
+    elif (step := scores.difference) and not too_few(scores.holdout, rule):
+        tests = [(f"Its {scores.name} is", step, AGAINST_CHAMPION)]
+        if not scores.holdout_only:  # A gain on one split must not hide a collapse on the other.
+            tests += [
+                (f"On the hold-out, {its}", combined(scores.holdout), ON_ONE_SPLIT),
+                (f"Out of fold, {its}", combined(shared), ON_ONE_SPLIT),
+            ]
         for subject, difference, level in tests:
-            if excess := _beyond_tolerance(difference, level, rule):
+            if excess := _beyond_tolerance(difference, level, rule, shared.chance):
                 yield f"{subject} {-difference.value:.3f} below the champion's{excess}"
                 return
         total = cumulative(step, scores.inherited)
-        if scores.inherited.auc > 0 and (excess := _beyond_tolerance(total, OVER_PROMOTIONS, rule)):
+        excess = _beyond_tolerance(total, OVER_PROMOTIONS, rule, shared.chance)
+        if scores.inherited.auc > 0 and excess:
             yield (
-                f"With the {scores.inherited.auc:.3f} that earlier promotions have lost, its AUC "
-                f"is down by {-total.value:.3f}{excess}"
+                f"With the {scores.inherited.auc:.3f} that earlier promotions have lost, {its} "
+                f"down by {-total.value:.3f}{excess}"
             )
 
 
-def _beyond_tolerance(difference: Difference, level: float, rule: Promotion) -> str:
+def _beyond_tolerance(difference: Difference, level: float, rule: Promotion, chance: float) -> str:
     """The end of a sentence that objects to the loss; empty where it passes."""
-    tolerance = difference.tolerance(level, rule.margin)
+    tolerance = difference.tolerance(level, rule.margin, chance)
     if -difference.value <= tolerance + _ROUNDING:
         return ""
     return f", and noise or the margin excuses only {tolerance:.3f}."
 
 
-def _versus(pair: PairedAucs) -> str:
-    against = "" if pair.champion is None else f" against {pair.champion:.3f}"
-    return f"{pair.challenger:.3f}{against} for {class_counts(pair.subjects)} subjects"
+def _versus(pair: PairedScores) -> str:
+    values = [score for score in (pair.challenger, pair.champion) if score is not None]
+    text = " against ".join(f"{score:.3f}" for score in values)
+    if isinstance(pair, PairedSkills):
+        errors = " against ".join(f"{pair.mae(score):.4g}" for score in values)
+        text += f" (MAE {errors}; {pair.mae_of_mean:.4g} for the mean)"
+    return f"{text} for {pair.counts} subjects"
 
 
-def _too_few(pair: PairedAucs, rule: Promotion) -> bool:
-    return min(pair.subjects.values()) < rule.min_subjects
+def too_few(pair: PairedScores, rule: Promotion) -> bool:
+    return min(pair.subjects.values()) < _needed(pair, rule)
 
 
-def _shortage(pair: PairedAucs, rule: Promotion) -> str:
-    counts = class_counts(pair.subjects)
-    return f"{counts} subjects, and the gate needs {rule.min_subjects} in each class"
+def _needed(pair: PairedScores, rule: Promotion) -> int:
+    """A regression needs as many subjects as two classes do."""
+    return rule.min_subjects * (2 if isinstance(pair, PairedSkills) else 1)
+
+
+def _shortage(pair: PairedScores, rule: Promotion) -> str:
+    each = "" if isinstance(pair, PairedSkills) else " in each class"
+    return f"{pair.counts} subjects, and the gate needs {_needed(pair, rule)}{each}"

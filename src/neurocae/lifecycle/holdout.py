@@ -1,7 +1,7 @@
 """Score the challenger's hold-out with each model, leaving out subjects that either has seen."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from neurocae.execution.run_folder import RunFolder
 from neurocae.imaging.stored import load_volume
 from neurocae.inference import model_files
 from neurocae.inference.cohort_recognition import recognised
+from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model import Model
+from neurocae.lifecycle.model_columns import model_inputs
 from neurocae.preprocessing.cache_filling import fill_cache
 from neurocae.preprocessing.scan_cache import VOLUME, cached, records_of
 from neurocae.preprocessing.sources import LocalScans
@@ -40,7 +42,8 @@ def score_holdout(
 ) -> tuple[list[pd.DataFrame], dict[str, int]]:
     """Each model's predictions on the same subjects, and how many were left out for what cause.
 
-    The first model is the challenger, and `planned` the cases that its study held out.
+    The first model is the challenger, and `planned` the cases that its study held out. `source` has
+    been read with every model's columns.
     """
     seen = np.any([model.lineage.has_seen(planned) for model in models], axis=0)
     known = frozenset().union(*(model.lineage.subjects for model in models))
@@ -54,10 +57,17 @@ def score_holdout(
         for name in recognised(model.signatures, scans, folder)["subject"]
     }
     cases = cases[~cases["subject"].isin(renamed)]
-    tables = [_predict(model, scans.loc[cases.index], cases, folder) for model, scans in prepared]
+    inputs = [model_inputs(model, source.cohort.loc[cases.index]) for model in models]
+    lacking = [row for row in cases.index if any(given[row].rejection for given in inputs)]
+    cases = cases.drop(lacking)
+    tables = [
+        _predict(model, scans.loc[cases.index], cases["label"], given, folder)
+        for (model, scans), given in zip(prepared, inputs, strict=True)
+    ]
     scored = set.intersection(*(set(table["subject"]) for table in tables))
     left_out = {
         "that a model was trained on": int(seen.sum()) + len(renamed),
+        "who lack a covariate or a confound": len(lacking),
         "whose scan a model rejects": len(cases) - len(scored),
     }
     return (
@@ -83,7 +93,11 @@ def _find(
 
 
 def _predict(
-    model: Model, scans: pd.DataFrame, cases: pd.DataFrame, folder: RunFolder
+    model: Model,
+    scans: pd.DataFrame,
+    labels: pd.Series,
+    inputs: Mapping[Hashable, ListedScan],
+    folder: RunFolder,
 ) -> pd.DataFrame:
     usable = scans[scans["status"] == "ok"]
     folder.download(cached(key, VOLUME) for key in usable["key"])
@@ -91,9 +105,10 @@ def _predict(
     for scan in usable.itertuples():
         volume = load_volume(folder.root / cached(scan.key, VOLUME))
         if not model.rejection_reason(volume, skull_stripped=scan.skull_stripped):
-            case = {"repeat": 0, "subject": scan.subject, "label": cases.at[scan.Index, "label"]}
-            rows.append(case | model.result(volume, scans.loc[scan.Index]))
-    return pd.DataFrame(rows, columns=["repeat", "subject", "label", *(f"p_{c}" for c in classes)])
+            case = {"repeat": 0, "subject": scan.subject, "label": labels[scan.Index]}
+            rows.append(case | model.result(volume, inputs[scan.Index].values))
+    scores = [f"p_{name}" for name in classes] or ["prediction"]
+    return pd.DataFrame(rows, columns=["repeat", "subject", "label", *scores])
 
 
 def _preprocessed(

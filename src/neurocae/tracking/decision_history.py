@@ -20,7 +20,7 @@ _MAX_REASON_LENGTH = 500  # The whole decision has to fit in one tag.
 
 
 class Deficit(BaseModel):
-    """The AUC that successive promotions have lost, less what they have gained."""
+    """The AUC, or a regression's skill, that successive promotions have lost, less their gains."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -1,10 +1,10 @@
-"""The challenger's AUC less the champion's, and how much of a loss noise can explain."""
+"""The challenger's score less the champion's, and how much of a loss noise can explain."""
 
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from neurocae.evaluation.model_comparison import PairedAucs
+from neurocae.evaluation.model_comparison import PairedScores
 from neurocae.tracking.decision_history import Deficit
 
 # One-sided confidence levels. `python -m benchmarks.gate_error_rates` measures what they come to.
@@ -14,8 +14,8 @@ OVER_PROMOTIONS = 0.9
 ON_ONE_SPLIT = 0.995
 _CLEAR_GAIN = 0.99
 
-LARGEST_LOSS = 0.1
-"""No shortage of subjects excuses more."""
+LARGEST_LOSS = 0.2
+"""Of the range from chance to a perfect score. No shortage of subjects excuses more."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class Difference:
         """Each end is a one-sided limit at that level."""
         return self.value - self.noise(level), self.value + self.noise(level)
 
-    def tolerance(self, level: float, margin: float) -> float:
+    def tolerance(self, level: float, margin: float, chance: float) -> float:
         """The largest loss that passes. Were the margin added to the noise, worse models would."""
-        return max(margin, min(self.noise(level), LARGEST_LOSS))
+        return max(margin, min(self.noise(level), LARGEST_LOSS * (1 - chance)))
 
     def describe(self, level: float) -> str:
         low, high = self.interval(level)
         return f"{self.value:+z.3f} ({2 * level - 1:.0%} interval {low:+z.3f} to {high:+z.3f})"
 
 
-def combined(*pairs: PairedAucs) -> Difference:
+def combined(*pairs: PairedScores) -> Difference:
     """The mean difference over splits with no subject in common, weighted by their sizes.
 
     Estimated variances would make poor weights: a small hold-out often shows none at all.
