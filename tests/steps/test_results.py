@@ -98,6 +98,21 @@ def test_the_report_saves_its_tables_and_figures(finished):
     assert {"roc", "confusion", "reliability", *stages} <= saved("figures")
 
 
+def test_a_regression_has_its_own_tables_figures_and_card(answered):
+    metrics = json.loads((answered.out / "metrics.json").read_text())["score"]
+    table = pd.read_csv(answered.out / "tables/score-differences.csv")
+    assert set(table["against"]) == {"ridge", "demographics", "mean"}
+    for row in table.itertuples():
+        ours, theirs = (metrics[it][row.split]["mae"]["value"] for it in (row.model, row.against))
+        assert row.mae == pytest.approx(ours - theirs)
+    drawn = {path.stem for path in (answered.out / "figures").glob("score-*")}
+    assert drawn == {"score-predicted", "score-residuals", "score-errors"}
+
+    card = (answered.out / "models/score/card.html").read_text()
+    assert f"(MAE) is {metrics['nae']['cv']['mae']['value']:.2f}" in card
+    assert not re.findall(r"\b(?:AUC|probabilit|calibrat|diagnos)", re.sub('src="[^"]*"', "", card))
+
+
 def test_mlflow_has_a_parent_with_a_child_for_each_fold_and_stage(finished):
     client = MlflowClient(*[f"sqlite:///{finished.folder}/mlflow.db"] * 2)
     runs = client.search_runs([client.get_experiment_by_name("neurocae").experiment_id])

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from neurocae.cohort.columns import heading_of
 from neurocae.cohort.tasks import Task
-from neurocae.report.formatting import METRIC_NAMES, capitalised, model_colour
+from neurocae.report.formatting import METRIC_NAMES, model_colour
 from neurocae.report.style import LINES, literal, new_plot
 
 
@@ -91,7 +91,10 @@ def source_figure(folds: pd.DataFrame, source: Task, target: Task, *, simulated:
 def confusion_figure(counts: np.ndarray, task: Task, model: str, *, simulated: bool) -> Figure:
     """Draw a confusion matrix, shaded by the fraction of each true class."""
     classes, scale = task.classes, max(1, len(task.classes) / 5)
-    names = "Predicted", capitalised(heading_of(task.column))
+    names = (
+        "Predicted",
+        "Diagnosis" if task.column == "diagnosis" else f"True {heading_of(task.column)}",
+    )
     figure, axes = new_plot(*names, simulated=simulated, size=(3.9 * scale, 3.6 * scale))
     fractions = counts / counts.sum(axis=1, keepdims=True)
     shades = LinearSegmentedColormap.from_list(model, ["#f6f8fa", model_colour(model)])

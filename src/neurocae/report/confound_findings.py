@@ -6,7 +6,7 @@ from neurocae.cohort.columns import heading_of
 from neurocae.evaluation.cohort_tests import FACTORS
 from neurocae.evaluation.intervals import EXTERNAL
 from neurocae.report.findings import Finding
-from neurocae.report.formatting import capitalised, headings, p_value
+from neurocae.report.formatting import headings, p_value
 from neurocae.report.task_results import TaskResults
 from neurocae.support.plurals import listed
 
@@ -19,9 +19,7 @@ _MOST_QUOTED = 3
 def confound_findings(result: TaskResults) -> Iterator[Finding]:
     """Flag the factors that nothing adjusts for, and then say what is adjusted for."""
     task, found = result.task, _significant_tests(result)
-    differ = "The classes differ in"
-    if task.is_regression:
-        differ = f"{capitalised(heading_of(task.column))} varies with"
+    differ = "The target varies with" if task.is_regression else "The classes differ in"
     if flagged := [factor for factor in found if factor not in task.confounds]:
         setting = f"confounds=[{', '.join(map(heading_of, [*task.confounds, *flagged]))}]"
         verb = "train a model with" if result.split == EXTERNAL else "set"
@@ -34,13 +32,23 @@ def confound_findings(result: TaskResults) -> Iterator[Finding]:
         )
     if task.confounds:
         evidence = "The adjustment is linear, and was fitted on each fold's training scans."
+        unseen = "site" in task.confounds and _every_site_is_unseen(result)
         if "site" in task.confounds:
-            evidence += " It cannot adjust for a site that those lack."
+            evidence += " It cannot adjust for a site that those lack"
+            evidence += ", and here each fold is tested on such sites alone." if unseen else "."
         if adjusted := [factor for factor in found if factor in task.confounds]:
             tests = "; ".join(found[factor] for factor in adjusted)
             evidence = f"{differ} {listed(adjusted)} ({tests}). {evidence}"
-        claim = f"These results are adjusted for {headings(task.confounds)}."
-        yield Finding(claim, evidence, warning=False)
+        claim = f"These results are adjusted for {headings(task.confounds)}"
+        yield Finding(
+            f"{claim}{', but for site only in training' if unseen else ''}.", evidence, unseen
+        )
+
+
+def _every_site_is_unseen(result: TaskResults) -> bool:
+    """Tell whether no site is in two folds, as with `cv.group_by=site`."""
+    rows = result.rows(result.split).merge(result.task.cases(result.scans)[["subject", "site"]])
+    return result.split == "cv" and rows.groupby(["repeat", "site"])["fold"].nunique().max() == 1
 
 
 def _significant_tests(result: TaskResults) -> dict[str, str]:

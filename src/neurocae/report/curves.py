@@ -21,7 +21,7 @@ _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _OUTER_FOLD = "#1d2329"
 _LOSSES = {
     CROSS_ENTROPY: "Cross-entropy",
-    SQUARED_ERROR: "Squared error (1 is the mean's)",
+    SQUARED_ERROR: "Standardised squared error",
     "loss": "Reconstruction loss",
 }
 
@@ -60,7 +60,7 @@ def learning_figure(
     }
     for key, (label, line, colour) in curves.items():
         if key in folds[0][0]:
-            losses = pd.DataFrame([[epoch[key] for epoch in run] for run in folds]).to_numpy().T
+            losses = pd.concat([pd.DataFrame(run)[key] for run in folds], axis=1).to_numpy()
             draw = partial(axes.plot, epochs, marker=marker, color=colour, linestyle=line)
             draw(losses, markersize=2, linewidth=1, alpha=0.3)
             draw(losses.mean(axis=1), markersize=4, linewidth=2, label=label)

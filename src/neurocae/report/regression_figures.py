@@ -49,7 +49,7 @@ def residual_figure(cases: pd.DataFrame, task: Task, model: str, *, simulated: b
 def errors_figure(
     predictions: pd.DataFrame, task: Task, maes: Mapping[str, str], *, simulated: bool
 ) -> Figure:
-    """Plot the distribution of each model's absolute errors on one split, in the order of `maes`."""
+    """Plot each model's distribution of absolute errors on a split, in the order of `maes`."""
     figure, axes = new_plot("Absolute error", "Fraction of subjects within it", simulated=simulated)
     for model, line in zip(maes, cycle(LINES)):
         rows = predictions[predictions["model"] == model]

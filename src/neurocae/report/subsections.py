@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from neurocae.report.formatting import IN_TARGET_UNITS, METRIC_NAMES
+from neurocae.report.formatting import IN_TARGET_UNITS, METRIC_NAMES, number, span
 
 _FOLDS = "Means over the same outer folds, with standard deviation (±) and 95% CI."
 _FIXED = "There is no hyperparameter search; weight decay and sparsity are as configured."
@@ -90,8 +90,8 @@ def _cell(row: dict, column: str, decimals: int) -> str:
         return "–"
     if column == "penalty" or column.endswith("_error"):
         return f"{value:.3g}"
-    text = f"{value:.{decimals}f}"
+    text = number(value, decimals)
     if f"{column}_sd" in row:
         low, high = row[f"{column}_low"], row[f"{column}_high"]
-        text += f" ± {row[f'{column}_sd']:.{decimals}f} ({low:.{decimals}f}–{high:.{decimals}f})"
+        text += f" ± {number(row[f'{column}_sd'], decimals)} ({span(low, high, decimals)})"
     return text

@@ -146,5 +146,5 @@ class TaskResults:
         if not self.task.is_regression:
             tables["classes"] = self.classes
         if self.has_own_cohort:
-            tables |= {"cohort": self.cohort, "cohort-differences": self.imbalance}
+            tables |= {"subjects": self.cohort, "imbalance": self.imbalance}
         return tables | ({"drift": self.drift.table} if self.drift and self.drift.groups else {})

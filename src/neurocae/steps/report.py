@@ -19,6 +19,7 @@ from neurocae.execution.study import Study
 from neurocae.inference.drift import SCAN_MEASURES, DriftReference
 from neurocae.inference.scan_statistics import read_scan_statistics
 from neurocae.networks.traits import tells_sides_apart
+from neurocae.report.baseline_findings import above_chance
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.comparison_figures import experiment_metric
 from neurocae.report.curves import learning_figure
@@ -31,7 +32,7 @@ from neurocae.report.saving_results import figure_path, save_study_tables, save_
 from neurocae.report.style import save_svg
 from neurocae.report.subsections import Subsection
 from neurocae.report.task_results import TaskResults
-from neurocae.report.verdict import above_chance, markdown_verdict
+from neurocae.report.verdict import markdown_verdict
 from neurocae.support.files import read_json, write_text
 from neurocae.support.table_io import read_csv, write_csv
 lazy from neurocae.inference.model_files import Description
