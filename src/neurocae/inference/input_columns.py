@@ -121,7 +121,7 @@ class InputColumns:
             return numbers
         # It had negative values in training, so -1 and -4 are not ADNI's codes for a gap.
         plain = replace(sheet, problems={}).parse(key, partial(number, key=key), math.nan)
-        return [it if it < 0 else other for it, other in zip(plain, numbers, strict=True)]
+        return [it if it < 0 else float(other) for it, other in zip(plain, numbers, strict=True)]
 
     def _categories(self, key: str) -> list[str]:
         return sorted({category for it in self._fitted[key] for category in it.categories})
