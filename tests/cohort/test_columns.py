@@ -63,6 +63,7 @@ def test_labels_are_read_as_people_write_them(read, target, columns, expected):
         ("targets.t.column=site", {"site": ["1"]}, "Give its target `classes`"),
         ("covariates=v", {"v": ["3", "4", "<5"]}, "row 4.*not a number"),
         ("covariates=mmse", {"moca": ["3"]}, "no column named mmse"),
+        ("covariates=tau (PET)", {"tau (CSF)": ["3"]}, "no column named tau"),
         ("confounds=age", {"x": ["3"]}, "no column named age"),
         ("seed=0", {"diagnosis": ["FTD"]}, "unknown diagnosis"),
         ("seed=0", {"split": ["val"]}, "Write train or test"),

@@ -1,7 +1,7 @@
 """The covariates and confounds that a model needs beside each scan, read as in training."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 
 from neurocae.cohort.columns import class_key, column_key, heading_of, number, parse_column
 from neurocae.cohort.parsing import values
-from neurocae.cohort.parsing.sheet import Sheet, _column_indices, trimmed
+from neurocae.cohort.parsing.sheet import Sheet, column_indices, trimmed
 from neurocae.cohort.table import HEADINGS
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.inference.model_files import Description
@@ -25,8 +25,6 @@ type Given = Mapping[str, Any] | pd.DataFrame
 
 # In standard deviations from the training mean. The columns enter linearly, without a bound.
 _DOUBTFUL, _IMPOSSIBLE = 5, 100
-# A column without negative values has a mean below this many SDs only if 99% of them are zero.
-_SIGNED_BELOW = 0.1
 _LONGEST_CELL = 200
 
 
@@ -46,11 +44,6 @@ def headings_for(keys: Iterable[str]) -> dict[str, Sequence[str]]:
     return {key: HEADINGS.get(key, (heading_of(key),)) for key in keys}
 
 
-def heads_another(heading: str, key: str, keys: Collection[str]) -> bool:
-    """Headings match without their brackets, but `tau (PET)` may not also serve as `tau (CSF)`."""
-    return column_key(heading) != key and column_key(heading) in keys
-
-
 def as_cell(value: object) -> str:
     """Write a Python or JSON value as a table would have it."""
     return "" if value is None or value is pd.NA else trimmed(str(value)[:_LONGEST_CELL])
@@ -67,12 +60,8 @@ class InputColumns:
     def select(self, given: Given) -> dict[str, Any]:
         """Take the model's columns from `given`, under any heading, and key them by `names`."""
         headings = list(given)
-        found = _column_indices(list(map(as_cell, headings)), headings_for(self.names))
-        return {
-            self.names[key]: given[headings[at]]
-            for key, (at, *_) in found.items()
-            if not heads_another(as_cell(headings[at]), key, self.names)
-        }
+        found = column_indices(list(map(as_cell, headings)), headings_for(self.names))
+        return {self.names[key]: given[headings[at]] for key, (at, *_) in found.items()}
 
     def read(self, scans: Sequence[ListedScan], given: Given, *, advice: str) -> list[ListedScan]:
         """Give each scan its `values` from its own cells, or else from `given`.
@@ -117,7 +106,7 @@ class InputColumns:
         if key == "age":
             return sheet.parse(key, values.age, math.nan)
         numbers = parse_column(sheet, key, "number")
-        if (fitted := self._fitted[key][0]).means[0] >= _SIGNED_BELOW * fitted.sd:
+        if not any(it.has_negatives for it in self._fitted[key]):
             return numbers
         # It had negative values in training, so -1 and -4 are not ADNI's codes for a gap.
         plain = replace(sheet, problems={}).parse(key, partial(number, key=key), math.nan)

@@ -13,7 +13,7 @@ from neurocae.cohort.parsing.sheet import raise_problems, read_sheet
 from neurocae.cohort.table import parse_cohort
 from neurocae.config.schema import axis_codes
 from neurocae.inference.folders import folder_scans, from_cohort
-from neurocae.inference.input_columns import MissingColumnError, headings_for, heads_another
+from neurocae.inference.input_columns import MissingColumnError, headings_for
 from neurocae.inference.listed_scan import ListedScan
 from neurocae.support.errors import UserError
 from neurocae.support.plurals import listed as in_words
@@ -65,7 +65,6 @@ def table_scans(table: Path, wanted: Wanted) -> list[ListedScan]:
     sheet = read_sheet(table, headings, required=("subject", "path"))
     # Kept from the parser, as a bad value costs one scan its score and stops no other.
     cells = {key: sheet.columns.pop(key, []) for key in wanted.inputs}
-    cells |= {key: [] for key in cells if heads_another(sheet.headings.get(key, ""), key, cells)}
     cohort = parse_cohort(sheet)
     raise_problems(sheet)
     absent = [name for key, name in wanted.inputs.items() if not any(cells[key])]

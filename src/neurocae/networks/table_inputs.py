@@ -18,11 +18,14 @@ class TableInput:
     sd: float = 1.0
     categories: tuple[str, ...] = ()
     """In lower case; none for a numeric column."""
+    has_negatives: bool = False
+    """If not, -1 and -4 in a new scan's row are ADNI's codes for a missing value."""
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
         if pd.api.types.is_numeric_dtype(values):
-            return cls(str(values.name), (float(values.mean()),), float(values.std(ddof=0)) or 1.0)
+            mean, sd = float(values.mean()), float(values.std(ddof=0)) or 1.0
+            return cls(str(values.name), (mean,), sd, has_negatives=bool(values.min() < 0))
         fractions = values.str.casefold().value_counts(normalize=True).sort_index()
         return cls(str(values.name), tuple(fractions.tolist()), categories=tuple(fractions.index))
 

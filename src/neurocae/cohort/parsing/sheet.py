@@ -17,6 +17,8 @@ HEADER_WITHIN_ROWS = 50
 NOT_TEXT = re.compile(r"[\x00-\x08\n-\x1f\x7f\ud800-\udfff]")
 """Control characters, which break a row or drive a terminal, and bytes that are not UTF-8."""
 
+_BRACKETS = r"\([^()]*\)|\[[^][]*]"
+
 type Headings = Mapping[str, Sequence[str]]
 """The accepted headings of each column. Where a table has several, the first wins."""
 
@@ -86,7 +88,7 @@ def read_sheet(
     closest: tuple[tuple[int, int], list[str], list[str]] = ((-1, -1), list(required), [])
     for records in candidate_parses(path):
         for row, header in _header_candidates(records):
-            indices = _column_indices(header, headings)
+            indices = column_indices(header, headings)
             missing = [column for column in required if column not in indices]
             if not missing:
                 others = _other_indices(header, indices) if with_others else {}
@@ -107,7 +109,7 @@ def read_sheet(
 def columns_of(path: Path, headings: Headings) -> set[str]:
     """Return which of the columns the table has, without reading its rows."""
     candidates = (
-        set(_column_indices(header, headings))
+        set(column_indices(header, headings))
         for records in candidate_parses(path)
         for _, header in _header_candidates(records)
     )
@@ -123,21 +125,30 @@ def _header_candidates(records: Records) -> Records:
 @lru_cache(maxsize=4096)
 def _normalised(heading: str) -> str:
     """Strip a heading of case, punctuation and units. R turns `M/F` into `M.F`."""
-    return re.sub(r"\([^()]*\)|\[[^][]*]|[\W_]", "", heading[:200]).casefold()
+    return re.sub(rf"{_BRACKETS}|[\W_]", "", heading[:200]).casefold()
 
 
-def _column_indices(header: list[str], headings: Headings) -> dict[str, list[int]]:
+def column_indices(header: list[str], headings: Headings) -> dict[str, list[int]]:
+    """Find each column's places in a header. There are several where its heading repeats."""
     found: dict[str, list[int]] = {}
     for index, heading in enumerate(header):
         found.setdefault(_normalised(heading), []).append(index)
     indices = {}
     for column, names in headings.items():
         if spelling := next((name for name in map(_normalised, names) if name in found), None):
-            indices[column] = found[spelling]
-            if len(names) == 1:  # A name that the user gave tells "tau (CSF)" from "tau (PET)".
-                exact = [i for i in found[spelling] if trimmed(header[i]).casefold() == names[0]]
-                indices[column] = exact or found[spelling]
+            candidates = found[spelling]
+            if len(names) == 1 and (note := _bracketed(names[0])):
+                # "tau (PET)" is not "tau (CSF)", though either may be written as "tau".
+                same = [index for index in candidates if _bracketed(header[index]) == note]
+                candidates = same or [i for i in candidates if not _bracketed(header[i])]
+            if candidates:
+                indices[column] = candidates
     return indices
+
+
+def _bracketed(heading: str) -> list[str]:
+    """List what a heading has in brackets, such as a unit."""
+    return [_normalised(text[1:-1]) for text in re.findall(_BRACKETS, heading[:200])]
 
 
 def _other_indices(header: list[str], indices: dict[str, list[int]]) -> dict[str, int]:
