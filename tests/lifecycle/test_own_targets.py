@@ -60,7 +60,7 @@ def test_a_regression_is_tested_on_a_table_with_only_its_own_column(answered, wo
     rows.assign(**{"Memory score": "28"}).to_csv(table, index=False)
     with pytest.raises(UserError, match="at least two different values"):
         score_cohort(model, table, out="tested")
-    rows.loc[0, "Memory score"] = ""
+    rows.loc[0, "Memory score"] = None
     rows.to_csv(table, index=False)
     metrics = score_cohort(model, table, out="tested")
     predictions = read_table("tested/predictions.csv")
