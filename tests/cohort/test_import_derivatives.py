@@ -7,7 +7,7 @@ from tests.cohort.studies import adni_image, adnimerge, column, reasons, t1w, ts
 from tests.cohort.test_import_caps import t1_linear
 
 ASYM = "space-MNI152NLin2009cAsym"
-FOR_MAPS = "preprocess.registration=mni preprocess.input=grey_matter"
+FOR_MAPS = "preprocess.registration=mni --set preprocess.input=grey_matter"
 
 
 def preprocessed(root, subject, space=""):

@@ -170,9 +170,11 @@ def _notes(usual: ToolImage, taken: list[ToolImage], images: list[ToolImage]) ->
             "so keep the default preprocess.registration. `--mni t1` leaves those visits out."
         )
     elif usual.kind.input == "grey_matter":
-        notes.append("Use the settings preprocess.registration=mni preprocess.input=grey_matter.")
+        notes.append(
+            "Run with --set preprocess.registration=mni --set preprocess.input=grey_matter"
+        )
     else:
-        notes.append("They are in MNI space: preprocess.registration=mni skips registration.")
+        notes.append("They are in MNI space: --set preprocess.registration=mni skips registration.")
     if usual.kind.input == "t1":
         if usual.kind.space == "warped":
             notes.append("Their warp hides much of any atrophy, and volumes are not the person's.")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from neurocae.config import Preprocess
+
 type Input = Literal["t1", "grey_matter"]
 
 CAPS, FMRIPREP, CAT12 = "Clinica CAPS", "fMRIPrep", "CAT12"
@@ -90,6 +92,11 @@ def identify(path: Path) -> ToolImage | None:
         if is_ours and path.suffix != ".mgz" and not name.startswith(("parc", ".")):
             return ToolImage(path, kind, "", path.with_name(f"{name}.nii"))
     return None
+
+
+def input_in_mni(settings: Preprocess) -> Input | None:
+    """Return the kind of image in MNI space that these settings expect, if they expect any."""
+    return settings.input if settings.registration == "mni" else None
 
 
 def is_in_mni(path: Path, wanted: Input) -> bool:
