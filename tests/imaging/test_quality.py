@@ -4,6 +4,8 @@ from scipy import ndimage
 
 from neurocae.cohort.phantom import simulate_head
 from neurocae.imaging.quality import CHECKS, UNCHECKED_MEASURES, verdict
+from neurocae.imaging.template import load_template
+from neurocae.imaging.volume import Volume
 from neurocae.support.errors import ScanRejectedError
 from tests.imaging.helpers import in_template, motion
 
@@ -106,4 +108,8 @@ def test_every_measure_of_a_scan_has_a_meaning(plain):
 def test_every_check_names_a_measure_that_is_computed(run, head, plain):
     """A check on a mistyped name would never apply."""
     unregistered = run(head.image, registration="none")
-    assert {check.measure for check in CHECKS} <= {*plain.measures, *unregistered.measures}
+    results = [plain, unregistered]
+    for tissue in ("t1", "gm"):
+        small = Volume(*load_template(tissue)).binned(3)
+        results.append(run(small.voxels, small.affine, registration="mni", input="grey_matter"))
+    assert {check.measure for check in CHECKS} <= {name for it in results for name in it.measures}
