@@ -24,7 +24,7 @@ models: [nae]
 experiments: []
 
 preprocess:
-  # diffeomorphic or affine, to MNI space; none for scans that already share a grid.
+  # diffeomorphic or affine, to MNI space; mni if scans are in it; none if they share a grid.
   registration: diffeomorphic
   # Voxels of the grid that registered scans are resampled to.
   # shape: [120, 160, 120]

@@ -17,6 +17,7 @@ from neurocae.cli.options import Host, ModelSource, Orientation, Port, Scans
 from neurocae.support.errors import UserError
 from neurocae.support.progress import say
 lazy from neurocae.cohort.columns import column_key
+lazy from neurocae.cohort.importers.tool_images import input_in_mni
 lazy from neurocae.execution import layout
 lazy from neurocae.inference.listed_scan import ListedScan, with_progress
 lazy from neurocae.inference.model import Model
@@ -112,7 +113,8 @@ def _scans_to_score(
     """List the scans with the values that the model needs, and say how the options were taken."""
     inputs = model.inputs
     supplied = inputs.select(given if age is None else given | {"age": age})
-    wanted = Wanted(ages=pages, inputs=inputs.names, given=supplied)
+    mni = input_in_mni(model.description.settings.preprocess)
+    wanted = Wanted(ages=pages, inputs=inputs.names, given=supplied, mni=mni)
     listed = list_scans(sources, orientation=orientation, wanted=wanted)
     if age is not None:
         if not (pages or "age" in inputs.names) or len(listed) > 1 or math.isnan(age):
@@ -158,9 +160,10 @@ def _print_results(table: pd.DataFrame) -> None:
 
 def embed(model: ModelSource, scans: Scans, orientation: Orientation = None) -> None:
     """Print each scan's features as CSV, from a pretrained encoder or any trained model."""
-    listed = list_scans(scans, orientation=orientation)
     use_whole_machine()
     loaded = load_model(model)
+    wanted = Wanted(mni=input_in_mni(loaded.description.settings.preprocess))
+    listed = list_scans(scans, orientation=orientation, wanted=wanted)
     _warn_if_simulated(loaded.description)
     _print_results(loaded.embed_listed(with_progress(listed, "embed")))
 

@@ -21,6 +21,8 @@ GIVEN_SPLIT = "given_split"
 _PREFIX = "column:"
 _ADNI_MISSING = (-1, -4)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(?P<decimals>\.\d*)?")
+# With spaces or apostrophes between the thousands, or with points before a decimal comma.
+_GROUPED = re.compile(r"[+-]?\d{1,3}(([ '’]\d{3})+([.,]\d+)?|(\.\d{3})+,\d+)")
 
 
 def column_key(heading: str) -> str:
@@ -59,6 +61,7 @@ def class_key(value: str, column: str = "") -> str:
         if column in parsers and (known := parsers[column](value)):
             return known
     text = " ".join(normalise_text(value).replace("−", "-").split())
+    text = re.sub(r"(?<=\w)\.$", "", text)
     with suppress(ValueError):
         if re.fullmatch(r"-?\d+([.,]\d+)?", text):
             return f"{float(text.replace(',', '.')):.15g}"
@@ -87,6 +90,9 @@ def parse_column(sheet: Sheet, key: str, kind: Kind) -> list[float] | list[str]:
 def number(cell: str, key: str, *, decimal_comma: bool = False) -> float:
     """Parse a cell of a numeric column. NaN stands for a missing value."""
     text = normalise_text(cell).replace("−", "-")
+    if _GROUPED.fullmatch(text):
+        text = re.sub(r"[ '’]|\.(?=.*,)", "", text)
+        decimal_comma = True
     if (grouped := _THOUSANDS.fullmatch(text)) and not decimal_comma:
         if not grouped["decimals"] and text.count(",") == 1:
             raise ValueError(
@@ -105,4 +111,4 @@ def number(cell: str, key: str, *, decimal_comma: bool = False) -> float:
 
 
 def _looks_like_a_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+−-]?[\d.,]+([eE][+-]?\d+)?", cell))
+    return bool(re.fullmatch(r"[+−-]?[\d.,][\d.,\s'’]*([eE][+-]?\d+)?", cell))

@@ -88,7 +88,9 @@ def read_cohort(path: Path) -> pd.DataFrame:
     return cohort
 
 
-def read_study_cohort(path: Path, wanted: Mapping[str, Kind]) -> tuple[pd.DataFrame, list[str]]:
+def read_study_cohort(
+    path: Path, wanted: Mapping[str, Kind], *, any_diagnosis: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
     """Read a table to train or test on. Also gives the headings of the columns that are not used.
 
     It needs no diagnoses. Beside what `read_cohort` gives, it has the `wanted` columns, and
@@ -99,8 +101,8 @@ def read_study_cohort(path: Path, wanted: Mapping[str, Kind]) -> tuple[pd.DataFr
     required = ("subject", "path", *wanted)
     sheet = read_sheet(path, headings, required=required, with_others=True)
     # A column such as `group` or `label` counts as the diagnosis, unless it is the user's own.
-    own = {sheet.headings[key] for key in wanted}
-    cohort = parse_cohort(sheet, any_diagnosis=sheet.headings.get("diagnosis") in own)
+    any_diagnosis |= sheet.headings.get("diagnosis") in {sheet.headings[key] for key in wanted}
+    cohort = parse_cohort(sheet, any_diagnosis=any_diagnosis)
     for key, kind in wanted.items():
         if key in further:
             cohort[key] = parse_column(sheet, key, kind)
@@ -148,7 +150,7 @@ def parse_cohort(sheet: Sheet, *, any_diagnosis: bool = False) -> pd.DataFrame:
             if "path" in sheet.columns
             else "",
             "diagnosis": sheet.parse(
-                "diagnosis", _any_diagnosis if any_diagnosis else values.diagnosis, ""
+                "diagnosis", diagnosis_or_text if any_diagnosis else values.diagnosis, ""
             ),
             "date": parse_dates(sheet, "date"),
             "age": sheet.parse("age", values.age, math.nan),
@@ -165,7 +167,7 @@ def parse_cohort(sheet: Sheet, *, any_diagnosis: bool = False) -> pd.DataFrame:
     )
 
 
-def _any_diagnosis(cell: str) -> str:
+def diagnosis_or_text(cell: str) -> str:
     try:
         return values.diagnosis(cell)
     except ValueError:

@@ -14,10 +14,11 @@ import pandas as pd
 import SimpleITK as sitk
 
 from neurocae.cohort.columns import STANDARD
-from neurocae.cohort.importers import adni, bids, import_study, oasis
+from neurocae.cohort.importers import adni, bids, derivatives, import_study, oasis
 from neurocae.cohort.importers.adni_images import parse_adni_path
 from neurocae.cohort.importers.download import IMAGE_SUFFIX, Download, index_folder
 from neurocae.cohort.importers.import_result import Imported, LeftOut
+from neurocae.cohort.importers.tool_images import Input
 from neurocae.imaging.dicom import is_dicom
 from neurocae.inference.input_columns import as_cell
 from neurocae.inference.listed_scan import ListedScan
@@ -85,18 +86,19 @@ _REJECTED = "Rejected in the cohort table's qc column."
 _BIDS_T1 = re.compile(r"sub-.*_T1w\.")
 
 
-def folder_scans(folder: Path) -> list[ListedScan]:
+def folder_scans(folder: Path, mni: Input | None = None) -> list[ListedScan]:
     """List a folder's scans, by absolute paths unless the folder is itself one DICOM scan."""
     root = folder.resolve() if folder.name in ("", "..") else folder.parent.resolve() / folder.name
     download = index_folder(root)
     files = [path for path in download.images if IMAGE_SUFFIX.search(path.name) and path.is_file()]
     series = sorted(set(download.images).difference(files))
-    is_study = any(layout.recognises(download) for layout in (bids, adni, oasis))
+    is_study = any(layout.recognises(download) for layout in (bids, adni, oasis, derivatives))
+    is_study |= bool(mni and derivatives.tool_images(download))
     # An image file among DICOM files is a conversion of them.
     if (root in series or not (files or is_study)) and is_one_examination(series):
         return [ListedScan(folder)]
     if is_study:
-        return _study_scans(download)
+        return _study_scans(download, mni)
 
     # An image that cannot be used gets its row, and its reason when it is read.
     broken = [entry for entry in download.unusable if IMAGE_SUFFIX.search(entry.path.name)]
@@ -129,25 +131,25 @@ def from_cohort(cohort: pd.DataFrame, cells: Mapping[str, Sequence[str]]) -> lis
     ]
 
 
-def _study_scans(download: Download) -> list[ListedScan]:
+def _study_scans(download: Download, mni: Input | None) -> list[ListedScan]:
     """List the scans that `neurocae import` would take, even where it finds no diagnoses."""
     imported = None
     with suppress(UserError):
-        imported = import_study(download.root)
+        imported = import_study(download.root, mni=mni)
     if not imported and adni.recognises(download) and not bids.recognises(download):
         return _adni_scans(download)
-    imported = imported or _import_unlabelled(download.root)
+    imported = imported or _import_unlabelled(download.root, mni)
     _report_left_out(imported.left_out)
     known = imported.cohort.filter(STANDARD).astype(object).fillna("")
     return from_cohort(imported.cohort, {key: list(map(as_cell, known[key])) for key in known})
 
 
-def _import_unlabelled(root: Path) -> Imported:
+def _import_unlabelled(root: Path, mni: Input | None) -> Imported:
     """Import with a table that labels nobody, as the importers require one."""
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch, "participants.csv")
         table.write_text("participant_id,diagnosis\nnobody,NC\n")
-        return import_study(root, [table])
+        return import_study(root, [table], mni=mni)
 
 
 def _adni_scans(download: Download) -> list[ListedScan]:

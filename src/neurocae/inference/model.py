@@ -1,6 +1,5 @@
 """A trained model with its preprocessing and calibration: raw scan in, prediction out."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, reduce
@@ -31,7 +30,6 @@ from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import deterministic_torch, find_device
 from neurocae.training.weights import Trained
-lazy from neurocae.inference import scan_listing  # A served model needs no importers.
 
 type Paths = Iterable[Path | str] | Path | str
 
@@ -103,9 +101,14 @@ class Model:
         map where none is named. A last column, `saliency`, then has the start of the files' names.
         """
         given = {} if columns is None else columns
-        wanted = scan_listing.Wanted(inputs=self.inputs.names, given=self.inputs.select(given))
         advice = "Give a cohort table with such columns, or pass columns={NAME: VALUE}."
-        scans = self.inputs.read(_list(paths, orientation, wanted), given, advice=advice)
+        scans = self.inputs.read(
+            self._list(
+                paths, orientation, inputs=self.inputs.names, given=self.inputs.select(given)
+            ),
+            given,
+            advice=advice,
+        )
         return self.predict_listed(scans, saliency=saliency, methods=methods)
 
     def predict_listed(
@@ -170,7 +173,7 @@ class Model:
 
         Returns a row for each scan: `path, status, reason, subject, session, feature_0…`.
         """
-        return self.embed_listed(_list(paths, orientation))
+        return self.embed_listed(self._list(paths, orientation))
 
     def embed_listed(self, scans: Iterable[ListedScan]) -> pd.DataFrame:
         """Give the features of scans that `list_scans` has found. A rejected scan's are NaN."""
@@ -261,10 +264,3 @@ class Model:
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
         voxels = torch.from_numpy(np.ascontiguousarray(as_stored(volume)))
         return voxels[None, None].to(self._device)
-
-
-def _list(
-    paths: Paths, orientation: str | None, wanted: scan_listing.Wanted | None = None
-) -> list[ListedScan]:
-    sources = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return scan_listing.list_scans(list(map(Path, sources)), orientation=orientation, wanted=wanted)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from neurocae.cohort.importers.adni_images import parse_adni_path
 from neurocae.cohort.importers.download import IMAGE_SUFFIX
+from neurocae.cohort.importers.tool_images import Input
 from neurocae.cohort.parsing.identifiers import canonical_id, session_key, subject_key
 from neurocae.cohort.parsing.sheet import raise_problems, read_sheet
 from neurocae.cohort.table import parse_cohort
@@ -32,6 +33,8 @@ class Wanted:
     """The names of the columns that a model needs, by their keys."""
     given: Collection[str] = ()
     """The names of those that a table may lack, as their values are given otherwise."""
+    mni: Input | None = None
+    """The images to take from a tool's output, for a model that does not register."""
 
 
 def list_scans(
@@ -81,9 +84,10 @@ def _scans_of(source: Path, wanted: Wanted) -> list[ListedScan]:
         is_table = source.suffix.lower() in _TABLE_SUFFIXES
         return table_scans(source, wanted) if is_table else [ListedScan(source)]
     if not (table := source / "cohort.csv").exists():
-        return folder_scans(source) or [ListedScan(source)]  # Reading it will give the reason.
+        # Reading an empty folder will give the reason.
+        return folder_scans(source, wanted.mni) or [ListedScan(source)]
     listed = table_scans(table, wanted)
-    return listed + _unlisted(listed, folder_scans(source))
+    return listed + _unlisted(listed, folder_scans(source, wanted.mni))
 
 
 def _unlisted(listed: list[ListedScan], found: list[ListedScan]) -> list[ListedScan]:

@@ -8,8 +8,9 @@ from typing import Self
 
 import pandas as pd
 
-from neurocae.cohort.columns import STANDARD, Kind, heading_of, wanted_columns
-from neurocae.cohort.importers import import_study
+from neurocae.cohort.columns import Kind, wanted_columns
+from neurocae.cohort.importers import as_study_cohort, import_study
+from neurocae.cohort.importers.tool_images import Input, input_in_mni
 from neurocae.cohort.parsing.sheet import read_sheet
 from neurocae.cohort.table import HEADINGS, parse_cohort, read_study_cohort
 from neurocae.config import Preprocess, Settings
@@ -25,11 +26,10 @@ from neurocae.storage.origin import (
     check_out_pinned,
     pin_files,
 )
-from neurocae.support.errors import ScanRejectedError, UserError
+from neurocae.support.errors import ScanRejectedError
 from neurocae.support.files import read_json, write_json
 from neurocae.support.hashing import file_digest, file_stamp
 from neurocae.support.machine import in_threads
-from neurocae.support.plurals import listed
 from neurocae.support.progress import say
 lazy from neurocae.storage.versioned_data import (
     VersionedData,  # DVC is slow to import.
@@ -48,12 +48,17 @@ class LocalScans:
         self._memo = memo
         self._known_hashes: dict[str, str] = {}
         self._wanted: dict[str, Kind] = {}
+        self._mni: Input | None = None
+        self._any_diagnosis = False
         self.unused_columns: list[str] = []
 
     def for_settings(self, settings: Settings) -> Self:
         """Have `cohort` read the columns that the settings name: targets, covariates and so on."""
-        if (wanted := wanted_columns(settings)) != self._wanted:
-            self._wanted = wanted
+        # With a question of the user's own, a diagnosis such as FTD is no typing error.
+        is_own = bool(settings.targets) or settings.tasks == ()
+        wanted = wanted_columns(settings), input_in_mni(settings.preprocess), is_own
+        if wanted != (self._wanted, self._mni, self._any_diagnosis):
+            self._wanted, self._mni, self._any_diagnosis = wanted
             vars(self).pop("cohort", None)
         return self
 
@@ -61,16 +66,16 @@ class LocalScans:
     def cohort(self) -> pd.DataFrame:
         """One row for each scan. It is read when first asked for."""
         if not self.table.is_dir():
-            cohort, self.unused_columns = read_study_cohort(self.table, self._wanted)
-            return cohort
-        if further := [heading_of(key) for key in self._wanted if key not in STANDARD]:
-            raise UserError(
-                f"{self.table} is a folder, and the settings name the column {listed(further)}. "
-                "Make a table with `neurocae import`, see that it has them, and give that."
+            cohort, self.unused_columns = read_study_cohort(
+                self.table, self._wanted, any_diagnosis=self._any_diagnosis
             )
-        imported = import_study(self.table)
+            return cohort
+        imported = import_study(self.table, mni=self._mni)
         say("\n".join(imported.summary()))
-        return imported.cohort.drop(columns="reason")
+        cohort, self.unused_columns = as_study_cohort(
+            imported, self._wanted, any_diagnosis=self._any_diagnosis
+        )
+        return cohort
 
     def _paths(self) -> list[Path]:
         """The scans' paths. Unlike `cohort`, they do not depend on the settings."""

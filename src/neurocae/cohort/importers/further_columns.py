@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from neurocae.cohort.parsing.sheet import NOT_TEXT, Sheet, _normalised
+from neurocae.cohort.parsing.sheet import NOT_TEXT, Sheet, normalised_heading
 from neurocae.cohort.parsing.values import DIAGNOSES, optional_text
 from neurocae.cohort.table import HEADINGS, REQUIRED
 from neurocae.support.errors import some_of
@@ -78,8 +78,8 @@ def _renamed(headings: Iterable[str], cohort: pd.DataFrame) -> dict[str, str]:
     filled = (cohort.notna() & cohort.ne("")).any()
     unwritten = [name for name in HEADINGS if name not in REQUIRED and not filled[name]]
     reserved = {*_OURS, *(synonym for name in unwritten for synonym in HEADINGS[name])}
-    taken = set(map(_normalised, reserved))
-    return {name: f"source_{name}" for name in headings if _normalised(name) in taken}
+    taken = set(map(normalised_heading, reserved))
+    return {name: f"source_{name}" for name in headings if normalised_heading(name) in taken}
 
 
 def for_writing(cohort: pd.DataFrame) -> pd.DataFrame:

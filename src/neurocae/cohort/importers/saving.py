@@ -52,13 +52,13 @@ def save_import(imported: Imported, out: Path) -> tuple[Imported, list[str]]:
 
 
 def as_study_cohort(
-    imported: Imported, wanted: Mapping[str, Kind]
+    imported: Imported, wanted: Mapping[str, Kind], *, any_diagnosis: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """Read an import as `read_study_cohort` would read it once saved, split and all."""
     with tempfile.TemporaryDirectory() as scratch:
         write_cohort(for_writing(imported.cohort), table := Path(scratch, "cohort.csv"))
         try:
-            return read_study_cohort(table, wanted)
+            return read_study_cohort(table, wanted, any_diagnosis=any_diagnosis)
         except UserError as error:
             name = f"The table that `neurocae import` makes of {imported.root}"
             raise UserError(str(error).replace(str(table), name)) from error

@@ -14,7 +14,7 @@ from neurocae.cohort.importers.visit_history import Visit
 from neurocae.cohort.parsing import values
 from neurocae.cohort.parsing.identifiers import session_key, subject_key
 from neurocae.cohort.parsing.sheet import Sheet, raise_problems, read_sheet
-from neurocae.cohort.table import HEADINGS, _any_diagnosis
+from neurocae.cohort.table import HEADINGS, diagnosis_or_text
 
 
 def _marked(names: Sequence[str], *marks: str) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ def _move_baseline_column(sheet: Sheet, subjects: list[str]) -> None:
 
 def _visits(sheet: Sheet) -> list[Visit]:
     sessions = sheet.parse("session", values.optional_text, "")
-    diagnoses = sheet.parse("diagnosis", _any_diagnosis, "")
+    diagnoses = sheet.parse("diagnosis", diagnosis_or_text, "")
     visits = visit_history.visits_of(sheet, sessions, diagnoses)
     for visit, cells in zip(visits, further_cells(sheet, diagnoses), strict=True):
         visit.further = cells
@@ -123,7 +123,7 @@ def _visits(sheet: Sheet) -> list[Visit]:
 def _at_entry(sheet: Sheet, column: str) -> list[Visit]:
     """Parse a baseline or screening column. If a better one exists, its oddities are ignored."""
     better = {"diagnosis"} if column == "baseline" else {"diagnosis", "baseline"}
-    parser = _any_diagnosis
+    parser = diagnosis_or_text
     if better & sheet.columns.keys():
         sheet, parser = replace(sheet, problems={}), values.diagnosis
     diagnoses = zip(sheet.rows, sheet.parse(column, parser, ""), strict=True)

@@ -123,7 +123,7 @@ def _header_candidates(records: Records) -> Records:
 
 
 @lru_cache(maxsize=4096)
-def _normalised(heading: str) -> str:
+def normalised_heading(heading: str) -> str:
     """Strip a heading of case, punctuation and units. R turns `M/F` into `M.F`."""
     return re.sub(rf"{_BRACKETS}|[\W_]", "", heading[:200]).casefold()
 
@@ -132,10 +132,12 @@ def column_indices(header: list[str], headings: Headings) -> dict[str, list[int]
     """Find each column's places in a header. There are several where its heading repeats."""
     found: dict[str, list[int]] = {}
     for index, heading in enumerate(header):
-        found.setdefault(_normalised(heading), []).append(index)
+        found.setdefault(normalised_heading(heading), []).append(index)
     indices = {}
     for column, names in headings.items():
-        if spelling := next((name for name in map(_normalised, names) if name in found), None):
+        if spelling := next(
+            (name for name in map(normalised_heading, names) if name in found), None
+        ):
             candidates = found[spelling]
             if len(names) == 1 and (note := _bracketed(names[0])):
                 # "tau (PET)" is not "tau (CSF)", though either may be written as "tau".
@@ -148,7 +150,7 @@ def column_indices(header: list[str], headings: Headings) -> dict[str, list[int]
 
 def _bracketed(heading: str) -> list[str]:
     """List what a heading has in brackets, such as a unit."""
-    return [_normalised(text[1:-1]) for text in re.findall(_BRACKETS, heading[:200])]
+    return [normalised_heading(text[1:-1]) for text in re.findall(_BRACKETS, heading[:200])]
 
 
 def _other_indices(header: list[str], indices: dict[str, list[int]]) -> dict[str, int]:
@@ -203,10 +205,11 @@ def _read_rows(
             sheet.others.setdefault(heading, []).append(_clean(cells[index]))
         for column, (index, *others) in indices.items():
             value = _clean(cells[index])
+            name = column.rpartition(":")[2]  # Without the prefix of a further column.
             if "\n" in value:
-                sheet.add_problem(f"the {column} runs over several lines. Close its quotes.", row)
+                sheet.add_problem(f"the {name} runs over several lines. Close its quotes.", row)
             elif found := NOT_TEXT.search(value):
-                sheet.add_problem(f"the {column} holds the character {found[0]!r}. Remove it.", row)
+                sheet.add_problem(f"the {name} holds the character {found[0]!r}. Remove it.", row)
             if any(_clean(cells[other]) != value for other in others):
                 sheet.add_problem(f"two columns named {header[index]!r} disagree. Remove one.", row)
             sheet.columns[column].append(value)
