@@ -2,20 +2,25 @@
 
 import contextlib
 import shutil
+from dataclasses import replace
 
 import nibabel as nib
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from neurocae.cohort.tasks import TASKS
+from neurocae.cohort.tasks import TASKS, Task
 from neurocae.execution.run_folder import RunFolder
 from neurocae.execution.study import Study
-from neurocae.explain.out_of_fold import ScanReader
+from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
 from neurocae.networks.traits import ALLOWED
+from neurocae.report.network_pictures import map_file_stem
 from neurocae.report.saliency_section import saliency_section
 from neurocae.steps.saliency import _fold_network
+from neurocae.support.table_io import write_csv
 from tests.cohorts import LESION, blob_cohort, run
+from tests.questions import question_cohort
 
 TASK = TASKS["ad_mci_nc"]
 METHODS = ["occlusion", "gradient", "integrated_gradients", "grad_cam"]
@@ -106,3 +111,82 @@ def test_a_folds_baselines_are_the_means_of_its_training_scans(finished):
     folds, reader = [_fold_network(study, fit) for fit in fits], ScanReader(study.folder, "cpu")
     for fold, means in zip(folds, reader.training_means(task, folds), strict=True):
         torch.testing.assert_close(means, reader.class_means(task, fold.train))
+
+
+def test_a_regressions_baselines_count_subjects_who_only_train(answered):
+    study = Study(RunFolder(answered.out))
+    task, reader = study.task("score"), ScanReader(study.folder, "cpu")
+    only_train = study.split(study.fits(task, "nae")[0]).holdout
+    folds = [_fold_network(study, fit) for fit in study.fits(task, "nae", repeat=0)]
+    folds = [replace(it, train=pd.concat([it.train, only_train]), test=it.test[:1]) for it in folds]
+    for fold, means in zip(folds, reader.training_means(task, folds), strict=True):
+        torch.testing.assert_close(means, reader.class_means(task, fold.train))
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "expected"),
+    [
+        ([1, 2, 3, 4], [7, 8], ["higher", "higher"]),
+        ([20, 30, 30, 30], [30, 29], ["higher", "lower"]),
+        ([0, 0, 0, 5], [0, 1], ["lower", "higher"]),
+    ],
+)
+def test_a_number_is_high_or_low_among_the_training_subjects(train, test, expected):
+    tables = (pd.DataFrame({"subject": range(len(it)), "age": it}) for it in (train, test))
+    cases = FoldNetwork("nae", 0, None, *tables).map_cases(Task("age", (), column="age"))
+    assert cases["label"].tolist() == expected
+
+
+def test_a_regression_has_maps_of_higher_and_lower(answered):
+    folder, task = answered.out / "saliency/score", Study(RunFolder(answered.out)).task("score")
+    for name in ("higher", "lower"):
+        values = nib.load(folder / f"{name}.nii.gz").get_fdata()
+        assert values[LESION].mean() > 1.5 * values.mean()
+    section = saliency_section(folder, task, simulated=False)
+    assert (
+        "whose memory score is in the upper half" in section
+        and "class" not in section.split("<h4>")[0]
+    )
+    assert "“lower”: passed both checks" in section and "scan's part" not in section
+
+
+def test_any_classes_get_distinct_and_safe_file_names():
+    names = ["AD", "0.5", "+", "-", "3/4", "..", "class-3", "Shrinkage", "nul", "é" * 100]
+    assert [map_file_stem(name, number) for number, name in enumerate(names, start=1)] == [
+        "AD", "0.5", "class-3", "class-4", "class-5-3-4", "class-6", "class-7-class-3",
+        "class-8-Shrinkage", "class-9-nul", "class-10",
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("classes", [("01", "1.50"), ("=x", "None")])
+def test_a_class_stays_text_in_the_section(answered, tmp_path, classes):
+    folder = shutil.copytree(answered.out / "saliency/amyloid", tmp_path / "maps")
+    write_csv(
+        folder / "checks.csv", pd.read_csv(folder / "checks.csv").assign(**{"class": classes})
+    )
+    section = saliency_section(folder, Task("own", classes, column="column:own"), simulated=False)
+    assert all(f">“{name}”: " in section for name in classes)
+
+
+@pytest.mark.slow
+def test_odd_classes_and_shrinkage_with_a_covariate_and_a_confound(workdir):
+    table, odd = (
+        question_cohort(workdir / "data", subjects=40),
+        {"positive": "$a_$/<b>", "negative": "+"},
+    )
+    rows = pd.read_csv(table)
+    rows["diagnosis"] = np.where(rows["amyloid"] == "positive", "AD", "NC")
+    rows.replace(odd).to_csv(table, index=False)
+    settings = "targets.own={column: amyloid, classes: ['$a_$/<b>', '+']}", "tasks=own,ad_vs_nc"
+    settings += "covariates=marker", "confounds=age", "experiments=shrinkage"
+    out = run(table, workdir / "out", *settings, "shrinkage.supervoxels=8", until="saliency")
+
+    folder = out / "saliency/own"
+    assert {it.name for it in folder.glob("*.nii.gz")} == {"class-1-a-b.nii.gz", "class-2.nii.gz"}
+    section = saliency_section(folder, Study(RunFolder(out)).task("own"), simulated=False)
+    assert "$a_$/&lt;b&gt;”: " in section and "<b>" not in section
+    assert "What marker adds is in none" in section and "They hold age at" in section
+
+    scored = pd.read_csv(out / "predictions.csv").query("task == 'ad_vs_nc' and model == 'nae'")
+    right = scored.query("split == 'cv' and label == 'NC' and p_NC > 0.5")
+    assert pd.read_csv(out / "saliency/ad_vs_nc/shrinkage.csv")["called_NC"][0] == len(right)

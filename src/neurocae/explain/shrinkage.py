@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
+import pandas as pd
 import torch
 from skimage.segmentation import slic
 from torch import Tensor
@@ -11,6 +14,7 @@ from torch import Tensor
 from neurocae.cohort.tasks import Task
 from neurocae.explain.attribution import batch_size
 from neurocae.explain.out_of_fold import FoldNetwork, ScanReader
+from neurocae.networks.assembly import Classifier
 from neurocae.support.progress import progress
 
 # For intensities in [0, 1]: segments follow the tissue, but stay blobs.
@@ -38,6 +42,11 @@ def flipping_segments(
     return found.cpu().numpy()
 
 
+def _logits(network: Classifier, person: pd.DataFrame, scans: Tensor) -> Tensor:
+    """Score versions of one person's scan, each with their own confounds and covariates."""
+    return network.predict(scans, person.iloc[[0] * len(scans)])
+
+
 @dataclass(frozen=True)
 class ShrinkageMap:
     """The result of the shrinkage simulation."""
@@ -61,13 +70,15 @@ def shrinkage_map(
     with progress(f"shrinkage {task.name}", total=counts["controls"]) as advance:
         for fold, scans in zip(folds, controls, strict=True):
             network, volumes = fold.load(scans, reader.device), reader.volumes(scans)
-            for scan in (scan for batch in volumes.batches() for scan in batch):
+            each = (scan for batch in volumes.batches() for scan in batch)
+            for number, scan in enumerate(each):
+                scorer = partial(_logits, cast(Classifier, network), scans.iloc[[number]])
                 volume = scan[0].cpu().numpy()
                 mean = mean + volume / counts["controls"]
                 flipped = np.zeros(volume.shape, bool)
-                if network(scan[None]).argmax() == nc:  # Otherwise there is nothing to flip.
+                if scorer(scan[None]).argmax() == nc:  # Otherwise there is nothing to flip.
                     labels = supervoxels(volume, volumes.spacing, segments)
-                    flipped = flipping_segments(network, scan, labels, ad)
+                    flipped = flipping_segments(scorer, scan, labels, ad)
                     counts["called_NC"] += 1
                 counts["turned_to_AD"] += int(flipped.any())
                 total = total + flipped

@@ -1,6 +1,6 @@
-"""Regional volumes of the training controls, for giving a person's volumes as percentiles."""
+"""Who a model's controls are, and their regional volumes, for a person's percentiles."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,7 +8,9 @@ from typing import Self
 import pandas as pd
 from scipy.stats import percentileofscore
 
+from neurocae.cohort.columns import class_key
 from neurocae.cohort.parsing.values import DIAGNOSES
+from neurocae.cohort.tasks import Task
 from neurocae.inference import model_files
 from neurocae.support.errors import UserError
 from neurocae.support.table_io import write_csv
@@ -26,23 +28,47 @@ _COLUMNS = ["diagnosis", "age", *REGIONS, _HEAD_SIZE]
 _AGE_WINDOW_YEARS, _MIN_CONTROLS = 5, 20
 
 
+def contrast(classes: Sequence[str]) -> tuple[int, int]:
+    """Give the indices of the control class, and of the class that is furthest from it.
+
+    Diagnoses go by severity. Of other classes, the control is one that is named so, or else the
+    last. A regression, which has none, contrasts "lower" with "higher".
+    """
+    names = [_diagnosis(name) for name in classes]
+    if names and set(names) <= set(DIAGNOSES):
+        by_severity = sorted(range(len(names)), key=lambda at: (DIAGNOSES.index(names[at]), -at))
+        return by_severity[0], by_severity[-1]
+    control = names.index("NC") if "NC" in names else max(1, len(names) - 1)
+    return control, 1 if control == 0 else 0
+
+
+def _diagnosis(name: str) -> str:
+    return class_key(name, "diagnosis")
+
+
 @dataclass(frozen=True)
 class Controls:
     """The volumes and ages of a model's control subjects."""
 
     table: pd.DataFrame
-    """A row for each subject, with no ID. Empty for slabs, and for a model of 0.1.0."""
+    """A row for each subject, with no ID. Empty where no volumes were measured, as for slabs."""
     age_matched: bool = False
 
     @classmethod
-    def of(cls, scans: pd.DataFrame, volumes: pd.DataFrame) -> Self:
+    def of(cls, scans: pd.DataFrame, volumes: pd.DataFrame, tasks: Iterable[Task] = ()) -> Self:
         """Select the subjects with NC or, failing that, the mildest diagnosis.
 
+        Without diagnoses, they are those whom one of the `tasks` calls controls, or else everyone.
         `scans` must be in visit order: each subject's first is kept.
         """
         table = scans.join(volumes).reindex(columns=["subject", *_COLUMNS])
+        if not table["diagnosis"].isin(DIAGNOSES).any():
+            table["diagnosis"] = ""
+            for task in tasks:
+                healthy = [name for name in task.classes if _diagnosis(name) == "NC"]
+                table.loc[task.labels(scans).isin(healthy), "diagnosis"] = "NC"
         table = table.dropna(subset=_HEAD_SIZE)
-        mildest = next((name for name in DIAGNOSES if (table["diagnosis"] == name).any()), None)
+        mildest = next((name for name in DIAGNOSES if (table["diagnosis"] == name).any()), "")
         table = table[table["diagnosis"] == mildest].drop_duplicates("subject")
         # Ages are rounded and rows reordered, as a model is shared more widely than its data.
         return cls(table[_COLUMNS].round({"age": 0}).sort_values(_HEAD_SIZE))

@@ -14,14 +14,21 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from neurocae.cohort.parsing.values import DIAGNOSES
 from neurocae.config.network_table import network_entry
 from neurocae.config.schema import SaliencyMethod
 from neurocae.explain.attribution import NoSpatialMapsError
-from neurocae.explain.methods import Explainer, as_map, personal_map, smoothed, summed
+from neurocae.explain.methods import (
+    Explainer,
+    as_map,
+    as_signed_map,
+    personal_map,
+    smoothed,
+    summed,
+)
 from neurocae.explain.regions import rank_regions
 from neurocae.imaging.normalise import Normalised
 from neurocae.inference import model_files
+from neurocae.inference.controls import contrast
 from neurocae.inference.listed_scan import printable
 from neurocae.inference.model_files import Description
 from neurocae.networks.assembly import Network
@@ -74,11 +81,9 @@ class ScanMaps:
     ) -> None:
         self._networks, self._class_means, self._description = networks, class_means, description
         self._sides = tells_sides_apart(description.architecture, description.settings)
-        classes = description.classes
-        by_severity = [max(1, len(classes) - 1), 0]
-        if classes and set(classes) <= set(DIAGNOSES):
-            by_severity = sorted(range(len(classes)), key=lambda at: DIAGNOSES.index(classes[at]))
-        self.controls, self._most_severe = by_severity[0], by_severity[-1]
+        # A number has no side that is known to be the healthy one, so its map shows both.
+        self._signed = not description.classes
+        self.controls, self._most_severe = contrast(description.classes)
 
     def checked(self, methods: Iterable[str] | str) -> list[str]:
         """Validate the requested methods before any scan is read. The default is `personal`."""
@@ -96,12 +101,16 @@ class ScanMaps:
         return self._most_severe if predicted == self.controls else predicted
 
     def draw(self, scan: Normalised, voxels: Tensor, predicted: int, method: str) -> np.ndarray:
-        """Compute one scan's smoothed saliency map."""
+        """Compute one scan's smoothed saliency map.
+
+        A regression's is signed: positive where the scan raises the prediction above that for the
+        mean training scan. Its `predicted` is 0.
+        """
         spacing = tuple(nib.affines.voxel_sizes(scan.affine))
         # Gradients are needed even where the calling program has turned them off.
         with deterministic_torch(voxels.device), torch.inference_mode(False), torch.enable_grad():
             total = self._attribute(method, voxels.clone(), predicted, spacing)
-        return as_map(smoothed(total, spacing))
+        return (as_signed_map if self._signed else as_map)(smoothed(total, spacing))
 
     def regions(self, values: np.ndarray, scan: Normalised) -> pd.DataFrame | None:
         """Rank the atlas regions by saliency, or return None for an unregistered scan."""
@@ -136,7 +145,8 @@ class ScanMaps:
                 continue
             stem = Path(f"{prefix}-{_FILE_NAMES.get(method, method)}")
             self._save(values, scan, stem)
-            empty = "" if values.any() else " is empty: nothing in the scan raises that score"
+            effect = "moves the prediction" if self._signed else "raises that score"
+            empty = "" if values.any() else f" is empty: nothing in the scan {effect}"
             say(f"{path}: saliency in {stem}-*{empty}")
         return prefix
 
@@ -149,6 +159,8 @@ class ScanMaps:
     ) -> np.ndarray:
         """Sum the attributions of the whole ensemble, before smoothing."""
         means = None if method == "gradient" else self._class_means.require().to(voxels.device)
+        if means is not None and self._signed:  # Those of the upper and the lower half.
+            means = means.mean(dim=0).expand_as(means)
         tissues = network_entry(self._networks[0].spec.architecture).reads_intensities
         if method == PERSONAL:
             assert means is not None

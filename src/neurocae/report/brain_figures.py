@@ -1,12 +1,14 @@
 """Figures of brain slices: saliency overlays, feature maps and reconstructions."""
 
 from collections.abc import Mapping
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
@@ -16,6 +18,8 @@ DPI = 130
 _THRESHOLD = 0.3
 _SLAB = 0.2
 _HEAT: dict[str, Any] = {"cmap": "autumn", "vmin": _THRESHOLD, "vmax": 1}
+_COLD = _HEAT | {"cmap": LinearSegmentedColormap.from_list("cold", ["#1f4bff", "#5cf2ff"])}
+_SHORT_NAME, _LETTERS_PER_INCH = 12, 11
 # In inches. The figure is narrow so that its text can still be read on a phone.
 _WIDTH, _MAX_HEIGHT, _GAP, _LINE = 6.0, 3.0, 0.08, 0.27
 
@@ -40,33 +44,49 @@ def saliency_figure(
     quantity: str = "Saliency",
     simulated: bool,
 ) -> Figure:
-    """Draw a row per map, sliced through the first map's peak, or through a slab's middle."""
-    peak = _peak(next(iter(maps.values())))
+    """Draw a row per map, sliced through the first map's peak, or through a slab's middle.
+
+    Negative values, which only a regression's map of one scan has, are drawn in blue.
+    """
+    peak = _peak(np.abs(next(iter(maps.values()))))
     extent = nib.affines.voxel_sizes(affine) * background.shape
     rows = [[(name, axis) for axis in slice_axes(extent)] for name in maps]
     if len(rows[0]) == 1:
-        rows = [[panel for (panel,) in rows]]
+        rows = [list(row) for row in batched((panel for (panel,) in rows), 3, strict=False)]
         peak = np.floor_divide(background.shape, 2)
     position = nib.affines.apply_affine(affine, peak)
     sizes = np.array([np.delete(extent, axis) for _, axis in rows[0]])
     available = _WIDTH - _GAP * (len(sizes) + 1)
     sizes *= min(available / sizes[:, 0].sum(), _MAX_HEIGHT / sizes[:, 1].max())
-    pitch = sizes[:, 1].max() + _LINE + _GAP
+    two_lines = max(map(len, maps)) > _SHORT_NAME
+    pitch = sizes[:, 1].max() + _LINE * (2 if two_lines else 1) + _GAP
 
     margins = _LINE * (2.5 if simulated else 1.5)
     canvas = _canvas(len(rows) * pitch + margins, simulated=simulated)
     for number, row in enumerate(reversed(rows)):
         left, bottom = _GAP + (available - sizes[:, 0].sum()) / 2, 1.5 * _LINE + number * pitch
-        for (name, axis), (width, height) in zip(row, sizes, strict=True):
+        for (name, axis), (width, height) in zip(row, sizes, strict=False):
             planes = (volume.take(peak[axis], axis).T for volume in (background, maps[name]))
             _overlay(canvas, *planes, box=(left, left + width, bottom, bottom + height))
-            title = f"{name}, {'xyz'[axis]} = {position[axis]:z.0f} mm"
-            _text(canvas, title, left + width / 2, bottom + pitch - _LINE * 0.75, "center")
+            place = f"{'xyz'[axis]} = {position[axis]:z.0f} mm"
+            title = f"{_shortened(name, width)}\n{place}" if two_lines else f"{name}, {place}"
+            top = bottom + pitch - _LINE * (1.25 if two_lines else 0.75)
+            _text(canvas, title, left + width / 2, top, "center")
             _text(canvas, "PLL"[axis], left, bottom + _LINE / 2, "left")
             left += width + _GAP
-    _colour_bar(canvas, f"{quantity}, fraction of the peak:  {_THRESHOLD}")
+    if any(values.min() < 0 for values in maps.values()):
+        _colour_bar(canvas, f"Lowers:  {_THRESHOLD}", _COLD, start=0.2)
+        _colour_bar(canvas, f"Raises:  {_THRESHOLD}", _HEAT)
+    else:
+        _colour_bar(canvas, f"{quantity}, fraction of the peak:  {_THRESHOLD}", _HEAT)
     assert isinstance(canvas.figure, Figure)
     return canvas.figure
+
+
+def _shortened(name: str, inches: float) -> str:
+    """Fit a name into a width. Its end is kept too, as that is where classes often differ."""
+    half = int(inches * _LETTERS_PER_INCH) // 2
+    return name if len(name) <= 2 * half + 1 else f"{name[:half]}…{name[-half:]}"
 
 
 def _peak(values: np.ndarray) -> np.ndarray:
@@ -89,13 +109,15 @@ def _overlay(
 ) -> None:
     place: dict[str, Any] = {"origin": "lower", "extent": box, "interpolation": "bilinear"}
     canvas.imshow(anatomy, cmap="gray", vmin=0, **place)
-    canvas.imshow(heat, alpha=np.clip((heat - _THRESHOLD) / 0.35, 0, 0.85), **_HEAT, **place)
+    for values, colours in [(heat, _HEAT), (-heat, _COLD)][: 2 if heat.min() < 0 else 1]:
+        alpha = np.clip((values - _THRESHOLD) / 0.35, 0, 0.85)
+        canvas.imshow(values, alpha=alpha, **colours, **place)
 
 
-def _colour_bar(canvas: Axes, text: str) -> None:
-    left, right, middle = 0.68 * _WIDTH, 0.9 * _WIDTH, 0.7 * _LINE
+def _colour_bar(canvas: Axes, text: str, colours: dict[str, Any], *, start: float = 0.68) -> None:
+    left, right, middle = start * _WIDTH, (start + 0.22) * _WIDTH, 0.7 * _LINE
     box = (left, right, middle - _GAP, middle + _GAP)
-    canvas.imshow([np.linspace(_THRESHOLD, 1, 64)], extent=box, **_HEAT)
+    canvas.imshow([np.linspace(_THRESHOLD, 1, 64)], extent=box, **colours)
     _text(canvas, text, left - _GAP, middle, "right")
     _text(canvas, "1", right + _GAP, middle, "left")
 
