@@ -48,10 +48,11 @@ def _differences(result: TaskResults, split: str) -> dict[str, list[Any]]:
 def against_the_mean(result: TaskResults, split: str) -> str:
     if not (paired := _differences(result, split).get(MEAN)):
         return ""
+    value, low, high = paired
     decimals, mae = result.decimals(), result.estimate(MEAN, split)["value"]
     return (
         f" The mean has an MAE of {number(mae, decimals)}, a paired difference of "
-        f"{difference(*paired, decimals=decimals)}."
+        f"{difference(value, low, high, decimals)}."
     )
 
 

@@ -93,8 +93,9 @@ def reliability_figure(cases: pd.DataFrame, task: Task, model: str, *, simulated
     labels = list(map(literal, classes))
     if len(classes) > len(styles):
         figure.set_figheight(figure.get_figheight() + 0.06 * len(classes))
-        place = "outside lower center"
-        figure.legend(lines, labels, loc=place, ncols=3, frameon=False, fontsize="small")
+        figure.legend(
+            lines, labels, loc="outside lower center", ncols=3, frameon=False, fontsize="small"
+        )
     elif len(classes) > 2:
         axes.legend(lines, labels, loc="upper left", edgecolor="none", fontsize="small")
     return figure

@@ -100,6 +100,6 @@ def input_sentences(tasks: Sequence[Task], scans: pd.DataFrame) -> Iterator[str]
     if not all(pd.api.types.is_numeric_dtype(scans[column]) for column in inputs):
         yield "A category that the training scans lacked counted as the average one."
     if any(task.column in inputs for task in tasks):
-        yield "No task had its own target among these columns."
+        yield "Where one of these columns was a task's own target, that task did not use it."
     if any(len(task.labelled(scans)) < task.labels(scans).notna().sum() for task in tasks):
         yield "Scans that lacked one of these values were left out of the task."

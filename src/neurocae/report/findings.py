@@ -36,5 +36,5 @@ def with_interval(estimate: Mapping[str, float], decimals: int = 2, *, named: bo
     return f"{number(estimate['value'], decimals)} ({'95% CI ' if named else ''}{limits})"
 
 
-def difference(value: float, low: float, high: float, decimals: int = 2) -> str:
+def difference(value: float, low: float, high: float, decimals: int) -> str:
     return f"{signed(value, decimals)} ({signed(low, decimals)} to {signed(high, decimals)})"
