@@ -91,8 +91,8 @@ def _describe_nae(settings: "Settings") -> str:
     return (
         f"The normative autoencoder read {_describe_input(settings)}.{residuals} These were "
         f"smoothed to {listed(scales)} FWHM, with both hemispheres averaged at {listed(joined)}, "
-        f"and read by a linear layer. That layer{start} learnt at {TISSUE_LR_MULTIPLIER:.0%} of "
-        "the base learning rate."
+        f"and read by a linear layer. In a classifier, that layer{start} learnt at "
+        f"{TISSUE_LR_MULTIPLIER:.0%} of the base learning rate."
     )
 
 

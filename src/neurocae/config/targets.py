@@ -6,19 +6,22 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, field_validator
 
 from neurocae.config.section import Section
+from neurocae.support.plurals import listed
 
 ENCODER = "encoder"
 """Stands in a task's place in the name of a model that is only pretrained."""
 
 Heading = Annotated[str, Field(min_length=1, max_length=100, coerce_numbers_to_str=True)]
 _MOST_CLASSES = 20
+_RESERVED = (ENCODER, "autoencoders", "cohort", "methods")  # Our own files have these names.
 
 
 def _target_name(name: str) -> str:
     # It goes into folders, registered models' names and MLflow metrics as it is.
-    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name) or name == ENCODER:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name) or name in _RESERVED:
         raise ValueError(
-            f"Name it with up to 40 letters (a-z), digits, dashes and underscores, not {ENCODER}"
+            "Name it with up to 40 letters (a-z), digits, dashes and underscores, and not "
+            + listed(_RESERVED, "or")
         )
     return name
 

@@ -1,5 +1,6 @@
 """A trained model with its preprocessing and calibration: raw scan in, prediction out."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial, reduce
@@ -30,6 +31,8 @@ from neurocae.support.errors import ScanRejectedError, UserError
 from neurocae.support.progress import say
 from neurocae.training.device import deterministic_torch, find_device
 from neurocae.training.weights import Trained
+lazy from neurocae.cohort.importers.tool_images import input_in_mni
+lazy from neurocae.inference import scan_listing
 
 type Paths = Iterable[Path | str] | Path | str
 
@@ -264,3 +267,12 @@ class Model:
     def _tensor(self, volume: np.ndarray) -> torch.Tensor:
         voxels = torch.from_numpy(np.ascontiguousarray(as_stored(volume)))
         return voxels[None, None].to(self._device)
+
+    def _list(self, paths: Paths, orientation: str | None, **wanted: Any) -> list[ListedScan]:
+        sources = [paths] if isinstance(paths, str | os.PathLike) else paths
+        mni = input_in_mni(self.description.settings.preprocess)
+        return scan_listing.list_scans(
+            list(map(Path, sources)),
+            orientation=orientation,
+            wanted=scan_listing.Wanted(mni=mni, **wanted),
+        )
