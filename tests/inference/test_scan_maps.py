@@ -9,7 +9,8 @@ import torch
 
 import neurocae
 from neurocae.training.weights import Trained
-from tests.cohorts import LESION, write_blob
+from tests.cohorts import LESION, run, write_blob
+from tests.questions import SCORE, question_cohort
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +58,19 @@ def test_no_map_replaces_that_of_another_model_or_method(model, trained, tmp_pat
     assert first.read_bytes() == content
     neurocae.load_model(trained("good").folder).predict(scan, saliency=maps)
     assert len(list(maps.glob("s001-*-saliency-native.nii.gz"))) == 3
+
+
+@pytest.mark.slow
+def test_a_regressions_map_is_negative_where_the_scan_lowers_the_prediction(workdir, tmp_path):
+    """The training scans' lesion is a third darker on average, and darker means a lower score."""
+    # Not a network of tissues: in so small a ball, matching histograms would copy the lesion.
+    table = question_cohort(workdir / "data", subjects=30)
+    out = run(table, workdir / "out", SCORE, "models=icae", "finetune.epochs=10")
+    model = neurocae.load_model(out / "models/score")
+    scans = [write_blob(tmp_path / f"{it}.nii", seed=500, darkening=it / 10) for it in (0, 7)]
+    rows = model.predict(scans, saliency=tmp_path, methods=["personal", "occlusion"])
+    for method in ("saliency", "occlusion"):
+        well, ill = (
+            nib.load(f"{it}-{method}-native.nii.gz").get_fdata() for it in rows["saliency"]
+        )
+        assert abs(ill).max() == 1 and ill[LESION].mean() < 0 < well[LESION].mean(), method
