@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 from neurocae.cli.app import app
 from neurocae.config import Promotion
 from neurocae.inference.model import Model
-from neurocae.lifecycle import gate as gate_module
 from neurocae.lifecycle import gate_scores
 from neurocae.lifecycle.gate import promote
 from neurocae.lifecycle.rollback import rollback
@@ -208,13 +207,13 @@ def test_simulated_data_never_replaces_real_data(registered, trained):
 
 def test_a_gate_whose_champion_changed_starts_again(registered, trained, monkeypatch):
     good, weak = registered.add(trained("good")), registered.add(trained("weak"))
-    original = gate_module.score_holdout
+    original = gate_scores.score_holdout
 
     def overtaken(*arguments):
         gate(registered, version=good, force_reason="another gate was quicker")
         return original(*arguments)
 
-    monkeypatch.setattr(gate_module, "score_holdout", overtaken)
+    monkeypatch.setattr(gate_scores, "score_holdout", overtaken)
     decision = gate(registered, version=weak)
     assert (decision.promoted, decision.champion, registered.champion) == (False, good, good)
     assert outcomes(registered, weak) == ["refused"]
@@ -319,8 +318,8 @@ def test_the_commands(registered, trained):
 def test_a_study_without_a_holdout_is_refused_and_told_why(registered, trained, monkeypatch):
     crown(registered, trained("weak"))
     registered.add(trained("good"))
-    score = gate_module.score_holdout
-    monkeypatch.setattr(gate_module, "score_holdout", lambda m, cases, *a: score(m, cases[:0], *a))
+    score = gate_scores.score_holdout
+    monkeypatch.setattr(gate_scores, "score_holdout", lambda m, cases, *a: score(m, cases[:0], *a))
     assert "The hold-out has 0 AD and 0 NC subjects" in gate(registered).reason
 
 
