@@ -154,11 +154,11 @@ shrinkage:
   threshold: 0.8
 
 promotion:
-  # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.
+  # What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above. A regression has to beat predicting the mean instead.
   min_auc: 0.5
-  # A loss of AUC, summed over promotions, that passes even where it is more than noise.
+  # A loss of AUC or skill, summed over promotions, that passes even if more than noise.
   margin: 0.01
-  # Subjects that each class needs on the hold-out, and in common with the champion.
+  # Subjects that each class needs on the hold-out, and in common with the champion. A regression needs twice as many.
   min_subjects: 5
-  # Require a higher out-of-fold AUC than age and sex give, on the subjects who have them.
+  # Require a better out-of-fold score than age and sex give, on the subjects who have them.
   beat_demographics: true

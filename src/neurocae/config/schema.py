@@ -281,13 +281,15 @@ class Shrinkage(Section):
 
 class Promotion(Section):
     min_auc: float = Field(default=0.5, ge=0, lt=1)
-    """What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above."""
+    """What the out-of-fold AUC's whole interval, and the hold-out AUC, must lie above.
+    A regression has to beat predicting the mean instead."""
     margin: float = Field(default=0.01, ge=0, le=1)
-    """A loss of AUC, summed over promotions, that passes even where it is more than noise."""
+    """A loss of AUC or skill, summed over promotions, that passes even if more than noise."""
     min_subjects: int = Field(default=5, ge=1)
-    """Subjects that each class needs on the hold-out, and in common with the champion."""
+    """Subjects that each class needs on the hold-out, and in common with the champion.
+    A regression needs twice as many."""
     beat_demographics: bool = True
-    """Require a higher out-of-fold AUC than age and sex give, on the subjects who have them."""
+    """Require a better out-of-fold score than age and sex give, on the subjects who have them."""
 
 
 class Settings(Section):

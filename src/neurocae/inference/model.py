@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial, reduce
 from operator import or_
 from pathlib import Path
@@ -130,11 +130,11 @@ class Model:
         if methods and not saliency:
             raise UserError("A saliency method needs a folder for its maps. Add --saliency DIR.")
         methods = self.maps.checked(methods) if saliency else []
-        rows, subjects = [], []
+        rows, done = [], []
         for listed in scans:
             scored = self.score(listed)
             rows.append(row := scored.row | {"saliency": ""})
-            subjects.append(listed.subject_id)
+            done.append(listed)
             if saliency and scored.scan and scored.saliency:
                 out, draw = Path(saliency), scored.saliency
                 start = self.maps.write(out, methods, listed.path, scored.scan, draw)
@@ -145,7 +145,12 @@ class Model:
         for column, wanted in (("saliency", saliency), ("report", write_page)):
             if wanted:
                 table[column] = [row[column] for row in rows]
-        return flag_other_visits(table, subjects)
+        table = flag_other_visits(table, [listed.subject_id for listed in done])
+        for listed, row, reason in zip(done, rows, table["reason"], strict=True):
+            if write_page and reason != row["reason"]:
+                scored = self.score(listed)  # Again, as keeping every image would fill the memory.
+                write_page(replace(scored, row=scored.row | {"reason": reason}))
+        return table
 
     def score(self, listed: ListedScan, *, name_subjects: bool = True) -> ScoredScan:
         """Score one scan. With `name_subjects`, the reason names a matching training subject."""

@@ -45,7 +45,7 @@ def _write_models(study: Study, out: Path) -> None:
     training = study.scans.drop(holdout.index)
     statistics = read_scan_statistics(root / layout.EVALUATION, training.index)
     reference = DriftReference.fit(*statistics, images=study.scans["content_hash"])
-    controls = Controls.of(training, regional_volumes(study.folder, training))
+    controls = Controls.of(training, regional_volumes(study.folder, training), study.tasks)
     reader = ScanReader(study.folder, study.settings.device)
     for task in study.tasks:
         folder, chosen = out / layout.model(task.name), selection[task.name]

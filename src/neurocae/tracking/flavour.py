@@ -22,9 +22,9 @@ from neurocae.tracking.tags import NUMBER_TAG
 # What prediction imports, and nilearn for its template. neurocae itself is not on PyPI, and
 # travels inside the model.
 _REQUIREMENTS = (
-    "dcm2niix", "joblib", "llvmlite", "mlflow", "nibabel", "nilearn", "numba", "numpy", "pandas",
-    "pydantic", "pyyaml", "rich", "safetensors", "scikit-image", "scipy", "simpleitk",
-    "threadpoolctl", "torch",
+    "charset-normalizer", "dcm2niix", "joblib", "llvmlite", "mlflow", "nibabel", "nilearn", "numba",
+    "numpy", "openpyxl", "pandas", "pydantic", "python-dateutil", "pyyaml", "rich", "safetensors",
+    "scikit-image", "scipy", "simpleitk", "threadpoolctl", "torch",
 )  # fmt: skip
 
 
