@@ -60,7 +60,7 @@ finetune:
   learning_rate: 0.003
 
 transfer:
-  # Passes over the pMCI and sMCI scans, from the AD vs NC classifier; 0 applies it unchanged.
+  # Passes over a transferred task's scans, from its source's network; 0 applies it unchanged.
   epochs: 8
   # The optimiser's step size; the peak, under the one-cycle schedule.
   learning_rate: 0.0003

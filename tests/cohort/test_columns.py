@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 
 from neurocae.cohort.columns import wanted_columns
-from neurocae.cohort.splits import in_holdout, inner_folds, make_splits
+from neurocae.cohort.splits import in_holdout, inner_folds, make_splits, sides, spread_over_visits
 from neurocae.cohort.table import read_study_cohort
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.cohort.tasks import tasks_of
 from neurocae.config import load_settings
 from neurocae.support.errors import UserError
+from neurocae.training.search import inner_splits
 
 
 @pytest.fixture
@@ -67,6 +68,9 @@ def test_labels_are_read_as_people_write_them(read, target, columns, expected):
         ("covariates=mmse", {"moca": ["3"]}, "no column named mmse"),
         ("covariates=tau (PET)", {"tau (CSF)": ["3"]}, "no column named tau"),
         ("confounds=age", {"x": ["3"]}, "no column named age"),
+        ("targets.t.column=age_at_scan", {"age_at_scan": ["3"]}, "Call it age in"),
+        ("confounds=DX", {"DX": ["AD"]}, "Call it diagnosis in"),
+        ("confounds=center", {"center": ["941"]}, "Call it site in"),
         ("seed=0", {"diagnosis": ["FTD"]}, "unknown diagnosis"),
         ("seed=0", {"split": ["val"]}, "Write train or test"),
         ("seed=0", {"subject": ["a", "a"], "split": ["train", "test"]}, "both train and test"),
@@ -126,3 +130,41 @@ def test_a_target_runs_beside_the_default_tasks_and_says_whom_it_leaves_out(read
     assert [task.name for task in tasks] == ["ad_vs_nc", "pet"]
     assert "pet leaves out 1 scan of another class: 'poss'." in notes
     assert "pet leaves out 1 scan with no mmse." in notes
+
+
+def test_a_class_that_the_diagnosis_column_would_widen_is_refused(read):
+    with pytest.raises(UserError, match="reads LMCI as MCI"):
+        labels(read, "{column: diagnosis, classes: [LMCI, CN]}", diagnosis=["EMCI"])
+    raw = labels(read, "{column: DX, classes: [LMCI, CN]}", DX=["EMCI", "LMCI", "SMC"])
+    assert raw == ["", "LMCI", ""]
+
+
+def test_a_split_holds_though_the_row_that_has_it_is_rejected(read):
+    settings, cohort, _ = read("cv.holdout=0", subject=list("aabb"), split=["test", "", "", ""])
+    usable = spread_over_visits(cohort, settings.cv)[1:]
+    assert sides(usable, settings.cv).to_dict() == {"a": "holdout", "b": ""}
+
+
+def test_a_seen_subject_takes_their_group_into_training_but_nobody_out_of_the_hold_out(read):
+    settings, cohort, _ = read(
+        "cv.group_by=site", site=list("AABBC"), split=["test", "test", "train", "train", "train"]
+    )
+    cohort["train_only"] = [True, False, True, False, False]
+    assert list(sides(cohort, settings.cv)) == ["train", "holdout", "train", "train", ""]
+
+
+def test_subjects_who_only_train_are_in_no_inner_fold(read):
+    settings, cohort, _ = read(diagnosis=["AD", "NC"] * 6)
+    task = tasks_of(settings)["ad_vs_nc"]
+    scans = task.labelled(cohort).assign(train_only=cohort.index < 4)
+    splits = list(inner_splits(scans, inner_folds(scans, task, settings.cv, 2, seed=0)))
+    assert sorted(row for _, _, test in splits for row in test.index) == list(range(4, 12))
+    assert all(train["train_only"].sum() == 4 for _, train, _ in splits)
+
+
+def test_a_visit_at_another_site_moves_nobody_in_or_out_of_the_hold_out(read):
+    settings, cohort, _ = read("cv.group_by=site", site=[f"S{n}" for n in range(30)])
+    before = sides(cohort, settings.cv)
+    later = cohort.assign(site=np.roll(cohort["site"], 1))
+    assert set(before) == {"", "holdout"}
+    assert sides(pd.concat([cohort, later], ignore_index=True), settings.cv).equals(before)

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
-from neurocae.evaluation import baselines
-from neurocae.evaluation.baselines import demographics, gram_matrix, svm, svm_features
+from neurocae.evaluation import grey_matter_kernel
+from neurocae.evaluation.baselines import demographics, svm
+from neurocae.evaluation.grey_matter_kernel import gram_matrix, svm_features
 
 LABELS = np.arange(40) % 2
 TRAIN, TEST = np.arange(30), np.arange(30, 40)
@@ -33,7 +34,7 @@ def test_the_features_are_a_smoothed_map_at_about_4_mm():
 
 def test_the_svm_is_the_same_in_blocks(svm_logits, monkeypatch):
     whole = svm_logits(grey_matter())
-    monkeypatch.setattr(baselines, "_BLOCK_SIZE", 7)
+    monkeypatch.setattr(grey_matter_kernel, "_BLOCK_SIZE", 7)
     np.testing.assert_allclose(svm_logits(grey_matter()), whole, atol=1e-4)
 
 

@@ -58,3 +58,10 @@ def test_the_combining_layer_takes_a_covariate_without_its_confounds_part():
     weight, bias = baselines.combining_layer(output, covariate, age, values)
     predicted = (np.hstack([output, covariate, age]) @ weight.T + bias)[:, 0]
     assert np.corrcoef(predicted, (output + own)[:, 0])[0, 1] > 0.97
+
+
+def test_adjusting_sex_for_age_does_not_bring_age_back():
+    people = pd.DataFrame({"age": VALUES, "sex": ["F", "M", "M"] * 20})
+    baseline = baselines.demographics(people, people[["age"]], without=["age"])
+    logits = baseline(TRAIN, (VALUES[TRAIN] > 50).astype(int), TEST)
+    assert len(np.unique(logits[:, 0].round(9))) == 2

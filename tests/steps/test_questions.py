@@ -115,3 +115,10 @@ def test_a_diverging_candidate_loses_and_the_fit_stops_at_the_inner_folds_best_e
     best = np.argmin([epoch["outer_fold_cross_entropy"] for epoch in inner]) + 1
     assert params["learning_rate"] == "0.01"
     assert int(params["stopped_after_epoch"]) == len(final) == best == len(inner) - 2 < 38
+
+
+def test_a_transfer_to_classes_in_another_order_does_not_keep_the_sources_head(workdir):
+    table = question_cohort(workdir / "data", subjects=40)
+    reverse = "targets.t={column: amyloid, classes: [negative, positive], transfer_from: amyloid}"
+    out = run(table, workdir / "out", *AMYLOID, reverse, "tasks=t", until="evaluate")
+    assert (out / "transfer/t").exists() and summary(out)["t"]["cv_auc"] > 0.7

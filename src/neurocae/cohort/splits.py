@@ -30,10 +30,23 @@ def in_holdout(subject: str, fraction: float) -> bool:
     return int.from_bytes(hashed[:8]) / 2**64 < fraction
 
 
-def groups_of(scans: pd.DataFrame, cv: CrossValidation) -> pd.Series:
-    """Give each subject's group under `cv.group_by`, by sorted ID. One with none is their own.
+def spread_over_visits(scans: pd.DataFrame, cv: CrossValidation) -> pd.DataFrame:
+    """Fill empty cells of the split and the group from the subject's other rows.
 
-    Groups that share a subject, as when someone is scanned at two sites, count as one.
+    The row that has the value may be one that quality control rejects.
+    """
+    filled = {}
+    for column in {GIVEN_SPLIT, column_key(cv.group_by or "")}.intersection(scans):
+        cells = scans[column].mask(scans[column] == "")
+        first = cells.groupby(scans["subject"]).transform("first")
+        filled[column] = cells.fillna(first).fillna(scans[column])
+    return scans.assign(**filled)
+
+
+def groups_of(scans: pd.DataFrame, cv: CrossValidation, *, merge: bool = False) -> pd.Series:
+    """Give each subject's first group under `cv.group_by`, by sorted ID, or else their ID.
+
+    With `merge`, groups that share a subject, as one scanned at two sites, count as one.
     """
     subjects = pd.Index(sorted(set(scans["subject"])), name="subject")
     if not cv.group_by:
@@ -42,7 +55,7 @@ def groups_of(scans: pd.DataFrame, cv: CrossValidation) -> pd.Series:
     known = scans.assign(group=cells.map(lambda it: f"group:{class_key(str(it))}"))
     known = known[cells.notna() & (cells != "")]
     groups = known["group"]
-    while True:
+    while merge:
         smallest = groups.groupby(known["subject"]).transform("min").groupby(known["group"])
         if (merged := smallest.transform("min")).equals(groups):
             break
@@ -66,7 +79,9 @@ def sides(scans: pd.DataFrame, cv: CrossValidation) -> pd.Series:
         held_out = (given == "test").reindex(groups.index).fillna(of_group).fillna(held_out)
     side = held_out.astype(bool).map({True: HOLDOUT, False: ""})
     if TRAIN_ONLY in scans:
-        side[groups.isin(groups[scans.loc[scans[TRAIN_ONLY], "subject"]])] = TRAIN
+        seen = scans.loc[scans[TRAIN_ONLY], "subject"].unique()
+        side[groups.isin(groups[seen]) & (side == "")] = TRAIN  # Their group cannot be left out.
+        side[seen] = TRAIN
     return side
 
 
@@ -77,13 +92,14 @@ def make_splits(
 
     Folds are stratified for all built-in tasks and `targets`, so that choosing `tasks` moves none.
     """
-    side, groups = sides(scans, cv), groups_of(scans, cv)
+    side = sides(scans, cv)
+    groups = _fold_groups(scans, side, cv)
     members = _class_members(scans, TASKS | {task.name: task for task in targets})[side == ""]
     repeats = []
     for repeat in range(cv.repeats):
         repeat_seed = derive_seed(seed, "folds", repeat)
         if cv.group_by:
-            folds = _grouped_folds(members, groups[members.index], cv.folds, seed=repeat_seed)
+            folds = _grouped_folds(members, groups, cv.folds, seed=repeat_seed)
         else:
             folds = stable_folds(members, cv.folds, seed=repeat_seed)
         fold = folds.astype(str).reindex(side.index).fillna(side)
@@ -91,8 +107,12 @@ def make_splits(
     return pd.concat(repeats, ignore_index=True)
 
 
+def _fold_groups(scans: pd.DataFrame, side: pd.Series, cv: CrossValidation) -> pd.Series:
+    return groups_of(scans[scans["subject"].map(side) == ""], cv, merge=True)
+
+
 def require_enough_groups(scans: pd.DataFrame, cv: CrossValidation) -> None:
-    count = groups_of(scans, cv)[sides(scans, cv) == ""].nunique()
+    count = _fold_groups(scans, sides(scans, cv), cv).nunique()
     if cv.group_by and count < cv.folds:
         fix = f"Set cv.folds={count}, or group" if count > 1 else "Group"
         raise UserError(
@@ -118,10 +138,14 @@ def inner_folds(
     """Give each of an outer fold's labelled training scans an inner fold.
 
     Groups stay whole, in fewer folds if need be, unless that would leave a fold without a class.
+    Subjects who only train get none (NaN): the network that the fit starts from knows them.
     """
+    if TRAIN_ONLY in scans and scans[TRAIN_ONLY].any():
+        others = scans[~scans[TRAIN_ONLY]]
+        return inner_folds(others, task, cv, folds, seed=seed).reindex(scans.index)
     labels = scans.drop_duplicates("subject").set_index("subject")["label"]
     if cv.group_by:
-        members, groups = _class_members(scans, {task.name: task}), groups_of(scans, cv)
+        members, groups = _class_members(scans, {task.name: task}), groups_of(scans, cv, merge=True)
         for count in range(min(folds, groups.nunique()), 1, -1):
             grouped = _grouped_folds(members, groups, count, seed=seed)
             if task.is_regression or members.groupby(grouped).any().all(axis=None):

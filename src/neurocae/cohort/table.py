@@ -103,6 +103,7 @@ def read_study_cohort(
     # A column such as `group` or `label` counts as the diagnosis, unless it is the user's own.
     any_diagnosis |= sheet.headings.get("diagnosis") in {sheet.headings[key] for key in wanted}
     cohort = parse_cohort(sheet, any_diagnosis=any_diagnosis)
+    _require_standard_names(sheet, wanted, cohort)
     for key, kind in wanted.items():
         if key in further:
             cohort[key] = parse_column(sheet, key, kind)
@@ -114,6 +115,23 @@ def read_study_cohort(
             sheet.add_problem(problem, *rows)
     require_valid(cohort, sheet)
     return cohort, [heading for heading in sheet.others if heading != "reason"]
+
+
+def _require_standard_names(sheet: Sheet, wanted: Mapping[str, Kind], cohort: pd.DataFrame) -> None:
+    """Refuse a second name for a standard column, by which a task could be given its answer."""
+    standard = {sheet.headings[name]: name for name in STANDARD if name in sheet.headings}
+    for key, kind in wanted.items():
+        if (name := standard.get(sheet.headings[key], key)) == key:
+            continue
+        # A `group` or `label` that holds no diagnoses of ours may be anything.
+        is_input = kind == "either" and (
+            name == "site" or cohort[name].isin(values.DIAGNOSES).any()
+        )
+        if name in ("age", "sex", *wanted) or is_input:
+            raise UserError(
+                f"{sheet.path}: {sheet.headings[key]} is read as the {name} column. "
+                f"Call it {name} in the settings."
+            )
 
 
 def _on_both_sides(cohort: pd.DataFrame) -> Iterator[Contradiction]:

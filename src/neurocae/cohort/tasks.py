@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from neurocae.cohort.columns import class_key, column_key
+from neurocae.cohort.parsing.values import SUBGROUPS
 from neurocae.config import Settings
 from neurocae.config.targets import BUILT_IN_TARGETS
+from neurocae.support.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,11 @@ def tasks_of(settings: Settings) -> dict[str, Task]:
         confounds = _keys(settings.confounds, without={column})
         covariates = _keys(settings.covariates, without={column, *confounds})
         classes = target.classes or ()
+        if column == "diagnosis" and (narrow := [c for c in classes if c.casefold() in SUBGROUPS]):
+            raise UserError(
+                f"targets.{name}: the diagnosis column reads {narrow[0]} as "
+                f"{class_key(narrow[0], column)}. Copy it under another heading, and name that."
+            )
         tasks[name] = Task(name, classes, target.transfer_from, column, covariates, confounds)
     return tasks
 

@@ -5,15 +5,11 @@ the training rows. Labels are class numbers, or floats for a regression, whose o
 prediction. `confounds` has the columns to regress out, in the same rows as the features.
 """
 
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache, partial
-from itertools import chain
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 from scipy.special import softmax
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -31,14 +27,12 @@ type Baseline = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 FOLDS = 5
 """The number of folds in `cross_validated`."""
-SMOOTHING_FWHM_MM = 8.0
 VOLUMES = ("hippocampus_ml", "amygdala_ml", "lateral_ventricles_ml", "brain_ml")
-_SAMPLE_MM = 4.0
 # On a kernel of unit variance this is close to a hard margin, which is usual with more voxels than
 # subjects. It is fixed, so that there is nothing to tune.
 _SVM_C = 10.0
 _INNER_FOLDS = 5
-_BLOCK_SIZE = 256
+_FEW_VALUES = 5
 
 
 def for_task(
@@ -58,16 +52,6 @@ def for_task(
         "mean": mean_label if task.is_regression else None,
     }
     return {name: baseline for name, baseline in found.items() if baseline}
-
-
-def svm_features(grey_matter: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
-    """Smooth, downsample and flatten a grey-matter map.
-
-    The filters are matrices, so that the dropped voxels are never computed.
-    """
-    for side, mm in zip(grey_matter.shape, spacing, strict=True):
-        grey_matter = np.tensordot(grey_matter, _downsampling_matrix(side, mm), (0, 1))
-    return grey_matter.ravel().astype(np.float32)
 
 
 def svm(gram: np.ndarray, subjects: np.ndarray, confounds: pd.DataFrame | None = None) -> Baseline:
@@ -168,7 +152,9 @@ def _linear_baseline(
         if known.size:
             imputer = SimpleImputer(keep_empty_features=True).fit(fitted)
             fitted, scored = imputer.transform(fitted), imputer.transform(scored)
-            slopes = slopes_operator(known) @ fitted
+            # Adjusting a feature such as sex would rank its many ties by the confound itself.
+            is_continuous = pd.DataFrame(fitted).nunique().to_numpy() > _FEW_VALUES
+            slopes = slopes_operator(known) @ fitted * is_continuous
             fitted, scored = fitted - known @ slopes, scored - new @ slopes
         return linear_model(fitted, labels)(scored)
 
@@ -197,41 +183,6 @@ def label_array(cases: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
     """Give the labels as a baseline takes them."""
     labels = cases["label"]
     return pd.Index(classes).get_indexer(labels) if classes else labels.to_numpy(float)
-
-
-@cache
-def _downsampling_matrix(side: int, mm: float) -> np.ndarray:
-    identity = np.eye(side, dtype=np.float32)
-    smooth = ndimage.gaussian_filter1d(identity, SMOOTHING_FWHM_MM / 2.355 / mm, axis=0)
-    return smooth[:: max(1, round(_SAMPLE_MM / mm))].copy()
-
-
-def gram_matrix(features: Iterable[np.ndarray], scratch: Path) -> np.ndarray:
-    """Compute the dot product of each pair of scans, with two blocks of `svm_features` in memory.
-
-    Nothing is fitted here, so all folds can use it. The first scan is subtracted from every scan to
-    preserve float32 precision; an SVM with an intercept is invariant to that shift.
-    """
-    rows = iter(features)
-    first = next(rows)
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        file.writelines((row - first).tobytes() for row in chain([first], rows))
-        count = file.tell() // first.nbytes
-
-        def read(block: slice) -> np.ndarray:
-            file.seek(block.start * first.nbytes)
-            stored = file.read(_BLOCK_SIZE * first.nbytes)
-            return np.frombuffer(stored, first.dtype).reshape(-1, first.size)
-
-        gram = np.empty((count, count), np.float32)
-        blocks = [slice(start, start + _BLOCK_SIZE) for start in range(0, count, _BLOCK_SIZE)]
-        for number, block in enumerate(blocks):
-            vectors = read(block)
-            gram[block, block] = vectors @ vectors.T
-            for earlier in blocks[:number]:
-                gram[block, earlier] = vectors @ read(earlier).T
-                gram[earlier, block] = gram[block, earlier].T
-    return gram
 
 
 def _midpoint(

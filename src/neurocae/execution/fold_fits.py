@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 
 from neurocae.cohort.columns import column_key, heading_of
+from neurocae.cohort.splits import TRAIN_ONLY
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.config.loading import for_cache_key
 from neurocae.config.network_table import NETWORKS, network_entry
-from neurocae.config.schema import VALIDATION_FOLDS
+from neurocae.config.training_schema import VALIDATION_FOLDS
 from neurocae.evaluation.experiments import NO_SEARCH, Arm
 from neurocae.execution.job import Job
 from neurocae.execution.step_table import STEPS
@@ -130,13 +131,16 @@ class FoldFits:
                 *task.inputs,
                 *([column_key(group)] if group else []),
             ]
-            parts = [to_json(part[list(dict.fromkeys(columns))]) for part in (train, cases)]
+            parts = [to_json(it.filter({*columns, TRAIN_ONLY})) for it in (train, cases)]
             roles = task.classes, task.covariates, task.confounds, list(cases["split"])
             self._data[task, labels] = len(train), digest(parts, roles)
         return self._data[task, labels]
 
     def _require_every_class(self, task: Task, train: pd.DataFrame, test: pd.DataFrame) -> None:
         settings, labels = self._settings, task.cases(train)["label"]
+        subjects = len(labels)
+        if TRAIN_ONLY in train:  # They are in no inner fold.
+            labels = task.cases(train[~train[TRAIN_ONLY]])["label"]
         inner_folds = settings.cv.inner_folds if settings.candidates() else 1
         needed = max(inner_folds, 2 if settings.training.patience or task.covariates else 1)
         short = [
@@ -155,10 +159,10 @@ class FoldFits:
                 f"short of {short[0]}. {fix}."
             )
         for column in fit_inputs(train, task.inputs):
-            if len(column.categories) > max(2, len(labels) / _SUBJECTS_PER_CATEGORY):
+            if len(column.categories) > max(2, subjects / _SUBJECTS_PER_CATEGORY):
                 raise UserError(
                     f"The column {heading_of(column.column)} has {len(column.categories)} "
-                    f"categories, too many for {len(labels)} training subjects. Merge some, or "
+                    f"categories, too many for {subjects} training subjects. Merge some, or "
                     "take it out of covariates and confounds."
                 )
 

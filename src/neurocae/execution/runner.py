@@ -134,7 +134,7 @@ def _until_outage(callback: Callable[[Any], None], service: str, job: Job) -> Ca
 def _child_run(job: Job, parent: Run) -> Run:
     params = {"step": job.step, "task": job.task, "model": job.model, "arm": job.arm}
     params |= {"repeat": str(job.repeat), "fold": str(job.fold)}
-    # The runs table cuts a name short, so what callbacks two fits apart comes first.
+    # The runs table cuts a name short, so what tells two fits apart comes first.
     place = f"{parent.tags.get(NUMBER_TAG, '')}: r{job.repeat} f{job.fold}"
     name = " ".join(filter(None, [place, job.step, job.task, job.arm]))
     return parent.child(name, key=job.key, params=params)

@@ -54,7 +54,7 @@ def _evaluate_reads(settings: Settings, scans: pd.DataFrame) -> tuple[Any, ...]:
 def _saliency_reads(settings: Settings, scans: pd.DataFrame) -> tuple[Any, ...]:
     drawn = sorted({"shrinkage", "feature_maps", "reconstructions"} & set(settings.experiments))
     shrinkage = settings.shrinkage.model_dump() if "shrinkage" in drawn else None
-    return settings.saliency.model_dump(), drawn, shrinkage
+    return settings.saliency.model_dump(), drawn, shrinkage, bool(scans["simulated"].any())
 
 
 _IN_ORDER = (

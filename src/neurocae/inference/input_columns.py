@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -105,12 +105,12 @@ class InputColumns:
             return sheet.parse(key, partial(_category, key=key, categories=categories), "")
         if key == "age":
             return sheet.parse(key, values.age, math.nan)
-        numbers = parse_column(sheet, key, "number")
+        numbers = cast(list[float], parse_column(sheet, key, "number"))
         if not any(it.has_negatives for it in self._fitted[key]):
             return numbers
         # It had negative values in training, so -1 and -4 are not ADNI's codes for a gap.
         plain = replace(sheet, problems={}).parse(key, partial(number, key=key), math.nan)
-        return [it if it < 0 else float(other) for it, other in zip(plain, numbers, strict=True)]
+        return [it if it < 0 else other for it, other in zip(plain, numbers, strict=True)]
 
     def _categories(self, key: str) -> list[str]:
         return sorted({category for it in self._fitted[key] for category in it.categories})

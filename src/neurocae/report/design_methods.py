@@ -8,7 +8,7 @@ from neurocae.cohort.columns import GIVEN_SPLIT, heading_of
 from neurocae.cohort.splits import HOLDOUT, TRAIN, sides
 from neurocae.cohort.tasks import Task
 from neurocae.config import CrossValidation
-from neurocae.config.schema import VALIDATION_FOLDS
+from neurocae.config.training_schema import VALIDATION_FOLDS
 from neurocae.report.formatting import class_name, headings
 from neurocae.support.plurals import counted, listed
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
-from neurocae.evaluation.baselines import FOLDS, SMOOTHING_FWHM_MM
+from neurocae.evaluation.baselines import FOLDS
 from neurocae.evaluation.cohort_tests import imbalance
+from neurocae.evaluation.grey_matter_kernel import SMOOTHING_FWHM_MM
 from neurocae.evaluation.intervals import SAMPLES
 from neurocae.report.cohort_tables import Cohort
 from neurocae.report.design_methods import has_holdout
@@ -91,7 +92,7 @@ def external_baseline_sentences(
     if "mean" in baselines:
         yield f"The baseline that always guesses the mean was {within}."
     if task.confounds and {"volumes", "demographics", "covariates"} & set(baselines):
-        yield "The baselines' features were adjusted for the same confounds, within those folds."
+        yield "The baselines' continuous features were adjusted for the same confounds."
 
 
 def statistics_sentences(tasks: Sequence[Task], cohort: Cohort) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from neurocae.cohort.tasks import Task, tasks_of
 from neurocae.config import Augment, Fit, Settings
 from neurocae.config.network_table import NETWORKS, network_entry
-from neurocae.config.schema import VALIDATION_FOLDS
+from neurocae.config.training_schema import VALIDATION_FOLDS
 from neurocae.networks.traits import (
     FEATURES_AT_FULL_RATE,
     given_weights,

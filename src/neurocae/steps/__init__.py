@@ -1,1 +1,1 @@
-"""A file for each step. The folders hold what the steps share, and the drivers that run them."""
+"""One file for each step. `execution/step_table.py` lists them."""

@@ -13,6 +13,7 @@ import pandas as pd
 from neurocae.cohort.tasks import Task
 from neurocae.config import Settings
 from neurocae.evaluation import baselines
+from neurocae.evaluation.grey_matter_kernel import gram_matrix, svm_features
 from neurocae.evaluation.intervals import bootstrap_seed, point_metrics, summarise
 from neurocae.evaluation.metrics import class_metrics, confusion
 from neurocae.evaluation.predictions import predictions_from_logits, predictions_from_numbers
@@ -118,10 +119,10 @@ def _gram_matrix(study: Study, scans: pd.DataFrame, work: Work) -> np.ndarray:
         volume = load_volume(path)
         if preprocess.input != "grey_matter":
             volume = grey_matter(volume, on_template=preprocess.registration != "none")
-        return baselines.svm_features(volume, spacing)
+        return svm_features(volume, spacing)
 
     with closing(on_every_core(features, paths)) as rows:
-        return baselines.gram_matrix(rows, work.checkpoints)
+        return gram_matrix(rows, work.checkpoints)
 
 
 def _for_users(predictions: pd.DataFrame, tasks: list[Task]) -> pd.DataFrame:

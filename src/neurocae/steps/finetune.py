@@ -12,7 +12,8 @@ from scipy.special import softmax
 from neurocae.cohort.splits import inner_folds
 from neurocae.config import Settings
 from neurocae.config.loading import flatten
-from neurocae.config.schema import VALIDATION_FOLDS, Changes
+from neurocae.config.schema import Changes
+from neurocae.config.training_schema import VALIDATION_FOLDS
 from neurocae.evaluation.metrics import auc
 from neurocae.execution import layout
 from neurocae.execution.job import Job, Outcome, Work
@@ -83,9 +84,10 @@ class _Fits:
         self._seed = derive_seed(self.settings.seed, job.name)
         self._parent = self._load_parent(study)
         theirs = self._parent.network.spec.classes if self._parent else ()
-        # A transfer's classes stand for its source's, in their order. Another model's must match.
-        is_transfer = job.step == "transfer" and len(theirs) == len(self.task.outputs)
-        self._keep_head = keep_head and (is_transfer or theirs == self.task.outputs)
+        # pMCI and sMCI stand for AD and NC. Of a user's own classes, nothing says which is which.
+        by_position = job.step == "transfer" and len(theirs) == len(self.task.outputs)
+        by_position &= job.task not in self.settings.targets or not self.settings.transfer.epochs
+        self._keep_head = keep_head and (by_position or theirs == self.task.outputs)
 
     def _load_parent(self, study: Study) -> Trained | None:
         root, job, device = study.folder.root, self._job, choose_device(self.settings.device)

@@ -7,7 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from neurocae.cohort.columns import GIVEN_SPLIT, is_further
-from neurocae.cohort.splits import HOLDOUT, TRAIN, TRAIN_ONLY, groups_of, make_splits, sides
+from neurocae.cohort.splits import (
+    HOLDOUT,
+    TRAIN,
+    TRAIN_ONLY,
+    groups_of,
+    make_splits,
+    sides,
+    spread_over_visits,
+)
 from neurocae.cohort.table import in_visit_order, require_scans
 from neurocae.cohort.task_choice import choose_tasks
 from neurocae.cohort.tasks import tasks_of
@@ -60,7 +68,7 @@ def plan_job(settings: Settings, folder: RunFolder) -> Job:
 
 
 def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
-    manifest = read_records(folder.root / layout.SCAN_MANIFEST)
+    manifest = spread_over_visits(read_records(folder.root / layout.SCAN_MANIFEST), settings.cv)
     misaligned = (
         reject_misaligned(manifest, folder) if settings.preprocess.registration == "none" else []
     )
@@ -68,12 +76,13 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
     suspects += misaligned
     if scans.empty:
         raise no_usable_scan(folder)
-    start, notes = "", list(_split_notes(scans, settings))
+    start, notes = "", []
     if settings.start_from:
         model = StartModel.open(settings.start_from)
         seen = model.copy_into_plan(scans, folder, work.out)
         scans[TRAIN_ONLY], start = scans["subject"].isin(seen), digest(model.digest, sorted(seen))
         notes += _start_notes(scans, settings, seen)
+    notes += _split_notes(scans, settings)
     tasks, task_notes = choose_tasks(scans, settings)
     if not tasks:
         scans[TRAIN_ONLY] = scans["subject"].map(sides(scans, settings.cv)) != HOLDOUT
@@ -110,7 +119,11 @@ def _split_notes(scans: pd.DataFrame, settings: Settings) -> Iterator[str]:
         yield f"The split column gives a hold-out of {counted(held_out.sum(), 'subject')}."
         if blank := set(scans["subject"]) - set(scans.loc[scans[GIVEN_SPLIT] != "", "subject"]):
             yield f"It is empty for {some_of(blank)}, whose side follows from cv.holdout."
-    if cv.group_by and (held_out.groupby(groups_of(scans, cv)).nunique() > 1).any():
+    if (
+        cv.group_by
+        and GIVEN_SPLIT in scans
+        and (held_out.groupby(groups_of(scans, cv)).nunique() > 1).any()
+    ):
         yield f"The split column puts a {cv.group_by} on both sides; only folds keep it whole."
     elif cv.group_by and cv.holdout and not held_out.any():
         yield f"No {cv.group_by} is held out. The gate needs one: give it in a split column."
@@ -119,7 +132,8 @@ def _split_notes(scans: pd.DataFrame, settings: Settings) -> Iterator[str]:
 def _start_notes(scans: pd.DataFrame, settings: Settings, seen: set[str]) -> Iterator[str]:
     if not seen:
         return
-    if not (sides(scans, settings.cv) == "").any():
+    side = sides(scans, settings.cv)
+    if not (side == "").any():
         raise UserError(
             f"{settings.start_from} has seen every subject outside the hold-out, so none is left "
             "to cross-validate on. Add new subjects, or leave start_from out: each fold then "
@@ -129,3 +143,6 @@ def _start_notes(scans: pd.DataFrame, settings: Settings, seen: set[str]) -> Ite
         f"{settings.start_from} has seen {counted(len(seen), 'subject')}, who only train: "
         f"{some_of(seen)}. {layout.SPLITS} has them under the fold {TRAIN}."
     )
+
+    if others := set(side.index[side == TRAIN]) - seen:
+        yield f"So do others of their {settings.cv.group_by}: {some_of(others)}."

@@ -17,7 +17,7 @@ def inner_splits(
     scans: pd.DataFrame, folds: pd.Series
 ) -> Iterator[tuple[int, pd.DataFrame, pd.DataFrame]]:
     """Yield each inner fold's number, its training scans, and its test subjects' first scans."""
-    for fold in sorted(set(folds)):
+    for fold in sorted(set(folds.dropna().astype(int))):
         yield fold, scans[folds != fold], scans[folds == fold].drop_duplicates("subject")
 
 

@@ -8,6 +8,8 @@ from neurocae.cohort.parsing.identifiers import normalise_text
 from neurocae.config.schema import axis_codes
 
 DIAGNOSES = ("NC", "sMCI", "pMCI", "MCI", "AD")
+SUBGROUPS = ("emci", "lmci", "smc")
+"""ADNI's groups that are read as part of a wider diagnosis."""
 MAX_AGE = 130
 
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
