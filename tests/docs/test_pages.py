@@ -24,7 +24,8 @@ NEED_A_CLUSTER = (
 )
 CLUSTER_PAGES = ("docs/kubernetes.md", "docs/pipelines.md")
 # The shell's own words, and others' programs whose options are not ours to check.
-NOT_OURS = {".", "cd", "export", "for", "base64", "curl", "git", "pip", "python", "python3"}
+NOT_OURS = {".", "cd", "export", "for", "base64", "curl", "git", "pip", "python", "python3", "wait"}
+NOT_OURS |= {"sbatch"}  # test_question.py runs that script.
 
 
 @each_page

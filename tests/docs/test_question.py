@@ -19,7 +19,7 @@ PAGE = Page("docs/your-question.md")
 SBATCH = """#!/bin/sh
 for script; do :; done
 case "$*" in
-    *--array*) for task in 0 1; do SLURM_ARRAY_TASK_ID=$task sh -c "$script" & done; wait; echo 1 ;;
+    *--array*) for task in 0 1; do SLURM_ARRAY_TASK_ID=$task sh -c "$script" & done; wait ;;
     *) sh -c "$script" ;;
 esac
 """

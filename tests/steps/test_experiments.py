@@ -85,10 +85,10 @@ def folds_of(study):
 
 def test_shrinkage_marks_what_the_network_reads(compared, tmp_path, monkeypatch):
     # Not the trained network: on so small a grid, a hole almost anywhere looks ill to it.
-    def reads_one_voxel(scans):
+    def reads_one_voxel(scans, table):
         return torch.stack([scans[:, 0, 5, 6, 7] == 0, scans[:, 0, 5, 6, 7] > 0], dim=1).float()
 
-    monkeypatch.setattr(FoldNetwork, "load", lambda *_: reads_one_voxel)
+    monkeypatch.setattr(FoldNetwork, "load", lambda *_: SimpleNamespace(predict=reads_one_voxel))
     task, folds, reader = folds_of(compared.study)
     found = shrinkage_map(task, folds, reader, segments=200)
     writer = MapWriter(in_mni_space=False, sides=True, simulated=True)
