@@ -178,7 +178,7 @@ class Settings(Section):
         sources = [name for name, target in known.items() if not target.transfer_from]
         if any(it.transfer_from not in (None, *sources) for it in known.values()):
             raise ValueError(f"Choose transfer_from from {', '.join(sources)}")
-        return targets
+        return dict(sorted(targets.items()))  # YAML writers reorder them, which must not matter.
 
     @field_validator("tasks")
     @classmethod
