@@ -7,6 +7,7 @@ NEUROCAE_TEST_DATA names the data. WORK keeps cohorts, preprocessed scans and `r
 
 import argparse
 import os
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -106,10 +107,15 @@ def outside(studies: Studies) -> None:
 
 def age(studies: Studies) -> None:
     """Regress on age: real atrophy, which shrinks and shifts the brain as no planted one does."""
-    for seed in range(3):
-        studies.run(studies.people(), ["targets.age.column=age", "tasks=age", f"seed={seed}"])
+    for holdout, seed in product((0.2, 0), range(3)):
+        asked = "targets.age.column=age", "tasks=age", f"cv.holdout={holdout}", f"seed={seed}"
+        studies.run(studies.people(), asked)
         for metric in ("mae", "r2"):
-            print(f"age, seed {seed}, {metric}", studies.scores("age", metric), flush=True)
+            print(
+                f"hold-out {holdout}, seed {seed}, {metric}",
+                studies.scores("age", metric),
+                flush=True,
+            )
 
 
 def confound(studies: Studies) -> None:

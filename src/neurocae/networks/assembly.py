@@ -203,8 +203,16 @@ class Classifier(Network):
             return outputs
         return outputs * self.target_scale[1] + self.target_scale[0]
 
+    def scaled(self, features: Tensor) -> Tensor:
+        """Standardise the features, as the head reads them."""
+        if not self.scaler:
+            return features
+        # A ridge regression reads them all, and a few far outliers would swing its prediction.
+        is_ridge = self.spec.is_regression and self.entry.closed_form
+        return self.scaler(features).tanh() if is_ridge else self.scaler(features)
+
     def read(self, features: Tensor) -> Tensor:
-        return self.head(self.scaler(features) if self.scaler else features)
+        return self.head(self.scaled(features))
 
 
 def _combiner(spec: NetworkSpec) -> nn.Linear:

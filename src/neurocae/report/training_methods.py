@@ -37,7 +37,8 @@ def training_sentences(
     if regressions and solved:
         yield (
             f"For {listed(task.name for task in regressions)}, the head of {listed(solved)} was "
-            "not trained by epochs but solved by ridge regression, with the penalty that had the "
+            "not trained by epochs but solved by ridge regression on the tanh of its features, "
+            "with the penalty and the gain (1 to 2) that had the "
             "least leave-one-out error on the training subjects."
         )
     sources = [tasks_of(settings)[str(task.source)] for task in transferred]

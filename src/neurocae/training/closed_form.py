@@ -15,6 +15,7 @@ from neurocae.training.volumes import Volumes
 
 # As a fraction of the best feature's t statistic. If that is low, a fixed one would keep nothing.
 _HIGHEST_THRESHOLD = 0.5
+_MAX_GAIN = 2
 
 
 class _TissueMaps(Volumes):
@@ -92,10 +93,12 @@ def solve_regression(network: Classifier, examples: Examples) -> float:
     features = torch.cat(list(examples.features(network)))
     if network.scaler:
         network.scaler.measure(features.split(64))
-        features = network.scaler(features)
+    features = network.scaled(features)
     mean = features.mean(dim=0)
     gram = (features.sub_(mean) @ features.T).double().cpu().numpy()
-    coefficients = ridge_coefficients(gram, examples.labels, examples.confounds, examples.subjects)
+    coefficients = ridge_coefficients(
+        gram, examples.labels, examples.confounds, examples.subjects, max_gain=_MAX_GAIN
+    )
     layer.weight.copy_(features.new_tensor(coefficients) @ features)
     layer.bias.copy_(-layer.weight @ mean)
     return float(np.square(gram @ coefficients - examples.labels).mean())
