@@ -76,7 +76,7 @@ def plan(settings: Settings, folder: RunFolder, work: Work) -> Outcome:
     suspects += misaligned
     if scans.empty:
         raise no_usable_scan(folder)
-    start, notes = "", []
+    start, notes = "", list[str]()
     if settings.start_from:
         model = StartModel.open(settings.start_from)
         seen = model.copy_into_plan(scans, folder, work.out)
