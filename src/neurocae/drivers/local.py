@@ -33,7 +33,6 @@ def run_steps(
     source: LocalScans, out: Path, settings: Settings, *, until: str | None = None
 ) -> None:
     """Bring `out` up to date, as far as the step `until` or to the end."""
-    source.for_settings(settings)
     if until == "pretrain" and _has_no_labels(source, settings):
         settings, until = settings.changed({"tasks": ()}), None  # Up to a registered encoder.
     settings = _checked(source, out, settings, needs_plan=until != "preprocess")
@@ -74,7 +73,7 @@ def run_fold(
     if not 0 <= fold < settings.cv.folds:
         raise UserError(f"There is no fold {fold}. Give --fold from 0 to {settings.cv.folds - 1}.")
     folder = RunFolder(out)
-    settings = _checked(source.for_settings(settings), out, settings, needs_plan=True)
+    settings = _checked(source, out, settings, needs_plan=True)
     with ExitStack() as training:
         with locked(out, beside_folds=True):
             if not running_folds(out):
@@ -94,7 +93,7 @@ def run_fold(
 
 def _has_no_labels(source: LocalScans, settings: Settings) -> bool:
     if settings.tasks is None:
-        return not settings.targets and not has_diagnoses(source.cohort)
+        return not settings.targets and not has_diagnoses(source.for_settings(settings).cohort)
     return not settings.tasks
 
 
@@ -102,6 +101,7 @@ def _checked(source: LocalScans, out: Path, settings: Settings, *, needs_plan: b
     """Raise what can be known before any work, and give the settings as they will apply."""
     if settings.start_from:
         settings = with_start_model(settings, out=out)
+    source.for_settings(settings)  # Only now: a start model decides which images a folder gives.
     if needs_plan:
         check_cohort(source, settings)
     else:
